@@ -1,0 +1,30 @@
+export type ErrorCode =
+  | "invalid-options"
+  | "invalid-request"
+  | "invalid-policy"
+  | "state-corrupt"
+  | "state-full"
+  | "state-locked"
+  | "state-newer"
+  | "state-unusable"
+  | "gate-closed";
+
+/** Sallyport could not do its own job. A refusal is a result, never one of these. */
+export class SallyportError extends Error {
+  override readonly name: string = "SallyportError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a Node or SQLite error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}
