@@ -1,0 +1,106 @@
+import { assemble, type Block, finish, ifAbove, ifAnyBit, ifNoneOf, ifOneOf, load } from "./bpf.js";
+import { type Architecture, NEWEST_KNOWN_SYSCALL, type Syscall, syscallNumbers } from "./syscall-numbers.js";
+
+const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000003e, arm64: 0xc00000b7 };
+
+// Offsets into `struct seccomp_data`.
+const LOAD_NUMBER = load(0);
+const LOAD_ARCH = load(4);
+const ARGUMENTS_OFFSET_BYTES = 16;
+
+const ALLOW = finish(0x7fff0000);
+const KILL_PROCESS = finish(0x80000000);
+const EPERM = finish(0x00050000 | 1);
+const ENOSYS = finish(0x00050000 | 38);
+
+const CLONE_NEWUSER = 0x10000000;
+const TIOCSTI = 0x5412;
+const TIOCLINUX = 0x541c;
+const AF_UNIX = 1;
+const AF_INET = 2;
+const AF_INET6 = 10;
+const AF_NETLINK = 16;
+const O_CREAT = 0o100;
+const O_TMPFILE_BIT = 0o20000000;
+const S_ISUID = 0o4000;
+const S_ISGID = 0o2000;
+const INIT_PID = 1;
+
+/** Calls and what to do about them. A check that reaches no verdict allows the call. */
+type Rule = readonly [calls: readonly Syscall[], check: Block];
+
+const ARGUMENT_RULES: readonly Rule[] = [
+  // Typing into a terminal runs commands in whatever shell reads it next.
+  [["ioctl"], [...loadArgument(1), ...ifOneOf([TIOCSTI, TIOCLINUX], EPERM)]],
+  // A setuid file left in the workspace would lend the caller's identity to other users of the host.
+  [["openat"], [...loadArgument(2), ...ifAnyBit(O_CREAT | O_TMPFILE_BIT, refuseSetIdFile(3))]],
+  [["open"], [...loadArgument(1), ...ifAnyBit(O_CREAT | O_TMPFILE_BIT, refuseSetIdFile(2))]],
+  [["creat", "mknod"], refuseSetIdFile(1)],
+  [["mknodat"], refuseSetIdFile(2)],
+  // Setgid passes here: shared folders need it, and a filter cannot tell a folder from a file.
+  [["chmod", "fchmod"], refuseBits(1, S_ISUID)],
+  [["fchmodat", "fchmodat2"], refuseBits(2, S_ISUID)],
+  // A nested user namespace hands back every capability. Nothing but this rule prevents one.
+  [["clone", "unshare"], refuseBits(0, CLONE_NEWUSER)],
+  // Some families, such as AF_VSOCK, reach across network namespaces.
+  [
+    ["socket", "socketpair"],
+    [...loadArgument(0), ...ifNoneOf([AF_UNIX, AF_INET, AF_INET6, AF_NETLINK], EPERM)],
+  ],
+  // The sandbox's init reports the exit status. Debuggers may have any other process.
+  [["ptrace"], refuseInit(1)],
+  [["process_vm_readv", "process_vm_writev"], refuseInit(0)],
+];
+
+/** These take their orders in memory, which a filter cannot read. On ENOSYS programs use older calls. */
+const ABSENT: readonly Syscall[] = [
+  "clone3",
+  "openat2",
+  "io_uring_setup",
+  "io_uring_enter",
+  "io_uring_register",
+];
+
+// biome-ignore format: one family a line
+const FORBIDDEN: readonly Syscall[] = [
+  "setns", "pidfd_getfd", "open_by_handle_at",
+  "mount", "umount2", "pivot_root",
+  "open_tree", "open_tree_attr", "move_mount", "mount_setattr", "fsopen", "fsconfig", "fsmount", "fspick",
+  "keyctl", "add_key", "request_key",
+  "bpf", "perf_event_open", "userfaultfd",
+  "kexec_load", "kexec_file_load", "init_module", "finit_module", "delete_module",
+  "reboot", "swapon", "swapoff", "acct", "syslog", "quotactl", "quotactl_fd",
+];
+
+/** The classic BPF program that bubblewrap reads from its `--seccomp` descriptor. */
+export function seccompFilter(arch: Architecture): Buffer {
+  return assemble([
+    // Another ABI, such as i386, gives the numbers below other meanings.
+    ...LOAD_ARCH,
+    ...ifNoneOf([AUDIT_ARCH[arch]], KILL_PROCESS),
+    // A deny list cannot judge calls newer than itself. This also covers every x32 number.
+    ...LOAD_NUMBER,
+    ...ifAbove(NEWEST_KNOWN_SYSCALL, ENOSYS),
+    ...ARGUMENT_RULES.flatMap(([calls, check]) => ifOneOf(syscallNumbers(arch, calls), [...check, ...ALLOW])),
+    ...ifOneOf(syscallNumbers(arch, ABSENT), ENOSYS),
+    ...ifOneOf(syscallNumbers(arch, FORBIDDEN), EPERM),
+    ...ALLOW,
+  ]);
+}
+
+/** The low half only. The kernel ignores the high half of these arguments, so it must not sway a verdict. */
+function loadArgument(index: number): Block {
+  return load(ARGUMENTS_OFFSET_BYTES + 8 * index);
+}
+
+function refuseBits(argumentIndex: number, mask: number): Block {
+  return [...loadArgument(argumentIndex), ...ifAnyBit(mask, EPERM)];
+}
+
+function refuseSetIdFile(modeIndex: number): Block {
+  return refuseBits(modeIndex, S_ISUID | S_ISGID);
+}
+
+function refuseInit(pidIndex: number): Block {
+  return [...loadArgument(pidIndex), ...ifOneOf([INIT_PID], EPERM)];
+}
