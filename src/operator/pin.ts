@@ -1,0 +1,94 @@
+import { lstatSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { codeOf } from "../errors.js";
+import { BUILT_IN_POLICY } from "../policy/built-in.js";
+import { decode } from "../policy/decode.js";
+import { describe } from "../policy/describe.js";
+import { sha256 } from "../policy/digest.js";
+import { invalidPolicy } from "../policy/problems.js";
+import type { Policy, PolicyInput } from "../policy/types.js";
+import { type Pin, type PolicyOrigin, readPinRecord } from "../store/pins.js";
+import { readPolicySource } from "../store/policy-source.js";
+import { claimPin, keepRevision, replacePin } from "./records.js";
+import { spellingsOf } from "./spellings.js";
+
+export const POLICY_FILE_NAME = "sallyport.toml";
+
+interface PinOptions {
+  /** A path, relative to the current folder, or a policy object. */
+  readonly policy?: string | PolicyInput | undefined;
+  /** A real path, as is `state`. */
+  readonly workspace: string;
+  readonly state: string;
+}
+
+/** Pins what the caller named, unless it is pinned already, and says where a gate finds its policy. */
+export async function pinPolicy({ policy, workspace, state }: PinOptions): Promise<PolicyOrigin> {
+  if (typeof policy === "string") return pinNamedFile(state, absolute(policy));
+  if (policy !== undefined) return pinFixed(state, (await loadParser()).parsePolicyObject(policy));
+
+  // Nobody named this file, so nothing is written for it: not even a link to a pinned file lends it trust.
+  const path = join(workspace, POLICY_FILE_NAME);
+  if (isPresent(path) || readPinRecord(state, path) !== null) return { kind: "file", path };
+  return pinFixed(state, BUILT_IN_POLICY);
+}
+
+/** Pins the file's current contents in place of whatever was pinned for it. */
+export async function trustPolicy(options: {
+  readonly path: string;
+  readonly state: string;
+}): Promise<{ path: string; digest: string }> {
+  const { state } = options;
+  const path = absolute(options.path);
+  const spellings = spellingsOf(path);
+  const pin = await draftPin(state, path, spellings.pop() ?? path);
+  replacePin(state, pin);
+  for (const spelling of spellings.reverse()) replacePin(state, { path: spelling, aliasOf: pin.path });
+  return { path, digest: pin.digest };
+}
+
+/** It is first use only if no spelling has a record. Otherwise a swapped link would get its target pinned. */
+async function pinNamedFile(state: string, path: string): Promise<PolicyOrigin> {
+  const spellings = spellingsOf(path);
+  const known = spellings.find((spelling) => readPinRecord(state, spelling) !== null);
+  const anchor = known ?? spellings.at(-1) ?? path;
+  if (known === undefined) claimPin(state, await draftPin(state, path, anchor));
+  for (const spelling of spellings.slice(0, spellings.indexOf(anchor)).reverse()) {
+    claimPin(state, { path: spelling, aliasOf: anchor });
+  }
+  return { kind: "file", path };
+}
+
+function pinFixed(state: string, policy: Policy): PolicyOrigin {
+  keepRevision(state, policy);
+  return { kind: "fixed", policy };
+}
+
+/** The revision is stored first, so that no pin ever names a missing one. */
+async function draftPin(state: string, path: string, realPath: string): Promise<Pin> {
+  const bytes = readPolicySource(path);
+  const text = decode(bytes, path);
+  const policy = (await loadParser()).parsePolicyText(text, path);
+  keepRevision(state, policy);
+  return { path: realPath, digest: policy.digest, sourceSha256: sha256(bytes), text };
+}
+
+/** zod is slow to import, and neither the built-in policy nor a pinned file needs it. */
+function loadParser(): Promise<typeof import("../policy/parse.js")> {
+  return import("../policy/parse.js");
+}
+
+function absolute(path: string): string {
+  if (path !== "" && !path.includes("\0")) return resolve(path);
+  throw invalidPolicy("policy", [{ message: `expected a file's path, got ${describe(path)}` }]);
+}
+
+/** A dangling link counts, and so does any doubt: the built-in policy may well be the looser one. */
+function isPresent(path: string): boolean {
+  try {
+    lstatSync(path);
+    return true;
+  } catch (error) {
+    return codeOf(error) !== "ENOENT";
+  }
+}

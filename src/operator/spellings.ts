@@ -1,0 +1,38 @@
+import { readlinkSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+
+/** Linux gives up after as many. */
+const MAX_LINKS = 40;
+
+/**
+ * Every name that an absolute path takes as its symlinks are followed one by one: itself first, its
+ * real path last. The two ends alone would miss a pinned file that became a link, if it is reached
+ * through a linked folder. The file need not exist.
+ */
+export function spellingsOf(path: string): string[] {
+  const spellings = new Set([path]);
+  const rest = path.split("/");
+  let resolved = "/";
+  for (let links = 0; rest.length > 0 && links <= MAX_LINKS; ) {
+    const next = join(resolved, rest.shift() ?? "");
+    const target = linkTarget(next);
+    if (target === null) {
+      resolved = next;
+    } else {
+      links++;
+      if (isAbsolute(target)) resolved = "/";
+      rest.unshift(...target.split("/"));
+    }
+    // Where ".." leads depends on the links before it.
+    if (!rest.includes("..")) spellings.add(join(resolved, ...rest));
+  }
+  return [...spellings];
+}
+
+function linkTarget(path: string): string | null {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return null;
+  }
+}

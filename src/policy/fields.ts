@@ -1,0 +1,61 @@
+import { closest, distance } from "fastest-levenshtein";
+import { z } from "zod";
+import { describe, isTable } from "./describe.js";
+
+const MAX_TEXT_LENGTH = 4096;
+
+interface Wording {
+  readonly error: (issue: { readonly input?: unknown }) => string;
+}
+
+/** Every complaint says what was expected and what came. */
+export function expected(what: string): Wording {
+  return { error: ({ input }) => `expected ${what}, got ${describe(input)}` };
+}
+
+export function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const known = Object.keys(shape);
+  const knownKeysOnly = z.unknown().superRefine((value, context) => {
+    if (!isTable(value)) return context.addIssue(expected("a table").error({ input: value }));
+    for (const key of Object.keys(value).filter((key) => !known.includes(key))) {
+      const message = `unknown key; expected one of ${known.join(", ")}${suggestion(key, known)}`;
+      context.addIssue({ code: "custom", path: [key], message });
+    }
+  });
+  return knownKeysOnly.pipe(z.object(shape));
+}
+
+export function oneOf<const Value extends string>(...values: Value[]): z.ZodType<Value> {
+  const { error } = expected(`one of ${values.map(describe).join(", ")}`);
+  return z.enum(values, { error: (issue) => error(issue) + suggestion(issue.input, values) });
+}
+
+export function list<Item>(item: z.ZodType<Item>, what: string, maxLength: number): z.ZodType<Item[]> {
+  // The length comes first, so that an oversized list is never walked.
+  return z
+    .custom<unknown[]>(Array.isArray, expected(what))
+    .refine((items) => items.length <= maxLength, expected(`at most ${maxLength} entries`))
+    .pipe(z.array(item));
+}
+
+/** A string that can cross into the kernel unchanged. */
+export function text(what: string): z.ZodType<string> {
+  return z
+    .custom<string>((value) => typeof value === "string", expected(what))
+    .refine((value) => value.length <= MAX_TEXT_LENGTH, {
+      ...expected(`at most ${MAX_TEXT_LENGTH} characters`),
+      abort: true,
+    })
+    .refine((value) => !/[\0\p{Cs}]/u.test(value), {
+      ...expected("text without NUL or half a surrogate pair"),
+      abort: true,
+    });
+}
+
+function suggestion(given: unknown, known: readonly string[]): string {
+  if (typeof given !== "string" || given.length > MAX_TEXT_LENGTH) return "";
+  const lowered = given.toLowerCase();
+  const nearest = closest(lowered, known);
+  const isNear = distance(lowered, nearest) <= Math.min(2, nearest.length - 2);
+  return isNear ? ` (did you mean "${nearest}"?)` : "";
+}

@@ -1,0 +1,42 @@
+import { deepFreeze } from "../freeze.js";
+import { digestOf } from "./digest.js";
+import { parseDuration } from "./duration.js";
+import type { Policy, PolicyInput, Rule, RuleInput } from "./types.js";
+
+/** Fills in every default of an input that is known to be valid. Shares nothing with the input. */
+export function normalise(input: PolicyInput): Policy {
+  const { sandbox = {}, limits = {}, entry = {}, host = {}, rule = [] } = input;
+  const body: Omit<Policy, "digest"> = {
+    default: input.default ?? "ask",
+    sandbox: {
+      backend: sandbox.backend ?? "auto",
+      write: distinct(sandbox.write ?? ["."]),
+      read: distinct(sandbox.read),
+      hide: distinct(sandbox.hide),
+      env: distinct(sandbox.env),
+      network: distinct(sandbox.network),
+      unprotect: distinct(sandbox.unprotect),
+    },
+    limits: { timeoutMs: limits.timeout === undefined ? null : parseDuration(limits.timeout) },
+    entry: { occupied: entry.occupied ?? false },
+    host: { unconfined: host.unconfined ?? false },
+    rules: rule.map(normaliseRule),
+  };
+  return deepFreeze({ digest: digestOf(body), ...body });
+}
+
+function normaliseRule({ id, decision, command, target, reason }: RuleInput, index: number): Rule {
+  const oneLineReason = reason?.replace(/\s+/g, " ").trim();
+  return {
+    // An author's id cannot start with "#", so these never collide with one.
+    id: id ?? `#${index + 1}`,
+    decision,
+    command: command.map((word) => (typeof word === "string" ? [word] : distinct(word))),
+    targets: decision === "deny" ? ["sandbox", "host"] : [target ?? "sandbox"],
+    ...(oneLineReason ? { reason: oneLineReason } : {}),
+  };
+}
+
+function distinct<T>(items: readonly T[] = []): T[] {
+  return [...new Set(items)];
+}

@@ -1,0 +1,89 @@
+export type Decision = "allow" | "ask" | "deny";
+export type Target = "sandbox" | "host";
+export type BackendName = "bubblewrap" | "landlock" | "container";
+export type Protection = "git-config" | "git-hooks" | "node-modules";
+
+export interface Rule {
+  readonly id: string;
+  readonly decision: Decision;
+  /** An argv prefix. Each position lists its alternatives. */
+  readonly command: readonly (readonly string[])[];
+  readonly targets: readonly Target[];
+  readonly reason?: string;
+}
+
+/** Checked, complete and deeply frozen plain data. */
+export interface Policy {
+  readonly digest: string;
+  readonly default: Decision;
+  readonly sandbox: {
+    readonly backend: "auto" | BackendName;
+    /** Paths stand as written: absolute, under `~`, or relative to the workspace. */
+    readonly write: readonly string[];
+    readonly read: readonly string[];
+    readonly hide: readonly string[];
+    readonly env: readonly string[];
+    readonly network: readonly string[];
+    readonly unprotect: readonly Protection[];
+  };
+  readonly limits: { readonly timeoutMs: number | null };
+  readonly entry: { readonly occupied: boolean };
+  readonly host: { readonly unconfined: boolean };
+  readonly rules: readonly Rule[];
+}
+
+export interface RuleInput {
+  readonly id?: string;
+  readonly decision: Decision;
+  /** An argv prefix. An inner list gives alternatives. */
+  readonly command: readonly (string | readonly string[])[];
+  readonly target?: Target;
+  readonly reason?: string;
+}
+
+/** A policy as its author writes it, with the keys of the TOML and JSON files. */
+export interface PolicyInput {
+  readonly default?: Decision;
+  readonly sandbox?: Partial<Policy["sandbox"]>;
+  /** `timeout` is a duration such as "30s" or "10m". */
+  readonly limits?: { readonly timeout?: string };
+  readonly entry?: Partial<Policy["entry"]>;
+  readonly host?: Partial<Policy["host"]>;
+  readonly rule?: readonly RuleInput[];
+}
+
+/** What a request asks to run: an argument vector, or bash text. */
+export type Invocation = { readonly argv: readonly string[] } | { readonly command: string };
+
+/** Where a program's name leads on the plan's PATH. */
+export interface Program {
+  readonly path: string;
+  readonly realPath: string;
+  /** The governed process could have put this file there, or changed it. */
+  readonly writable: boolean;
+}
+
+/** All that rules may look at. */
+export interface Subject {
+  readonly invocation: Invocation;
+  readonly target: Target;
+  readonly owner: string | null;
+  /** Names of the variables that the request itself sets. */
+  readonly envNames: readonly string[];
+  /** By name, as `programNames` lists them. `null`: no such program. */
+  readonly programs: ReadonlyMap<string, Program | null>;
+}
+
+export interface MatchedRule {
+  readonly id: string;
+  readonly decision: Decision;
+  readonly reason?: string;
+}
+
+export interface Verdict {
+  readonly decision: Decision;
+  /** Every rule that matched, strictest first. */
+  readonly rules: readonly MatchedRule[];
+  /** One sentence that is safe to show the agent. It names programs, never arguments. */
+  readonly message: string;
+}

@@ -1,0 +1,32 @@
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { codeOf, messageOf } from "../errors.js";
+import { invalidPolicy } from "../policy/problems.js";
+
+const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
+
+/** The bytes of a policy file. Whatever stands at `path`, this neither blocks nor reads without bound. */
+export function readPolicySource(path: string): Buffer {
+  try {
+    // Merely opening a device or a FIFO has effects, so look first. The flags cover a swap in between.
+    if (!statSync(path).isFile()) throw new Error("it is not a regular file");
+    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    try {
+      return readWhole(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (error) {
+    const cause = codeOf(error) === "ENOENT" ? "there is no such file" : messageOf(error);
+    throw invalidPolicy(path, [{ message: `cannot read the policy: ${cause}` }]);
+  }
+}
+
+function readWhole(descriptor: number): Buffer {
+  const { size } = fstatSync(descriptor);
+  if (size > MAX_SOURCE_BYTES) throw new Error(`it has ${size} bytes, and the limit is ${MAX_SOURCE_BYTES}`);
+  // One byte to spare shows a file that is still growing.
+  const bytes = Buffer.alloc(size + 1);
+  if (readSync(descriptor, bytes, 0, bytes.length, 0) !== size)
+    throw new Error("it changed while being read");
+  return bytes.subarray(0, size);
+}
