@@ -44,7 +44,7 @@ export function findLabelled(text: string): Span[] {
     ...NAMED.flatMap((label) => valuesAfter(label, text, isSecretName)),
     ...valuesAfter(QUERY_PARAMETER, text),
     ...findCookies(text),
-    ...matchesFrom(URL_WITH_USER, text).flatMap((url) => findUserinfo(text, endOf(url), url[1] ?? "")),
+    ...matchesFrom(URL_WITH_USER, text).flatMap((url) => findUserinfo(endOf(url), url[1] ?? "")),
     ...findLeadingAssignments(text),
   ];
 }
@@ -58,7 +58,7 @@ function findCookies(text: string): Span[] {
   return values;
 }
 
-function findUserinfo(text: string, start: number, userinfo: string): Span[] {
+function findUserinfo(start: number, userinfo: string): Span[] {
   const colon = userinfo.indexOf(":");
   const user = colon < 0 ? userinfo : userinfo.slice(0, colon);
   const spans = [
