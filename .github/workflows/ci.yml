@@ -1,0 +1,31 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        node: [20, 22]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+      - name: Allow unprivileged user namespaces, which Ubuntu restricts through AppArmor
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Copy the checkout to where any UID can read it, which the runner's home is not
+        run: sudo cp -r "$GITHUB_WORKSPACE" /srv/sallyport
+      - name: Run as root, so that the tests can also drop to an unprivileged UID
+        run: sudo env "PATH=$PATH" bash /srv/sallyport/.ci/run

@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Installs whatever Sallyport needs and this machine lacks, and says so. With --tests, also what the tests need.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+main() {
+  # Each is program:package. Debian, Fedora and Arch agree on these names.
+  local needed=(bwrap:bubblewrap nsenter:util-linux setpriv:util-linux)
+  case "$*" in
+    "") ;;
+    --tests) needed+=(strace:strace git:git python3:python3 curl:curl) ;;
+    *) fail "expected no argument or --tests, got: $*" ;;
+  esac
+  [[ $OSTYPE == linux* ]] || fail "the sandbox needs Linux, and this is $OSTYPE"
+  has npm || fail "install Node.js 20 or later with npm, then run this again"
+
+  provide "${needed[@]}"
+  if ! node scripts/modules-current.js; then
+    say "installing the npm packages in package-lock.json"
+    # The one install script that matters runs below, and only if it is needed.
+    npm ci --include=dev --ignore-scripts
+  fi
+  sqlite_loads 2>/dev/null || build_sqlite
+  node -e 'require("koffi")' || fail "koffi has no binary for this machine"
+}
+
+provide() {
+  local pair packages=()
+  for pair in "$@"; do
+    has "${pair%:*}" || [[ " ${packages[*]} " == *" ${pair#*:} "* ]] || packages+=("${pair#*:}")
+  done
+  ((${#packages[@]} > 0)) || return 0
+
+  say "installing ${packages[*]}"
+  install_packages "${packages[@]}" || fail "could not install: ${packages[*]}. Install by hand, then run this again"
+  for pair in "$@"; do
+    has "${pair%:*}" || fail "${pair%:*} is still not on PATH after installing ${pair#*:}"
+  done
+}
+
+install_packages() {
+  if has apt-get; then
+    # One unreachable source fails the update, though the others may serve.
+    as_root apt-get update -qq || true
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  elif has dnf; then
+    as_root dnf install -y "$@"
+  elif has pacman; then
+    as_root pacman -S --needed --noconfirm "$@"
+  else
+    return 1
+  fi
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else has sudo && sudo "$@"; fi
+}
+
+build_sqlite() {
+  say "building better-sqlite3, which takes some minutes where no prebuilt binary can be fetched"
+  if ! rebuild_sqlite; then
+    local compiler=g++
+    if has dnf; then compiler=gcc-c++; elif has pacman; then compiler=gcc; fi
+    has g++ && has make && has python3 && fail "better-sqlite3 did not build; the cause is above"
+    provide "g++:$compiler" make:make python3:python3
+    rebuild_sqlite
+  fi
+  # npm reports success even when its settings made it skip the build.
+  sqlite_loads || fail "better-sqlite3 does not load; check npm's allow-scripts setting"
+}
+
+rebuild_sqlite() { JOBS=max npm rebuild better-sqlite3 --ignore-scripts=false; }
+sqlite_loads() { node -e 'new (require("better-sqlite3"))(":memory:").close()'; }
+has() { command -v "$1" >/dev/null; }
+say() { echo "setup: $*" >&2; }
+fail() {
+  say "$*"
+  exit 1
+}
+
+main "$@"
