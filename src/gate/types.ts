@@ -1,0 +1,110 @@
+import type { Readable, Writable } from "node:stream";
+import type { Mode } from "../machine/classify.js";
+import type { RefusalCode } from "../machine/refusal.js";
+import type { BackendName, Decision, MatchedRule, Target } from "../policy/types.js";
+import type { FailureCode, Notice, Status } from "../store/records.js";
+
+/** Give either `argv` or `command`. */
+export interface Request {
+  readonly argv?: readonly string[] | undefined;
+  /** Bash text. */
+  readonly command?: string | undefined;
+  /** Whom the command runs for. Without one, it gets a one-off owner. */
+  readonly owner?: string | undefined;
+  readonly target?: Target | undefined;
+  /** Relative to the workspace. */
+  readonly cwd?: string | undefined;
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
+  /** With `start`, `true` opens the handle's `stdin`. */
+  readonly stdin?: string | Uint8Array | Readable | true | undefined;
+  /** Counted from the launch. It can shorten the policy's limit, never extend it. */
+  readonly timeoutMs?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  /** Queue behind the owner's running command. */
+  readonly wait?: boolean | undefined;
+  /** How much of each stream the result keeps: half from its head, half from its tail. Default 1 MiB. */
+  readonly maxOutputBytes?: number | undefined;
+}
+
+export interface CheckResult {
+  readonly decision: Decision;
+  readonly mode: Mode;
+  /** `null` for an allow. */
+  readonly code: RefusalCode | null;
+  /** Safe to show the agent. */
+  readonly message: string;
+  /** For the operator alone. Absent for an allow. */
+  readonly remedy?: string;
+  /** Every rule that matched, strictest first. */
+  readonly rules: readonly MatchedRule[];
+}
+
+export interface RunResult {
+  readonly id: string;
+  readonly status: Status;
+  readonly mode: Mode;
+  /** `null` if the request reached none. */
+  readonly backend: BackendName | null;
+  readonly exitCode: number | null;
+  /** Set only when Sallyport sent it. A command that crashes has the shell's code, 128 + the signal. */
+  readonly signal: "SIGTERM" | "SIGKILL" | null;
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly truncated: boolean;
+  /** What happened around the command that its caller should know. */
+  readonly notices: readonly Notice[];
+  /** These three explain every status but `exited`. */
+  readonly code?: RefusalCode | FailureCode;
+  /** Safe to show the agent. */
+  readonly message?: string;
+  /** For the operator alone. */
+  readonly remedy?: string;
+}
+
+/** For a request that did not start, the streams are empty and `result` says why. */
+export interface Handle {
+  readonly id: string;
+  readonly stdin: Writable | null;
+  /** Read both streams, or `resume()` them: a command whose output is not read comes to a stop. */
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+  /** Never rejects. */
+  readonly result: Promise<RunResult>;
+  /** TERM to every process, then KILL after two seconds. */
+  kill(): void;
+}
+
+export interface OwnerStatus {
+  readonly owner: string;
+  readonly workspace: string;
+  readonly mapped: boolean;
+  readonly generation: number;
+  /** Whether it has a live instance. */
+  readonly occupied: boolean;
+  readonly entries: number;
+  readonly queued: number;
+}
+
+/** One thing that `doctor` looked at. */
+export interface Diagnosis {
+  readonly name: string;
+  /** A `problem` stops every command. What is `unavailable` is refused. */
+  readonly status: "ok" | "unavailable" | "problem";
+  readonly message: string;
+  readonly remedy?: string;
+}
+
+export interface Gate extends AsyncDisposable {
+  /** The decision alone. It changes nothing. */
+  check(request: Request): Promise<CheckResult>;
+  /** Runs to completion and captures the output. */
+  run(request: Request): Promise<RunResult>;
+  /** Resolves once the command has started or been refused. */
+  start(request: Request): Promise<Handle>;
+  /** The named owners of this workspace. */
+  owners(): Promise<OwnerStatus[]>;
+  /** Probes this host afresh, and says what it can enforce. */
+  doctor(): Promise<Diagnosis[]>;
+  /** Ends this gate's commands and cancels its queued requests. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,29 @@
+import type { Executable, Finding, View } from "../../machine/inputs.js";
+import type { Invocation, Program } from "../../policy/types.js";
+
+/** What is fixed for the life of a gate. Paths are real paths, except the policy's source. */
+export interface Setting {
+  readonly workspace: string;
+  readonly state: string;
+  readonly policySource: string | null;
+  /** The host's environment when the gate opened. */
+  readonly hostEnv: Readonly<Record<string, string | undefined>>;
+  /** Reads an anchor that an earlier admitted request stored. */
+  recall(key: string): string | undefined;
+}
+
+/** How a sandbox under one policy would look right now. Making one changes nothing. */
+export interface Survey {
+  /** The same frozen object for as long as nothing changes. */
+  readonly view: Finding<View>;
+  /** An entry's environment before the request's own variables. */
+  readonly environment: Readonly<Record<string, string>>;
+  /** Values in `environment` that came from the host and look like credentials. */
+  readonly secrets: readonly string[];
+  /** Facts to fix at first use. They are stored when a request is admitted. */
+  readonly anchors: readonly (readonly [key: string, value: string])[];
+  cwd(requested: string | undefined): Finding<string>;
+  /** Where `name` leads inside the sandbox. */
+  program(name: string, cwd: string, path: string): Program | null;
+  executable(invocation: Invocation, cwd: string, path: string): Finding<Executable>;
+}

@@ -1,0 +1,44 @@
+import { evaluate } from "../policy/evaluate.js";
+import type { Verdict } from "../policy/types.js";
+import type { Admission } from "./admission.js";
+import type { Mode } from "./classify.js";
+import type { MachineInput, Observation } from "./inputs.js";
+import type { Plan } from "./plan.js";
+import type { Refusal } from "./refusal.js";
+
+/** What the machine has concluded so far about one request. */
+export interface Context extends MachineInput {
+  /** The states passed through, for the record. */
+  readonly path: readonly string[];
+  readonly observation: Observation | null;
+  readonly mode: Mode | null;
+  readonly verdict: Verdict | null;
+  readonly refusal: Refusal | null;
+  readonly plan: Plan | null;
+  readonly admission: Admission | null;
+}
+
+export type MachineEvent =
+  | { readonly type: "LOCKED"; readonly observation: Observation }
+  | { readonly type: "COMMITTED" }
+  | { readonly type: "COMMIT_FAILED" }
+  | { readonly type: "LAUNCHED" }
+  | { readonly type: "SETTLED" };
+
+export function initialContext({ policy, request }: MachineInput): Context {
+  const unknown = { observation: null, mode: null, verdict: null, refusal: null, plan: null, admission: null };
+  return { policy, request, path: [], ...unknown };
+}
+
+/** Reads a field that an earlier state must have set. If none did, the request stops here. */
+export function known<Key extends keyof Context>(context: Context, key: Key): NonNullable<Context[Key]> {
+  const value = context[key];
+  if (value === null) throw new Error(`The machine has no ${key} in state ${context.path.at(-1)}.`);
+  return value;
+}
+
+export function applyRules(context: Context): Verdict {
+  const { invocation, target, owner, envNames } = context.request;
+  const programs = new Map(known(context, "observation").evidence.programs);
+  return evaluate(context.policy, { invocation, target, owner, envNames, programs });
+}

@@ -1,0 +1,33 @@
+import { createActor, type StateValueFrom } from "xstate";
+import { type RequestActor, requestMachine } from "./chart.js";
+import type { Context, MachineEvent } from "./context.js";
+import type { MachineInput } from "./inputs.js";
+
+export type State = StateValueFrom<typeof requestMachine>;
+
+/** One request's machine, stepped synchronously. A fault inside it is thrown at the caller. */
+export class RequestFlow {
+  readonly #actor: RequestActor;
+
+  constructor(input: MachineInput) {
+    this.#actor = createActor(requestMachine, { input });
+    // Without an observer xstate would rethrow on a later tick and crash the host.
+    this.#actor.subscribe({ error: () => {} });
+    this.#actor.start();
+  }
+
+  get state(): State {
+    return this.#actor.getSnapshot().value;
+  }
+
+  get context(): Context {
+    return this.#actor.getSnapshot().context;
+  }
+
+  send(event: MachineEvent): void {
+    if (this.#actor.getSnapshot().status !== "active") return;
+    this.#actor.send(event);
+    const snapshot = this.#actor.getSnapshot();
+    if (snapshot.status === "error") throw snapshot.error;
+  }
+}

@@ -1,0 +1,100 @@
+import type { BackendName, Invocation, Policy, Program, Target } from "../policy/types.js";
+
+/** Everything the machine knows arrives in these types. It measures nothing itself. */
+export interface MachineInput {
+  readonly policy: Policy;
+  readonly request: ParsedRequest;
+}
+
+export interface ParsedRequest {
+  readonly id: string;
+  readonly invocation: Invocation;
+  /** `null`: a one-off owner. */
+  readonly owner: string | null;
+  readonly target: Target;
+  readonly workspace: string;
+  readonly uid: number;
+  /** The entry's whole environment. */
+  readonly environment: Readonly<Record<string, string>>;
+  /** The names in `environment` that the request itself set. */
+  readonly envNames: readonly string[];
+  readonly stdin: "none" | "data" | "stream";
+  readonly timeoutMs: number | null;
+  readonly wait: boolean;
+}
+
+/** What the gate saw while it held the owner's lock. */
+export interface Observation {
+  readonly nowMs: number;
+  /** The caller no longer wants the command. */
+  readonly cancelled: boolean;
+  readonly standing: "pinned" | "untrusted" | "changed";
+  readonly owner: OwnerSnapshot;
+  readonly evidence: Evidence;
+}
+
+export interface OwnerSnapshot {
+  readonly mapped: boolean;
+  /** That of the live instance, or else of the last one. */
+  readonly generation: number;
+  readonly instance: InstanceSnapshot | null;
+  /** Waiting requests that came before this one. */
+  readonly queuedAhead: number;
+}
+
+export interface InstanceSnapshot {
+  readonly policyDigest: string;
+  readonly uid: number;
+  readonly entries: number;
+}
+
+export interface Evidence {
+  readonly backend: Finding<BackendEvidence>;
+  readonly view: Finding<View>;
+  readonly cwd: Finding<string>;
+  /** Where each name that the request uses leads. */
+  readonly programs: readonly (readonly [name: string, program: Program | null])[];
+  /** The program to start: `argv[0]`, or bash. */
+  readonly executable: Finding<Executable>;
+}
+
+export type Finding<T> = { readonly found: T } | { readonly obstacle: Obstacle };
+
+export interface Obstacle {
+  /** Safe to show the agent. */
+  readonly cause: string;
+  /** For the operator. */
+  readonly remedy: string;
+}
+
+export interface BackendEvidence {
+  readonly name: BackendName;
+  readonly version: string;
+}
+
+export interface Executable {
+  readonly path: string;
+  /** What to hand to `execvp`: the bare name where nothing can shadow it, else the path. */
+  readonly launchAs: string;
+}
+
+/** The whole file system of an entry. What is not listed does not exist there. */
+export interface View {
+  /** Parents come before what lies beneath them. */
+  readonly mounts: readonly Mount[];
+  /** Absent paths that a mount cannot protect, and that would matter on the host if they appeared. */
+  readonly watched: readonly string[];
+}
+
+export type Mount =
+  | { readonly kind: "read"; readonly path: string; readonly guard?: Guard }
+  | { readonly kind: "write"; readonly path: string }
+  | { readonly kind: "hide"; readonly path: string; readonly shape: HiddenShape; readonly guard?: Guard }
+  | { readonly kind: "link"; readonly path: string; readonly target: string }
+  | { readonly kind: "scratch"; readonly path: string }
+  | { readonly kind: "generated"; readonly path: string; readonly text: string };
+
+export type HiddenShape = "folder" | "file" | "executable";
+
+/** When the host replaces a mounted-over path: a `required` one ends the entry, a `preferred` one is reported. */
+export type Guard = "required" | "preferred";

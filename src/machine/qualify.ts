@@ -1,0 +1,47 @@
+import type { Policy } from "../policy/types.js";
+import type { Mode } from "./classify.js";
+import type { Evidence, Observation, Obstacle } from "./inputs.js";
+import { type Refusal, refusal } from "./refusal.js";
+
+/** Why this mode may not be entered, or `null` if it may. Qualifying admits nothing: the rules come next. */
+export function disqualify(mode: Mode, policy: Policy, { owner, evidence }: Observation): Refusal | null {
+  switch (mode) {
+    case "host-native":
+      return refusal("host-native-unqualified", {
+        cause: "Commands cannot run on the host: there they could write the policy that governs them.",
+        remedy: "Run the command in the sandbox, and widen its view with `sandbox.read` or `sandbox.write`.",
+      });
+    case "occupied-container":
+      return refusal("occupied-unqualified", {
+        cause: "This owner is already running a command, and nothing may start beside it.",
+        remedy: "Queue the request with `wait`, or give it an owner of its own.",
+      });
+    case "fresh-instance":
+      if (owner.mapped) return refusal("backend-unavailable", MAPPED_OWNER);
+      return disqualifySandbox(policy, evidence);
+  }
+}
+
+const MAPPED_OWNER: Obstacle = {
+  cause: "This owner's commands run under another identity, which this gate cannot assume.",
+  remedy: "Use another owner.",
+};
+
+function disqualifySandbox(policy: Policy, { backend, view, cwd }: Evidence): Refusal | null {
+  if ("obstacle" in backend) return refusal("backend-unavailable", backend.obstacle);
+  if (policy.sandbox.backend !== "auto" && policy.sandbox.backend !== backend.found.name) {
+    return refusal("backend-unavailable", {
+      cause: `The ${policy.sandbox.backend} backend is not available.`,
+      remedy: `Set \`sandbox.backend\` to "auto" or "${backend.found.name}".`,
+    });
+  }
+  if (policy.sandbox.network.length > 0) {
+    return refusal("backend-unavailable", {
+      cause: `The ${backend.found.name} backend cannot limit the network to a list of hosts.`,
+      remedy: "Remove `sandbox.network` from the policy; commands then run with no network.",
+    });
+  }
+  if ("obstacle" in view) return refusal("backend-unavailable", view.obstacle);
+  if ("obstacle" in cwd) return refusal("cwd-unusable", cwd.obstacle);
+  return null;
+}

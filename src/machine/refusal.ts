@@ -1,0 +1,64 @@
+import type { Verdict } from "../policy/types.js";
+import type { Obstacle } from "./inputs.js";
+
+export type RefusalCode =
+  | "policy-denied"
+  | "approval-required"
+  | "occupied-unqualified"
+  | "host-native-unqualified"
+  | "backend-unavailable"
+  | "policy-untrusted"
+  | "policy-changed"
+  | "cwd-unusable"
+  | "queue-full"
+  | "cancelled";
+
+export interface Refusal {
+  readonly code: RefusalCode;
+  /** Safe to show the agent: it never says which setting to loosen. */
+  readonly message: string;
+  /** For the operator alone. */
+  readonly remedy: string;
+}
+
+export const MAX_QUEUED_PER_OWNER: number = 1024;
+
+export function refusal(code: RefusalCode, { cause, remedy }: Obstacle): Refusal {
+  return { code, message: cause, remedy };
+}
+
+export const POLICY_UNTRUSTED: Refusal = {
+  code: "policy-untrusted",
+  message: "The workspace holds a policy file that the operator has not reviewed.",
+  remedy: "Read sallyport.toml, then run `sallyport trust`.",
+};
+
+export const POLICY_CHANGED: Refusal = {
+  code: "policy-changed",
+  message: "The policy has changed or vanished since the operator reviewed it.",
+  remedy: "Restore the policy file, or review it and run `sallyport trust`.",
+};
+
+export const QUEUE_FULL: Refusal = {
+  code: "queue-full",
+  message: `${MAX_QUEUED_PER_OWNER} requests are already waiting for this owner.`,
+  remedy: "Send fewer requests at once, or spread them over more owners.",
+};
+
+export const CANCELLED: Refusal = {
+  code: "cancelled",
+  message: "The request was cancelled before it started.",
+  remedy: "Send it again if it is still wanted.",
+};
+
+export function refusalByRules(verdict: Verdict): Refusal {
+  return verdict.decision === "ask"
+    ? refusal("approval-required", {
+        cause: verdict.message,
+        remedy: "Add an allow rule for this command to the policy.",
+      })
+    : refusal("policy-denied", {
+        cause: verdict.message,
+        remedy: "`sallyport check` names the rule or default that decided; change it if this should run.",
+      });
+}

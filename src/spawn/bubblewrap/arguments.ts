@@ -1,0 +1,99 @@
+import type { HiddenShape, Mount } from "../../machine/inputs.js";
+import type { Plan } from "../../machine/plan.js";
+import { isWithinAny } from "../../paths.js";
+import { SANDBOX_ROOT } from "../layout.js";
+import { seccompFilter } from "../linux/seccomp.js";
+import type { Helpers } from "./helpers.js";
+
+/** The part of a plan that shapes the sandbox. */
+export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view" | "stdin">;
+
+/** Hands bubblewrap a descriptor, and gives the number that it will have there. */
+export interface Passer {
+  contents(contents: string | Buffer): string;
+  path(path: string): string;
+}
+
+export interface Arguments {
+  readonly options: readonly string[];
+  readonly command: readonly string[];
+}
+
+const ISOLATION: readonly string[] = [
+  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts"],
+  ...["--unshare-cgroup-try", "--cap-drop", "ALL"],
+];
+
+const KERNEL_FOLDERS: readonly string[] = [
+  ...["--dev", "/dev", "--proc", "/proc"],
+  // The init shares the command's UID. Through this folder the command could take it over, or reach bwrap's file.
+  ...["--perms", "0555", "--tmpfs", "/proc/1"],
+];
+
+/** These make the C library load code. `setsid` must not get them: it runs before the new session begins. */
+const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
+
+/** Linux takes at most 128 KiB in one argument, so longer text travels as a file. */
+const MAX_INLINE_SCRIPT_BYTES: number = 128 * 1024 - 1;
+const SCRIPT_FILE: string = `${SANDBOX_ROOT}/command`;
+
+let filter: Buffer | undefined;
+
+export function bubblewrapArguments(blueprint: Blueprint, helpers: Helpers, pass: Passer): Arguments {
+  filter ??= seccompFilter(process.arch as "x64" | "arm64");
+  const options = [...ISOLATION, "--seccomp", pass.contents(filter), ...KERNEL_FOLDERS];
+  const { mounts } = blueprint.view;
+  const writable = mounts.filter(({ kind }) => kind === "write" || kind === "scratch").map(({ path }) => path);
+  for (const mount of mounts) options.push(...mountOptions(mount, writable, pass));
+
+  const deferred: string[] = [];
+  for (const [name, value] of Object.entries(blueprint.environment)) {
+    if (LOADER_VARIABLE.test(name)) deferred.push(`${name}=${value}`);
+    else options.push("--setenv", name, value);
+  }
+  const setLoaderVariables = deferred.length === 0 ? [] : [helpers.env, ...deferred];
+  // env would read a program's name that holds "=" as one more assignment.
+  if (deferred.length > 0 && blueprint.executable.launchAs.includes("=")) {
+    setLoaderVariables.push(helpers.sh, "-c", 'exec "$0" "$@"');
+  }
+
+  const words = programArguments(blueprint, options, pass);
+  options.push("--remount-ro", "/", "--chdir", blueprint.cwd);
+  // Not --new-session: that would take the init out of the warden's process group too.
+  return { options, command: [helpers.setsid, "--", ...setLoaderVariables, blueprint.executable.launchAs, ...words] };
+}
+
+function programArguments({ invocation }: Blueprint, options: string[], pass: Passer): readonly string[] {
+  if ("argv" in invocation) return invocation.argv.slice(1);
+  const plainBash = ["--noprofile", "--norc"];
+  if (Buffer.byteLength(invocation.command) <= MAX_INLINE_SCRIPT_BYTES) {
+    return [...plainBash, "-c", "--", invocation.command];
+  }
+  options.push("--file", pass.contents(invocation.command), SCRIPT_FILE);
+  return [...plainBash, SCRIPT_FILE];
+}
+
+const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = { folder: "0000", file: "0444", executable: "0555" };
+
+function mountOptions(mount: Mount, writable: readonly string[], pass: Passer): readonly string[] {
+  const { path } = mount;
+  switch (mount.kind) {
+    // By descriptor, so that a running command cannot swap the source for a link to somewhere else.
+    case "read":
+      return ["--ro-bind-fd", pass.path(path), path];
+    case "write":
+      return ["--bind-fd", pass.path(path), path];
+    case "link":
+      return ["--symlink", mount.target, path];
+    case "scratch":
+      return ["--tmpfs", path];
+    case "generated":
+      // The root ends up read-only, so a file there needs no mount of its own.
+      return [isWithinAny(path, writable) ? "--ro-bind-data" : "--file", pass.contents(mount.text), path];
+    case "hide": {
+      const cover =
+        mount.shape === "folder" ? ["--tmpfs", path, "--remount-ro", path] : ["--ro-bind-data", pass.contents(""), path];
+      return ["--perms", HIDDEN_MODE[mount.shape], ...cover];
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import type { Readable } from "node:stream";
+import type { Ending } from "../backend.js";
+import type { Pidfd } from "../linux/pidfd.js";
+import { type ProcessIdentity, pinProcess, signalDescendants } from "../linux/processes.js";
+import { watchStatus } from "./status.js";
+
+/** How long what a finished command left behind has to clean up. */
+const LEFTOVER_GRACE_MS: number = 250;
+
+/**
+ * The processes of one sandbox: bubblewrap's monitor outside, its init inside, and the command's
+ * beneath that. When the init dies, the kernel kills everything in its PID namespace.
+ */
+export class SandboxTree {
+  readonly root: Promise<ProcessIdentity | null>;
+  readonly ended: Promise<Ending>;
+  #init: Pidfd | null = null;
+  #initGone: Promise<void> = Promise.resolve();
+  #killAtMs: number = Number.POSITIVE_INFINITY;
+  #killTimer: NodeJS.Timeout | undefined;
+  #killed: boolean = false;
+
+  constructor(monitor: Pidfd, statusPipe: Readable, group: number) {
+    const status = watchStatus(statusPipe);
+    this.root = status.initPid.then((pid) => (pid === null ? null : this.#pinInit(pid, group)));
+    this.ended = this.#awaitEnd(monitor, status.exitCode);
+  }
+
+  terminate(graceMs: number): void {
+    void this.root.then(() => {
+      if (graceMs === 0 || this.#signalCommand() === 0) this.#kill();
+      else this.#killAfter(graceMs);
+    });
+  }
+
+  #pinInit(pid: number, group: number): ProcessIdentity | null {
+    const init = pinProcess(pid, (status) => status.group === group);
+    if (init === null) return null;
+    this.#init = init.handle;
+    this.#initGone = init.handle.exited().then(() => {
+      clearTimeout(this.#killTimer);
+      this.#init = null;
+      init.handle.close();
+    });
+    return { pid, startTicks: init.status.startTicks };
+  }
+
+  async #awaitEnd(monitor: Pidfd, exitCode: Promise<number | null>): Promise<Ending> {
+    await Promise.all([monitor.exited(), this.root]);
+    const monitorWasKilled = monitor.close() === "signalled";
+    // An init still being set up would hold the status pipe open for ever.
+    if (monitorWasKilled) this.#init?.signal("SIGKILL");
+    const code = await exitCode;
+    const killed = this.#killed;
+
+    let leftovers = 0;
+    if (this.#killTimer === undefined) {
+      leftovers = this.#signalCommand();
+      if (leftovers === 0) this.#kill();
+      else this.#killAfter(LEFTOVER_GRACE_MS);
+    }
+    await this.#initGone;
+
+    if (killed && (code === null || code === 137)) return { kind: "killed" };
+    if (code !== null) return { kind: "exited", code, leftovers };
+    return { kind: monitorWasKilled ? "lost" : "unstarted" };
+  }
+
+  /** TERM to bubblewrap itself would kill the command without running its traps. */
+  #signalCommand(): number {
+    return this.#init === null ? 0 : signalDescendants(this.#init.pid, "SIGTERM");
+  }
+
+  #killAfter(graceMs: number): void {
+    const atMs = performance.now() + graceMs;
+    if (atMs >= this.#killAtMs) return;
+    this.#killAtMs = atMs;
+    clearTimeout(this.#killTimer);
+    this.#killTimer = setTimeout(() => this.#kill(), graceMs);
+  }
+
+  #kill(): void {
+    this.#killed ||= this.#init !== null;
+    this.#init?.signal("SIGKILL");
+  }
+}

@@ -1,0 +1,30 @@
+import { accessSync, constants, realpathSync, statSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { isWithinAny } from "../paths.js";
+
+export const SYSTEM_PATH: readonly string[] = ["/usr/bin", "/bin"];
+
+/** Finds a program of our own use, never where a command could have planted one. */
+export function findHelper(name: string, folders: readonly string[], writable: readonly string[]): string | null {
+  for (const folder of folders) {
+    // npx puts such folders first, those of the workspace's parents too.
+    if (!isAbsolute(folder) || folder.includes("/node_modules/")) continue;
+    const candidate = join(folder, name);
+    if (!isExecutableFile(candidate)) continue;
+    const realFolder = realpathSync.native(folder);
+    if ([folder, realFolder, realpathSync.native(candidate)].some((path) => isWithinAny(path, writable))) continue;
+    // The name is kept, since busybox and its kind act on it.
+    return join(realFolder, name);
+  }
+  return null;
+}
+
+export function isExecutableFile(path: string): boolean {
+  try {
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

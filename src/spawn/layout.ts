@@ -1,0 +1,4 @@
+/** Paths that exist only inside a sandbox. */
+export const SANDBOX_ROOT: string = "/sallyport";
+export const SANDBOX_HOME: string = "/sallyport/home";
+export const SANDBOX_TMP: string = "/tmp";

@@ -1,0 +1,60 @@
+import { closeSync, constants, openSync, readlinkSync, writeSync } from "node:fs";
+import { checked, libc } from "./libc.js";
+
+const O_CLOEXEC: number = 0o2000000;
+const O_PATH: number = 0o10000000;
+const MFD_CLOEXEC: number = 1;
+
+export interface Pipe {
+  readonly read: number;
+  readonly write: number;
+}
+
+export function openPipe(): Pipe {
+  const ends = new Int32Array(2);
+  checked("pipe2", libc().pipe2(ends, O_CLOEXEC));
+  return { read: ends[0] as number, write: ends[1] as number };
+}
+
+/** Opens descriptors for one launch, and closes all that it still holds at once. */
+export class Descriptors {
+  readonly #held: Set<number> = new Set();
+
+  hold(descriptor: number): number {
+    this.#held.add(descriptor);
+    return descriptor;
+  }
+
+  /** Makes the caller responsible for closing it. */
+  take(descriptor: number): number {
+    this.#held.delete(descriptor);
+    return descriptor;
+  }
+
+  pipe(): Pipe {
+    const { read, write } = openPipe();
+    return { read: this.hold(read), write: this.hold(write) };
+  }
+
+  /** A file with no name, positioned at its start. */
+  memoryFile(contents: string | Buffer): number {
+    const descriptor = this.hold(checked("memfd_create", libc().memfd_create("sallyport", MFD_CLOEXEC)));
+    const bytes = typeof contents === "string" ? Buffer.from(contents) : contents;
+    for (let done = 0; done < bytes.length; ) done += writeSync(descriptor, bytes, done, bytes.length - done, done);
+    return descriptor;
+  }
+
+  /** Pins what lies at a real path, and fails if any part of it has since become a link. */
+  exactPath(path: string): number {
+    const descriptor = this.hold(openSync(path, O_PATH | constants.O_RDONLY));
+    if (readlinkSync(`/proc/self/fd/${descriptor}`) !== path) {
+      throw new Error(`${path} was replaced while the sandbox was being built`);
+    }
+    return descriptor;
+  }
+
+  close(): void {
+    for (const descriptor of this.#held) closeSync(descriptor);
+    this.#held.clear();
+  }
+}

@@ -1,0 +1,76 @@
+import { createRequire } from "node:module";
+import { getSystemErrorName } from "node:util";
+import type Koffi from "koffi";
+
+type Pointer = Buffer | Int32Array | null;
+type Strings = readonly (string | null)[];
+
+export interface Libc {
+  pipe2(descriptors: Int32Array, flags: number): number;
+  flock(descriptor: number, operation: number): number;
+  memfd_create(name: string, flags: number): number;
+  waitpid(pid: number, status: Int32Array, options: number): number;
+  waitid(kind: number, id: number, info: Pointer, options: number): number;
+  syscall(number: number, first: number, second: number, third: number, fourth: number): number;
+  posix_spawn(pid: Int32Array, path: string, actions: Pointer, attributes: Pointer, argv: Strings, env: Strings): number;
+  posix_spawnattr_init(attributes: Pointer): number;
+  posix_spawnattr_setflags(attributes: Pointer, flags: number): number;
+  posix_spawnattr_setpgroup(attributes: Pointer, group: number): number;
+  posix_spawnattr_setsigdefault(attributes: Pointer, signals: Pointer): number;
+  posix_spawnattr_setsigmask(attributes: Pointer, signals: Pointer): number;
+  posix_spawn_file_actions_init(actions: Pointer): number;
+  posix_spawn_file_actions_destroy(actions: Pointer): number;
+  posix_spawn_file_actions_adddup2(actions: Pointer, from: number, to: number): number;
+  posix_spawn_file_actions_addchdir_np(actions: Pointer, path: string): number;
+  posix_spawn_file_actions_addclosefrom_np(actions: Pointer, from: number): number;
+}
+
+const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
+  pipe2: "void *, int",
+  flock: "int, int",
+  memfd_create: "const char *, unsigned int",
+  waitpid: "int, void *, int",
+  waitid: "int, int, void *, int",
+  syscall: "long, long, long, long, long",
+  posix_spawn: "void *, const char *, void *, void *, const char **, const char **",
+  posix_spawnattr_init: "void *",
+  posix_spawnattr_setflags: "void *, short",
+  posix_spawnattr_setpgroup: "void *, int",
+  posix_spawnattr_setsigdefault: "void *, void *",
+  posix_spawnattr_setsigmask: "void *, void *",
+  posix_spawn_file_actions_init: "void *",
+  posix_spawn_file_actions_destroy: "void *",
+  posix_spawn_file_actions_adddup2: "void *, int, int",
+  posix_spawn_file_actions_addchdir_np: "void *, const char *",
+  posix_spawn_file_actions_addclosefrom_np: "void *, int",
+};
+
+let loadedKoffi: typeof Koffi | undefined;
+let loadedLibc: Libc | undefined;
+
+/** Loaded at first use, so that importing the package works where these calls do not exist. */
+export function koffi(): typeof Koffi {
+  loadedKoffi ??= createRequire(import.meta.url)("koffi") as typeof Koffi;
+  return loadedKoffi;
+}
+
+export function libc(): Libc {
+  if (loadedLibc === undefined) {
+    const library = koffi().load("libc.so.6");
+    const bound = Object.entries(PARAMETERS).map(([name, types]) => [name, library.func(`int ${name}(${types})`)]);
+    loadedLibc = Object.fromEntries(bound) as Libc;
+  }
+  return loadedLibc;
+}
+
+/** For calls that return -1 and set `errno`. */
+export function checked(call: string, result: number): number {
+  if (result < 0) throw systemError(call, koffi().errno());
+  return result;
+}
+
+/** Shaped like Node's own system errors, with a `code`. */
+export function systemError(call: string, errno: number): Error {
+  const code = getSystemErrorName(-errno);
+  return Object.assign(new Error(`${call} failed with ${code}`), { code });
+}

@@ -1,0 +1,74 @@
+import { closeSync } from "node:fs";
+import { constants } from "node:os";
+import type Koffi from "koffi";
+import { codeOf } from "../../errors.js";
+import { checked, koffi, libc } from "./libc.js";
+
+// The same numbers on every architecture.
+const SYS_PIDFD_SEND_SIGNAL: number = 424;
+const SYS_PIDFD_OPEN: number = 434;
+const P_PIDFD: number = 3;
+const WNOHANG: number = 1;
+const WEXITED: number = 4;
+const CLD_EXITED: number = 1;
+const SIGINFO_WORDS: number = 32;
+
+/** A handle on one process. Unlike a PID, it can never come to mean another. */
+export class Pidfd {
+  readonly pid: number;
+  #descriptor: number | null;
+  #poll: Koffi.node.PollHandle | null = null;
+
+  private constructor(pid: number, descriptor: number) {
+    this.pid = pid;
+    this.#descriptor = descriptor;
+  }
+
+  /** `null` if there is no such process. */
+  static open(pid: number): Pidfd | null {
+    try {
+      return new Pidfd(pid, checked("pidfd_open", libc().syscall(SYS_PIDFD_OPEN, pid, 0, 0, 0)));
+    } catch (error) {
+      // EINVAL and ENOENT: the number now names a thread, or a process group whose leader is gone.
+      if (["ESRCH", "EINVAL", "ENOENT"].includes(codeOf(error) ?? "")) return null;
+      throw error;
+    }
+  }
+
+  /** Does nothing once the process has ended. */
+  signal(name: NodeJS.Signals): void {
+    if (this.#descriptor === null) return;
+    libc().syscall(SYS_PIDFD_SEND_SIGNAL, this.#descriptor, constants.signals[name], 0, 0);
+  }
+
+  /** Call once. The event loop waits on the descriptor: no thread, no timer. */
+  exited(): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.#descriptor === null) throw new Error("The pidfd is closed.");
+      this.#poll = koffi().node.poll(this.#descriptor, { readable: true }, () => {
+        this.#poll?.stop();
+        resolve();
+      });
+    });
+  }
+
+  /** Whether waiting for the exit keeps the host alive. */
+  holdEventLoop(hold: boolean): void {
+    if (hold) this.#poll?.ref();
+    else this.#poll?.unref();
+  }
+
+  /** Also reaps the process if it has ended and is our child, and then says how it ended. */
+  close(): "exited" | "signalled" | null {
+    if (this.#descriptor === null) return null;
+    this.#poll?.close();
+    this.#poll = null;
+    const info = new Int32Array(SIGINFO_WORDS);
+    libc().waitid(P_PIDFD, this.#descriptor, info, WEXITED | WNOHANG);
+    closeSync(this.#descriptor);
+    this.#descriptor = null;
+    const [signal, , code] = info;
+    if (signal === 0) return null;
+    return code === CLD_EXITED ? "exited" : "signalled";
+  }
+}

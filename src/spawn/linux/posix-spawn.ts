@@ -1,0 +1,80 @@
+import { libc, systemError } from "./libc.js";
+import { Pidfd } from "./pidfd.js";
+
+export interface SpawnOptions {
+  /** The first word is the program's absolute path. */
+  readonly argv: readonly [string, ...string[]];
+  /** These become 0, 1, 2, ... in the child. Every other descriptor is closed. */
+  readonly descriptors: readonly number[];
+  readonly group: number | "own-group" | "own-session";
+}
+
+const SETPGROUP: number = 0x02;
+const SETSIGDEF: number = 0x04;
+const SETSIGMASK: number = 0x08;
+const SETSID: number = 0x80;
+/** Larger than either of glibc's opaque structures. */
+const OPAQUE_BYTES: number = 512;
+const EVERY_SIGNAL: Buffer = Buffer.alloc(128, 0xff);
+const NO_SIGNAL: Buffer = Buffer.alloc(128);
+
+// Reused: a spawn is synchronous from start to end.
+const attributes: Buffer = Buffer.alloc(OPAQUE_BYTES);
+const actions: Buffer = Buffer.alloc(OPAQUE_BYTES);
+
+/**
+ * Starts a helper in `/` with an empty environment. Node's own spawn forks, at a cost that grows
+ * with the host's memory; this does not.
+ */
+export function posixSpawn({ argv, descriptors, group }: SpawnOptions): Pidfd {
+  const pid = new Int32Array(1);
+  succeed(libc().posix_spawn_file_actions_init(actions));
+  try {
+    setAttributes(group);
+    placeDescriptors(descriptors);
+    succeed(libc().posix_spawn_file_actions_addchdir_np(actions, "/"));
+    succeed(libc().posix_spawn(pid, argv[0], actions, attributes, [...argv, null], [null]));
+  } finally {
+    libc().posix_spawn_file_actions_destroy(actions);
+  }
+  return pinChild(pid[0] as number);
+}
+
+function setAttributes(group: SpawnOptions["group"]): void {
+  const flags = SETSIGDEF | SETSIGMASK | (group === "own-session" ? SETSID : SETPGROUP);
+  succeed(libc().posix_spawnattr_init(attributes));
+  succeed(libc().posix_spawnattr_setflags(attributes, flags));
+  succeed(libc().posix_spawnattr_setpgroup(attributes, typeof group === "number" ? group : 0));
+  // Node ignores SIGPIPE, and a child would inherit that.
+  succeed(libc().posix_spawnattr_setsigdefault(attributes, EVERY_SIGNAL));
+  succeed(libc().posix_spawnattr_setsigmask(attributes, NO_SIGNAL));
+}
+
+/** Moves each out of the way first, since one's place may be another's number. */
+function placeDescriptors(descriptors: readonly number[]): void {
+  const aside = Math.max(descriptors.length, ...descriptors) + 1;
+  for (const [place, descriptor] of descriptors.entries()) {
+    succeed(libc().posix_spawn_file_actions_adddup2(actions, descriptor, aside + place));
+  }
+  for (const place of descriptors.keys()) {
+    succeed(libc().posix_spawn_file_actions_adddup2(actions, aside + place, place));
+  }
+  succeed(libc().posix_spawn_file_actions_addclosefrom_np(actions, descriptors.length));
+}
+
+/** An unreaped child's PID cannot be reused, so here alone a bare PID is safe. */
+function pinChild(pid: number): Pidfd {
+  try {
+    const child = Pidfd.open(pid);
+    if (child === null) throw new Error("The host process ignores SIGCHLD, so its children cannot be watched.");
+    return child;
+  } catch (error) {
+    process.kill(pid, "SIGKILL");
+    libc().waitpid(pid, new Int32Array(1), 0);
+    throw error;
+  }
+}
+
+function succeed(errno: number): void {
+  if (errno !== 0) throw systemError("posix_spawn", errno);
+}

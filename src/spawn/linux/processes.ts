@@ -1,0 +1,81 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { Pidfd } from "./pidfd.js";
+
+/** Names one process for the length of a boot, in a form that can be stored. */
+export interface ProcessIdentity {
+  readonly pid: number;
+  readonly startTicks: number;
+}
+
+export interface ProcessStatus extends ProcessIdentity {
+  readonly parent: number;
+  readonly group: number;
+  readonly ended: boolean;
+}
+
+export interface PinnedProcess {
+  readonly handle: Pidfd;
+  readonly status: ProcessStatus;
+}
+
+const MAX_SIGNALLED: number = 65_536;
+
+/** Takes the handle first and looks second, so that `isExpected` cannot vouch for a reused PID. */
+export function pinProcess(pid: number, isExpected: (status: ProcessStatus) => boolean): PinnedProcess | null {
+  const handle = Pidfd.open(pid);
+  if (handle === null) return null;
+  const status = statusOf(pid);
+  if (status !== null && isExpected(status)) return { handle, status };
+  handle.close();
+  return null;
+}
+
+export function pinIdentity({ pid, startTicks }: ProcessIdentity): Pidfd | null {
+  return pinProcess(pid, (status) => status.startTicks === startTicks)?.handle ?? null;
+}
+
+/** Signals all that runs beneath `root`, and says how many it found. A process forked meanwhile may be missed. */
+export function signalDescendants(root: number, signal: NodeJS.Signals): number {
+  const family = new Set([root]);
+  const waiting = childrenOf(root);
+  let running = 0;
+  for (let pid = waiting.pop(); pid !== undefined && family.size <= MAX_SIGNALLED; pid = waiting.pop()) {
+    const member = pinProcess(pid, ({ parent }) => family.has(parent));
+    if (member === null) continue;
+    family.add(pid);
+    // Listed before the signal: afterwards they may have a new parent.
+    waiting.push(...childrenOf(pid));
+    member.handle.signal(signal);
+    member.handle.close();
+    if (!member.status.ended) running += 1;
+  }
+  return running;
+}
+
+export function statusOf(pid: number): ProcessStatus | null {
+  const text = readOrEmpty(`/proc/${pid}/stat`);
+  if (text === "") return null;
+  // The name in parentheses may hold anything; the fields after it start at number 3.
+  const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  const [state, parent, group] = fields;
+  return { pid, startTicks: Number(fields[19]), parent: Number(parent), group: Number(group), ended: state === "Z" };
+}
+
+function childrenOf(pid: number): number[] {
+  try {
+    return readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
+      readOrEmpty(`/proc/${pid}/task/${thread}/children`).split(" ").filter(Boolean).map(Number),
+    );
+  } catch {
+    return [];
+  }
+}
+
+/** A process may end at any moment, and take its files with it. */
+export function readOrEmpty(path: string): string {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    return "";
+  }
+}

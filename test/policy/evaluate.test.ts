@@ -1,0 +1,178 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { evaluate, programNames } from "../../src/policy/evaluate.js";
+import { parsePolicyObject } from "../../src/policy/parse.js";
+
+const at = (path, realPath = path, writable = false) => ({ path, realPath, writable });
+const INSTALLED = {
+  git: at("/usr/bin/git"),
+  "/usr/bin/git": at("/usr/bin/git"),
+  "/bin/git": at("/bin/git", "/usr/bin/git"),
+  "/opt/git": at("/opt/git"),
+  "./git": at("/work/git", "/work/git", true),
+  "./alias": at("/work/alias", "/usr/bin/git", true),
+  eslint: at("/work/node_modules/.bin/eslint", "/work/node_modules/eslint/cli.js", true),
+};
+const ORDER = ["allow", "ask", "deny"];
+
+function judge(input, request, rest = {}) {
+  const invocation = typeof request === "string" ? { command: request } : { argv: request };
+  const programs = new Map(programNames(invocation).map((name) => [name, INSTALLED[name] ?? null]));
+  return evaluate(parsePolicyObject(input), {
+    invocation,
+    target: "sandbox",
+    owner: null,
+    envNames: [],
+    programs,
+    ...rest,
+  });
+}
+
+test("programNames lists argv[0], and the name under which PATH could find a path", () => {
+  expect(programNames({ argv: ["git", "log"] })).toEqual(["git"]);
+  expect(programNames({ argv: ["/bin/git"] })).toEqual(["/bin/git", "git"]);
+  expect(programNames({ command: "git log" })).toEqual([]);
+});
+
+test("every matching rule comes back, strictest first", () => {
+  const rule = [
+    { decision: "allow", command: ["git"] },
+    { id: "no-push", decision: "deny", command: ["git", "push"], reason: "ask a person" },
+    { decision: "ask", command: ["git", "pull"] },
+  ];
+  expect(judge({ rule }, ["git", "push", "secret"])).toEqual({
+    decision: "deny",
+    rules: [
+      { id: "no-push", decision: "deny", reason: "ask a person" },
+      { id: "#1", decision: "allow" },
+    ],
+    message: 'Rule no-push denies "git" (ask a person).',
+  });
+});
+
+test.each([
+  [["git", "status"], "allow"],
+  [["git", "log", "-p"], "allow"],
+  [["git"], "ask"],
+  [["git", "statuses"], "ask"],
+  [["git", "push", "status"], "ask"],
+])("a rule is a prefix of whole words: %j", (argv, decision) => {
+  expect(judge({ rule: [{ decision: "allow", command: ["git", ["status", "log"]] }] }, argv).decision).toBe(
+    decision,
+  );
+});
+
+test.each([
+  // rule's program, request's program, covered by an allow, caught by a deny
+  ["git", "git", true, true],
+  ["git", "/usr/bin/git", true, true],
+  ["git", "/bin/git", true, true],
+  ["git", "/opt/git", false, true],
+  ["git", "./git", false, true],
+  ["git", "./alias", false, true],
+  ["git", "/missing/git", false, true],
+  ["git", "gitk", false, false],
+  ["/usr/bin/git", "git", true, true],
+  ["/opt/git", "git", false, true],
+  ["/opt/git", "/opt/git", true, true],
+  ["./git", "./git", false, true],
+  ["eslint", "eslint", false, true],
+  ["not-installed", "not-installed", true, true],
+])("a rule for %s meets %s", (word, name, isAllowed, isDenied) => {
+  const under = (decision) => judge({ rule: [{ decision, command: [word] }] }, [name]).decision;
+  expect([under("allow"), under("deny")]).toEqual([isAllowed ? "allow" : "ask", isDenied ? "deny" : "ask"]);
+});
+
+test("an ask rule tightens for a lookalike, and loosens only for what it names", () => {
+  const rule = [{ decision: "ask", command: ["git"] }];
+  expect(judge({ default: "allow", rule }, ["./git"]).decision).toBe("ask");
+  expect(judge({ default: "deny", rule }, ["./git"]).decision).toBe("deny");
+  expect(judge({ default: "deny", rule }, ["git"]).decision).toBe("ask");
+});
+
+test("an allow does not cover a request that sets an unlisted variable", () => {
+  const input = { sandbox: { env: ["CI"] }, rule: [{ decision: "allow", command: ["git"] }] };
+  expect(judge(input, ["git"], { envNames: ["CI"] }).decision).toBe("allow");
+  expect(judge(input, ["git"], { envNames: ["CI", "LD_PRELOAD"] }).decision).toBe("ask");
+});
+
+test.each([
+  ["allow", "ask"],
+  ["ask", "ask"],
+  ["deny", "deny"],
+])("shell text under a default of %s is %s once there are rules", (fallback, decision) => {
+  expect(judge({ default: fallback }, "git").decision).toBe(fallback);
+  expect(judge({ default: fallback, rule: [{ decision: "allow", command: ["git"] }] }, "git").decision).toBe(
+    decision,
+  );
+});
+
+test("only a rule with target host opens the host, and it opens nothing else", () => {
+  const host = { target: "host" };
+  const allow = { decision: "allow", command: ["git"] };
+  expect(judge({ default: "allow", rule: [allow] }, ["git"], host)).toEqual({
+    decision: "deny",
+    rules: [],
+    message: 'No rule covers "git" on the host.',
+  });
+  expect(judge({ default: "allow" }, "git", host).decision).toBe("deny");
+  expect(judge({ rule: [{ ...allow, ...host }] }, ["git"], host).decision).toBe("allow");
+  expect(judge({ rule: [{ ...allow, ...host }] }, ["git"]).decision).toBe("ask");
+  expect(
+    judge(
+      {
+        rule: [
+          { ...allow, ...host },
+          { decision: "deny", command: ["git"] },
+        ],
+      },
+      ["git"],
+      host,
+    ).decision,
+  ).toBe("deny");
+});
+
+test.each(["curl https://me:secret@example.org/secret", "TOKEN=secret", "\u001b[2J"])(
+  "the message leaves out an argv[0] of %j",
+  (name) => {
+    expect(judge({}, [name]).message).toBe("The policy requires approval for this program by default.");
+  },
+);
+
+describe("for any policy and request", () => {
+  const name = fc.constantFrom(...Object.keys(INSTALLED), "absent");
+  const argv = fc
+    .tuple(name, fc.array(fc.constantFrom("a", "b"), { maxLength: 2 }))
+    .map(([first, rest]) => [first, ...rest]);
+  const target = fc.constantFrom("sandbox", "host");
+  const decision = fc.constantFrom(...ORDER);
+  const rule = fc.record({ decision, command: argv, target });
+  const policy = fc.record({ default: decision, rule: fc.array(rule, { maxLength: 8 }) });
+  const holds = (claim) =>
+    fc.assert(
+      fc.property(policy, argv, target, rule, (input, request, target, extra) => {
+        claim(
+          (rule) => ORDER.indexOf(judge({ ...input, rule }, request, { target }).decision),
+          input.rule,
+          request,
+          extra,
+        );
+      }),
+      { seed: 1, numRuns: 500 },
+    );
+
+  test("order is irrelevant", () =>
+    holds((strictness, rules) => expect(strictness(rules.toReversed())).toBe(strictness(rules))));
+
+  test("deny wins", () =>
+    holds((strictness, rules, command) =>
+      expect(ORDER[strictness([...rules, { decision: "deny", command }])]).toBe("deny"),
+    ));
+
+  test("adding a deny never admits", () =>
+    holds((strictness, rules, _request, extra) =>
+      expect(strictness([...rules, { ...extra, decision: "deny" }])).toBeGreaterThanOrEqual(
+        strictness(rules),
+      ),
+    ));
+});
