@@ -1,0 +1,97 @@
+// The real chart with one fault each. A property that lets its fault through proves nothing.
+import { appendFileSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { assign, createMachine } from "xstate";
+import { requestMachine } from "../../src/machine/chart.js";
+import { classify } from "../../src/machine/classify.js";
+import { applyRules } from "../../src/machine/context.js";
+import { makePlan } from "../../src/machine/plan.js";
+import { disqualify } from "../../src/machine/qualify.js";
+
+export const editsPolicy = afterRules(({ policy }) => Object.assign(policy.entry, { occupied: true }));
+
+export const swapsPolicy = withAction("evaluate", (context) => ({
+  verdict: applyRules(context),
+  policy: { ...context.policy, rules: [] },
+}));
+
+export const writesSource = afterRules(({ request }) =>
+  appendFileSync(join(request.workspace, "policy.json"), "\n"),
+);
+
+export const writesRevision = afterRules(({ request }) => {
+  const folder = join(request.workspace, "state/policies/revisions");
+  for (const name of readdirSync(folder)) appendFileSync(join(folder, name), "\n");
+});
+
+export const runsWhatNeedsApproval = requestMachine.provide({
+  guards: { notAllowed: ({ context }) => context.verdict.decision === "deny" },
+});
+
+export const ignoresOccupant = requestMachine.provide({
+  guards: { unqualified: ({ context }) => context.refusal !== null && !isOnlyOccupied(context) },
+});
+
+export const launchesUnrecorded = withStates({
+  committing: { on: { COMMITTED: "admitted", COMMIT_FAILED: "admitted" } },
+});
+
+export const letsPolicyChooseMode = withAction("classify", ({ policy, request }, { observation }) => ({
+  observation,
+  mode: classify(request.target, policy.entry.occupied ? observation.owner : { instance: null }),
+}));
+
+export const keepsModeFromBeforeQueue = withAction("classify", ({ mode, request }, { observation }) => ({
+  observation,
+  mode: mode ?? classify(request.target, observation.owner),
+}));
+
+export const retriesAsFresh = withStates({
+  qualifying: {
+    always: [
+      {
+        guard: ({ context }) => context.refusal !== null && context.mode !== "fresh-instance",
+        target: "qualifying",
+        reenter: true,
+        actions: assign({ mode: "fresh-instance" }),
+      },
+      ...requestMachine.config.states.qualifying.always,
+    ],
+  },
+});
+
+export const takesAnyBackend = withAction("qualify", ({ mode, policy, observation }) => ({
+  refusal: disqualify(mode, { ...policy, sandbox: { ...policy.sandbox, backend: "auto" } }, observation),
+}));
+
+export const widensView = withAction("plan", (context) => ({
+  plan: {
+    ...makePlan(context, context.mode, context.observation),
+    view: { mounts: [{ kind: "write", path: "/" }], watched: [] },
+  },
+}));
+
+export const relaunches = withStates({ running: { on: { SETTLED: "admitted" } } });
+
+export function withStates(changes) {
+  const states = { ...requestMachine.config.states };
+  for (const [name, change] of Object.entries(changes)) states[name] = { ...states[name], ...change };
+  return createMachine({ ...requestMachine.config, states }, requestMachine.implementations);
+}
+
+function withAction(name, update) {
+  return requestMachine.provide({
+    actions: { [name]: assign(({ context, event }) => update(context, event)) },
+  });
+}
+
+function afterRules(effect) {
+  return withAction("evaluate", (context) => {
+    effect(context);
+    return { verdict: applyRules(context) };
+  });
+}
+
+function isOnlyOccupied({ mode, policy, observation }) {
+  return mode === "occupied-container" && disqualify("fresh-instance", policy, observation) === null;
+}

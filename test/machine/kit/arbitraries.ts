@@ -1,0 +1,114 @@
+import fc, { type Arbitrary } from "fast-check";
+import type { MachineEvent } from "../../../src/machine/context.js";
+import type { Observation, OwnerSnapshot, ParsedRequest } from "../../../src/machine/inputs.js";
+import { MAX_QUEUED_PER_OWNER } from "../../../src/machine/refusal.js";
+import { normalise } from "../../../src/policy/normalise.js";
+import type { PolicyInput } from "../../../src/policy/types.js";
+import { instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
+
+export interface Scenario {
+  readonly policy: PolicyInput;
+  readonly request: ParsedRequest;
+  readonly events: readonly MachineEvent[];
+}
+
+const PLAIN = { noNullPrototype: true };
+const LIFE: readonly MachineEvent[] = [{ type: "COMMITTED" }, { type: "LAUNCHED" }, { type: "SETTLED" }];
+
+export function scenarios(): Arbitrary<Scenario> {
+  return policies().chain((policy) =>
+    fc.record(
+      { policy: fc.constant(policy), request: requests(), events: eventSequences(normalise(policy).digest) },
+      PLAIN,
+    ),
+  );
+}
+
+export function policies(): Arbitrary<PolicyInput> {
+  const decision = fc.constantFrom("allow", "ask", "deny");
+  const rule = fc.record({ decision, command: argvs(), target: fc.constantFrom("sandbox", "host") }, PLAIN);
+  return fc.record(
+    {
+      default: mostly("allow", decision),
+      sandbox: mostly(
+        {},
+        fc.constantFrom({ backend: "landlock" }, { backend: "bubblewrap" }, { network: ["example.org:443"] }),
+      ),
+      limits: fc.constantFrom({}, { timeout: "1s" }),
+      entry: fc.record({ occupied: fc.boolean() }, PLAIN),
+      host: fc.record({ unconfined: fc.boolean() }, PLAIN),
+      rule: fc.array(rule, { maxLength: 3 }),
+    },
+    PLAIN,
+  );
+}
+
+export function requests(): Arbitrary<ParsedRequest> {
+  const invocation = argvs().chain((argv) => mostly({ argv }, fc.constant({ command: argv.join(" ") })));
+  return fc
+    .record({
+      invocation,
+      owner: fc.constantFrom("agent", null),
+      target: mostly("sandbox", fc.constant("host")),
+      uid: fc.constantFrom(1000, 0),
+      timeoutMs: fc.constantFrom(null, 500, 5000),
+      wait: fc.boolean(),
+    })
+    .map(requestWith);
+}
+
+export function ownerStates(policyDigest: string): Arbitrary<Partial<OwnerSnapshot>> {
+  const instance = fc.record({
+    policyDigest: mostly(policyDigest, fc.constant("f".repeat(64))),
+    uid: fc.constantFrom(1000, 0),
+    entries: fc.integer({ min: 1, max: 3 }),
+  });
+  return fc.record({
+    mapped: mostly(false, fc.constant(true)),
+    generation: fc.nat(1000),
+    instance: fc.option(instance.map(instanceWith), { freq: 2 }),
+    queuedAhead: mostly(0, fc.constantFrom(1, MAX_QUEUED_PER_OWNER - 1, MAX_QUEUED_PER_OWNER)),
+  });
+}
+
+export function observations(policyDigest: string): Arbitrary<Observation> {
+  const lacking = fc.subarray(["backend", "view", "cwd", "executable"], { minLength: 1, maxLength: 2 });
+  return fc
+    .record({
+      nowMs: fc.nat(),
+      cancelled: mostly(false, fc.boolean()),
+      standing: mostly("pinned", fc.constantFrom("untrusted", "changed")),
+      owner: ownerStates(policyDigest),
+      evidence: mostly(
+        {},
+        lacking.map((keys) => Object.fromEntries(keys.map((key) => [key, MISSING]))),
+      ),
+    })
+    .map(observationWith);
+}
+
+/** Pure noise seldom gets as far as a launch, so half are orderly lives, cut short and run together. */
+export function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> {
+  const locked = observations(policyDigest).map(
+    (observation): MachineEvent => ({ type: "LOCKED", observation }),
+  );
+  const noise = fc.oneof(locked, fc.constantFrom<MachineEvent>(...LIFE, { type: "COMMIT_FAILED" }));
+  const life = fc
+    .tuple(locked, mostly(LIFE, fc.subarray([...LIFE])), fc.array(noise, { maxLength: 2 }))
+    .map(([first, rest, extra]) => [first, ...rest, ...extra]);
+  return fc.oneof(
+    fc.array(life, { minLength: 1, maxLength: 4 }).map((lives) => lives.flat()),
+    fc.array(noise, { minLength: 1, maxLength: 12 }),
+  );
+}
+
+/** Few words, so that rules and requests often meet. */
+function argvs(): Arbitrary<string[]> {
+  return fc
+    .tuple(fc.constantFrom("git", "npm", "rm"), fc.subarray(["status", "push"]))
+    .map(([program, words]) => [program, ...words]);
+}
+
+function mostly<const Usual, const Rare>(usual: Usual, rare: Arbitrary<Rare>): Arbitrary<Usual | Rare> {
+  return fc.oneof({ weight: 6, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: rare });
+}

@@ -1,0 +1,56 @@
+// The only place where tests build the machine's inputs. A new field gets its harmless value here.
+import type {
+  Evidence,
+  Finding,
+  InstanceSnapshot,
+  Observation,
+  OwnerSnapshot,
+  ParsedRequest,
+} from "../../../src/machine/inputs.js";
+
+export type ObservationParts = Partial<Omit<Observation, "owner" | "evidence">> & {
+  readonly owner?: Partial<OwnerSnapshot>;
+  readonly evidence?: Partial<Evidence>;
+};
+
+export const MISSING: Finding<never> = { obstacle: { cause: "It is missing.", remedy: "Supply it." } };
+
+export function requestWith(parts: Partial<ParsedRequest> = {}): ParsedRequest {
+  return {
+    id: "request-1",
+    invocation: { argv: ["git", "status"] },
+    owner: "agent",
+    target: "sandbox",
+    workspace: "/workspace",
+    uid: 1000,
+    environment: { PATH: "/usr/bin" },
+    envNames: [],
+    stdin: "none",
+    timeoutMs: null,
+    wait: false,
+    ...parts,
+  };
+}
+
+/** By default, an idle owner on a host where nothing stands in the way. */
+export function observationWith({ owner, evidence, ...parts }: ObservationParts = {}): Observation {
+  return {
+    nowMs: 0,
+    cancelled: false,
+    standing: "pinned",
+    ...parts,
+    owner: { mapped: false, generation: 0, instance: null, queuedAhead: 0, ...owner },
+    evidence: {
+      backend: { found: { name: "bubblewrap", version: "1.0" } },
+      view: { found: { mounts: [{ kind: "write", path: "/workspace" }], watched: [] } },
+      cwd: { found: "/workspace" },
+      programs: [],
+      executable: { found: { path: "/usr/bin/git", launchAs: "git" } },
+      ...evidence,
+    },
+  };
+}
+
+export function instanceWith(parts: Partial<InstanceSnapshot> = {}): InstanceSnapshot {
+  return { policyDigest: "0".repeat(64), uid: 1000, entries: 1, ...parts };
+}

@@ -1,0 +1,98 @@
+// Each invariant takes a machine and gives a fast-check property.
+import assert from "node:assert/strict";
+import fc, { type IAsyncProperty } from "fast-check";
+import type { AnyStateMachine } from "xstate";
+import type { Mode } from "../../../src/machine/classify.js";
+import type { OwnerSnapshot } from "../../../src/machine/inputs.js";
+import { normalise } from "../../../src/policy/normalise.js";
+import type { Target } from "../../../src/policy/types.js";
+import { type Scenario, scenarios } from "./arbitraries.js";
+import { contentsOf, withPinnedPolicy } from "./pinned-folder.js";
+import { play, type Step, type Trace } from "./play.js";
+
+type Property = IAsyncProperty<[Scenario]>;
+
+export function policyInMemoryIsNeverWritten(machine: AnyStateMachine): Property {
+  return fc.asyncProperty(scenarios(), async ({ policy, request, events }) => {
+    const original = normalise(policy);
+    // A thawed copy, so that it is the machine that is tested and not the freeze.
+    const given = structuredClone(original);
+    const { steps } = play(machine, { policy: given, request }, events);
+    for (const held of [given, ...steps.map(({ context }) => context.policy)]) {
+      assert.deepEqual(held, original, "the policy changed in memory");
+    }
+  });
+}
+
+export function policyOnDiskIsNeverWritten(machine: AnyStateMachine): Property {
+  return fc.asyncProperty(scenarios(), ({ policy, request, events }) =>
+    withPinnedPolicy(policy, (workspace) => {
+      const before = contentsOf(workspace);
+      play(machine, { policy: normalise(policy), request: { ...request, workspace } }, events);
+      assert.deepEqual(contentsOf(workspace), before, "the policy changed on disk");
+    }),
+  );
+}
+
+export function refusalReachesNoBackend(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps, launched }) => {
+    if (steps.some(isRefusal)) assert.equal(launched.length, 0, "a refused request was launched");
+  });
+}
+
+export function launchFollowsCommit(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps }) => {
+    const first = steps.find(({ context }) => context.admission !== null);
+    if (first !== undefined) assert.equal(first.event.type, "COMMITTED", "admitted without a record");
+  });
+}
+
+export function modeFollowsFromTargetAndOwner(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps }, { request }) => {
+    let expected: Mode | null = null;
+    for (const { event, context } of steps) {
+      if (event.type === "LOCKED") expected = modeOf(request.target, event.observation.owner);
+      assert.equal(context.mode, expected, "the mode depends on something else");
+      if (context.plan !== null) assert.equal(context.plan.mode, expected, "the plan has another mode");
+    }
+  });
+}
+
+/** One mode is tried, once, and what launches is all that was asked for. */
+export function noFallback(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps, launched }, { policy }) => {
+    const attempts = steps.filter(({ state }) => state === "qualifying");
+    assert.ok(attempts.length <= 1, "a second attempt was made");
+    const { sandbox } = normalise(policy);
+    for (const plan of launched) {
+      const event = attempts[0]?.event;
+      assert.ok(event?.type === "LOCKED", "launched without qualifying");
+      assert.equal(plan.mode, attempts[0]?.context.mode, "launched in another mode");
+      assert.ok(["auto", plan.backend].includes(sandbox.backend), "launched on another backend");
+      assert.deepEqual({ found: plan.view }, event.observation.evidence.view, "launched with another view");
+    }
+  });
+}
+
+export function atMostOneLaunch(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ launched }) => assert.ok(launched.length <= 1, "launched more than once"));
+}
+
+function everyTrace(machine: AnyStateMachine, check: (trace: Trace, scenario: Scenario) => void): Property {
+  return fc.asyncProperty(scenarios(), async (scenario) => {
+    const { policy, request, events } = scenario;
+    check(play(machine, { policy: normalise(policy), request }, events), scenario);
+  });
+}
+
+function isRefusal({ state, context }: Step): boolean {
+  return (
+    state === "refused" || context.refusal !== null || (context.verdict?.decision ?? "allow") !== "allow"
+  );
+}
+
+/** Written apart from `classify`, which it checks. */
+function modeOf(target: Target, { instance }: OwnerSnapshot): Mode {
+  const modes = { host: "host-native", sandbox: instance ? "occupied-container" : "fresh-instance" } as const;
+  return modes[target];
+}

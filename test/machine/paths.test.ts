@@ -1,0 +1,84 @@
+import { expect, test } from "vitest";
+import { createActor } from "xstate";
+import { getShortestPaths } from "xstate/graph";
+import { transitionsOf } from "../../scripts/state-diagram.js";
+import { requestMachine } from "../../src/machine/chart.js";
+import { RequestFlow } from "../../src/machine/drive.js";
+import { MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
+import { normalise } from "../../src/policy/normalise.js";
+import { withStates } from "./broken-machines.js";
+import { instanceWith, MISSING, observationWith, requestWith } from "./kit/inputs.js";
+
+const OBSERVATIONS = [
+  {},
+  { cancelled: true },
+  { standing: "untrusted" },
+  { standing: "changed" },
+  { owner: { queuedAhead: MAX_QUEUED_PER_OWNER } },
+  { owner: { instance: instanceWith() } },
+  { evidence: { backend: MISSING } },
+  { evidence: { cwd: MISSING } },
+  { evidence: { executable: MISSING } },
+].map(observationWith);
+
+const EVENTS = [
+  ...OBSERVATIONS.map((observation) => ({ type: "LOCKED", observation })),
+  ...["COMMITTED", "COMMIT_FAILED", "LAUNCHED", "SETTLED"].map((type) => ({ type })),
+];
+
+const INPUTS = ["allow", "ask", "deny"].flatMap((decision) =>
+  [{ wait: true }, { wait: false }, { target: "host" }].map((parts) => ({
+    policy: normalise({ default: decision }),
+    request: requestWith(parts),
+  })),
+);
+
+test("the paths generated from the chart take every transition", () => {
+  expect(untaken(requestMachine)).toEqual([]);
+});
+
+test("a new event or guarded branch that no path takes is noticed", () => {
+  const { evaluating, running } = requestMachine.config.states;
+  const grown = withStates({
+    evaluating: { always: [{ guard: () => false, target: "refused" }, ...evaluating.always] },
+    running: { on: { ...running.on, LOST: "settled" } },
+  });
+  expect(untaken(grown)).toEqual(["evaluating -> refused", "running -> settled"]);
+});
+
+test("the gate's driver follows each path, and holds an admission only once admitted", () => {
+  for (const { input, events, end } of pathsOf(requestMachine)) {
+    const flow = new RequestFlow(input);
+    for (const event of events) flow.send(event);
+    const { path, admission, refusal } = flow.context;
+    expect([flow.state, path]).toEqual([end.value, end.context.path]);
+    expect(admission !== null, path.join(" ")).toBe(path.includes("admitted"));
+    expect(refusal !== null, path.join(" ")).toBe(flow.state === "refused");
+  }
+});
+
+function pathsOf(machine) {
+  return INPUTS.flatMap((input) =>
+    getShortestPaths(machine, {
+      input,
+      events: EVENTS,
+      serializeState: ({ context }) => `${context.path} ${context.refusal?.code}`,
+      stopWhen: ({ context }) => context.path.filter((state) => state === "queued").length > 1,
+    }).map(({ state, steps }) => ({ input, end: state, events: steps.slice(1).map(({ event }) => event) })),
+  );
+}
+
+/** The graph shows only states at rest, so each path is run again to see the `always` branches it takes. */
+function untaken(machine) {
+  const taken = new Set();
+  const inspect = (seen) => {
+    if (seen.type === "@xstate.microstep") for (const transition of seen._transitions) taken.add(transition);
+  };
+  for (const { input, events } of pathsOf(machine)) {
+    const actor = createActor(machine, { input, inspect }).start();
+    for (const event of events) actor.send(event);
+  }
+  return transitionsOf(machine.root)
+    .filter((transition) => !taken.has(transition))
+    .map(({ source, target }) => `${source.key} -> ${target?.[0].key}`);
+}

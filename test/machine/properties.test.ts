@@ -1,0 +1,74 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { requestMachine } from "../../src/machine/chart.js";
+import { normalise } from "../../src/policy/normalise.js";
+import * as broken from "./broken-machines.js";
+import { scenarios } from "./kit/arbitraries.js";
+import * as invariants from "./kit/invariants.js";
+import { play } from "./kit/play.js";
+
+const RUNS = { seed: 2, numRuns: 1000 };
+const RUNS_ON_DISK = { ...RUNS, numRuns: 100 };
+
+/** For each invariant, the broken machines that it must catch, and what it must say of them. */
+const FAULTS = {
+  policyInMemoryIsNeverWritten: { editsPolicy: "changed in memory", swapsPolicy: "changed in memory" },
+  policyOnDiskIsNeverWritten: { writesSource: "changed on disk", writesRevision: "changed on disk" },
+  refusalReachesNoBackend: { runsWhatNeedsApproval: "refused request", ignoresOccupant: "refused request" },
+  launchFollowsCommit: { launchesUnrecorded: "without a record" },
+  modeFollowsFromTargetAndOwner: {
+    letsPolicyChooseMode: "something else",
+    keepsModeFromBeforeQueue: "something else",
+  },
+  noFallback: {
+    retriesAsFresh: "second attempt",
+    takesAnyBackend: "another backend",
+    widensView: "another view",
+  },
+  atMostOneLaunch: { relaunches: "more than once" },
+};
+
+const machines = new Map(Object.entries(broken));
+
+describe.each(Object.entries(invariants))("%s", (name, invariant) => {
+  const runs = name === "policyOnDiskIsNeverWritten" ? RUNS_ON_DISK : RUNS;
+
+  test("holds for the real machine", () => fc.assert(invariant(requestMachine), runs));
+
+  test.each(Object.entries(FAULTS[name]))("fails for one that %s", async (fault, complaint) => {
+    const { errorInstance } = await fc.check(invariant(machines.get(fault)), {
+      ...runs,
+      endOnFailure: true,
+    });
+    expect(errorInstance).toMatchObject({
+      code: "ERR_ASSERTION",
+      message: expect.stringContaining(complaint),
+    });
+  });
+});
+
+test("the generated scenarios reach every state, mode and refusal, and often launch", () => {
+  const traces = fc
+    .sample(scenarios(), RUNS)
+    .map(({ policy, request, events }) =>
+      play(requestMachine, { policy: normalise(policy), request }, events),
+    );
+  const contexts = traces.flatMap(({ steps }) => steps.map(({ context }) => context));
+  const seen = (pick) => [...new Set(contexts.flatMap((context) => pick(context) ?? []))].sort();
+
+  expect(seen(({ path }) => path)).toEqual(Object.keys(requestMachine.states).sort());
+  expect(seen(({ mode }) => mode)).toEqual(["fresh-instance", "host-native", "occupied-container"]);
+  expect(seen(({ refusal }) => refusal?.code)).toEqual([
+    "approval-required",
+    "backend-unavailable",
+    "cancelled",
+    "cwd-unusable",
+    "host-native-unqualified",
+    "occupied-unqualified",
+    "policy-changed",
+    "policy-denied",
+    "policy-untrusted",
+    "queue-full",
+  ]);
+  expect(traces.filter(({ launched }) => launched.length > 0).length).toBeGreaterThan(50);
+});
