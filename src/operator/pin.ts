@@ -37,11 +37,16 @@ export async function pinPolicy({ policy, workspace, state }: PinOptions): Promi
 export async function trustPolicy(options: {
   readonly path: string;
   readonly state: string;
+  /** What the operator saw. If the file now holds anything else, nothing is pinned. */
+  readonly reviewed?: Uint8Array;
 }): Promise<{ path: string; digest: string }> {
   const { state } = options;
   const path = absolute(options.path);
   const spellings = spellingsOf(path);
   const pin = await draftPin(state, path, spellings.pop() ?? path);
+  if (options.reviewed !== undefined && sha256(options.reviewed) !== pin.sourceSha256) {
+    throw invalidPolicy(path, [{ message: "it changed during the review, and was not trusted" }]);
+  }
   replacePin(state, pin);
   for (const spelling of spellings.reverse()) replacePin(state, { path: spelling, aliasOf: pin.path });
   return { path, digest: pin.digest };

@@ -1,5 +1,13 @@
 import { describe, expect, it } from "vitest";
-import { identities, processesWith, runProgram, scratch, sleepersWith, uniqueMarker, waitFor } from "./index.js";
+import {
+  identities,
+  processesWith,
+  runProgram,
+  scratch,
+  sleepersWith,
+  uniqueMarker,
+  waitFor,
+} from "./index.js";
 
 describe.each(identities)("the test support, as $name", (identity) => {
   it("runs a program as the identity, in folders that it can write", async () => {

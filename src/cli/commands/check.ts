@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import type { CheckResult } from "../../gate/types.js";
+import { EXIT } from "../exit-status.js";
+import { print, printJson } from "../output.js";
+import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
+import { withGate } from "../with-gate.js";
+
+const HELP: string = `
+Exit status: 0 for allow; 126 for ask or deny; 125 Sallyport's own error.
+
+Examples:
+  sallyport check -- git push
+  sallyport check --policy strict.toml --json -c 'rm -r build'`;
+
+export function define(command: Command): void {
+  addRequestOptions(command)
+    .description("say what run would decide, and start nothing")
+    .addHelpText("after", HELP)
+    .action(check);
+}
+
+async function check(argv: string[], options: RequestOptions): Promise<void> {
+  const request = requestFrom(argv, options);
+  const result = await withGate(options, (gate) => gate.check(request));
+  if (options.json) printJson(result);
+  else show(result);
+  if (result.decision !== "allow") process.exitCode = EXIT.refused;
+}
+
+function show({ decision, mode, code, message, remedy, rules }: CheckResult): void {
+  print(`${decision} (${code === null ? mode : `${mode}, ${code}`}): ${message}`);
+  for (const rule of rules)
+    print(`rule ${rule.id}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
+  if (remedy) print(`remedy: ${remedy}`);
+}

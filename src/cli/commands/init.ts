@@ -1,0 +1,38 @@
+import { writeFileSync } from "node:fs";
+import type { Command } from "commander";
+import { codeOf, messageOf } from "../../errors.js";
+import { trustPolicy } from "../../operator/pin.js";
+import { POLICY_TEMPLATE } from "../../policy/template.js";
+import { usageError } from "../failure.js";
+import type { CommonOptions } from "../options.js";
+import { print, printJson } from "../output.js";
+import { locatePolicy } from "../policy-file.js";
+
+const HELP: string = `
+Examples:
+  sallyport init
+  sallyport init --policy ~/agents.toml`;
+
+export function define(command: Command): void {
+  command.description("write a starting policy and trust it").addHelpText("after", HELP).action(init);
+}
+
+async function init(options: CommonOptions): Promise<void> {
+  const { path, state } = locatePolicy(options);
+  if (/\.jsonc?$/i.test(path)) throw usageError(`init writes TOML, and ${path} would be read as JSON.`);
+  const reviewed = Buffer.from(POLICY_TEMPLATE);
+  create(path, reviewed);
+  const pinned = await trustPolicy({ path, state, reviewed });
+  if (options.json) printJson(pinned);
+  else print(`Wrote and trusted ${path}. After each edit, run: sallyport trust`);
+}
+
+/** An exclusive create also refuses a link, whether or not it leads anywhere. */
+function create(path: string, bytes: Buffer): void {
+  try {
+    writeFileSync(path, bytes, { flag: "wx", mode: 0o644 });
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw usageError(`Cannot write ${path}: ${messageOf(error)}`);
+    throw usageError(`${path} already exists, and was left as it is. To use it, run: sallyport trust`);
+  }
+}

@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import type { OwnerStatus } from "../../gate/types.js";
+import type { CommonOptions } from "../options.js";
+import { print, printJson, printTable } from "../output.js";
+import { withGate } from "../with-gate.js";
+
+const HELP: string = `
+Examples:
+  sallyport owners
+  sallyport owners --workspace ~/app --json`;
+
+export function define(command: Command): void {
+  command.description("list the named owners of a workspace").addHelpText("after", HELP).action(list);
+}
+
+async function list(options: CommonOptions): Promise<void> {
+  const owners = await withGate(options, (gate) => gate.owners());
+  if (options.json) printJson(owners);
+  else if (owners.length === 0) print("This workspace has no named owners.");
+  else printTable([["OWNER", "KIND", "STATE", "GENERATION", "ENTRIES", "QUEUED"], ...owners.map(rowOf)]);
+}
+
+function rowOf({ owner, mapped, occupied, generation, entries, queued }: OwnerStatus): string[] {
+  const counts = [generation, entries, queued].map(String);
+  return [owner, mapped ? "mapped" : "ordinary", occupied ? "occupied" : "free", ...counts];
+}

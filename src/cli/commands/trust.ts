@@ -1,0 +1,54 @@
+import { createInterface } from "node:readline";
+import { isatty } from "node:tty";
+import type { Command } from "commander";
+import { trustPolicy } from "../../operator/pin.js";
+import { decode } from "../../policy/decode.js";
+import { printable } from "../../printable.js";
+import { readPolicySource } from "../../store/policy-source.js";
+import { usageError } from "../failure.js";
+import type { CommonOptions } from "../options.js";
+import { print, printJson } from "../output.js";
+import { locatePolicy } from "../policy-file.js";
+
+interface TrustOptions extends CommonOptions {
+  readonly yes?: true;
+}
+
+const HELP: string = `
+Examples:
+  sallyport trust
+  sallyport trust --policy ci.toml --yes`;
+
+export function define(command: Command): void {
+  command
+    .description("review a policy file and put it in force")
+    .option("--yes", "do not show the policy or ask; for scripts")
+    .addHelpText("after", HELP)
+    .action(trust);
+}
+
+async function trust(options: TrustOptions): Promise<void> {
+  const { path, state } = locatePolicy(options);
+  const reviewed = readPolicySource(path);
+  if (!options.yes) await review(path, decode(reviewed, path));
+  const pinned = await trustPolicy({ path, state, reviewed });
+  if (options.json) printJson(pinned);
+  else print(`Trusted ${path} (${pinned.digest})`);
+}
+
+async function review(path: string, text: string): Promise<void> {
+  // Nobody should be asked to read a policy that cannot be pinned.
+  (await import("../../policy/parse.js")).parsePolicyText(text, path);
+  if (!isatty(0) || !isatty(2)) throw usageError("trust asks at a terminal. In a script, pass --yes.");
+  const lines = text.trimEnd().split("\n");
+  process.stderr.write(lines.map((line) => `| ${printable(line.replaceAll("\t", "  "))}\n`).join(""));
+  process.stderr.write(`Trust ${printable(path)}? [y/N] `);
+  if (!/^y(es)?$/i.test(await readAnswer())) throw usageError("The policy was not trusted.");
+}
+
+async function readAnswer(): Promise<string> {
+  const lines = createInterface({ input: process.stdin });
+  const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return value.trim();
+}

@@ -1,0 +1,61 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { VERSION } from "../version.js";
+import { reportFailure, usageError } from "./failure.js";
+import { addCommonOptions } from "./options.js";
+import { watchOutput } from "./output.js";
+
+type Loader = () => Promise<{ define(command: Command): void }>;
+
+/** In the order of `--help`. Each file keeps its heavy imports inside its action. */
+const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
+  ["run", () => import("./commands/run.js")],
+  ["check", () => import("./commands/check.js")],
+  ["init", () => import("./commands/init.js")],
+  ["trust", () => import("./commands/trust.js")],
+  ["owners", () => import("./commands/owners.js")],
+  ["doctor", () => import("./commands/doctor.js")],
+]);
+
+const EXAMPLES: string = `
+Examples:
+  sallyport doctor                    see what this host can enforce
+  sallyport run -- npm test           run a command in the sandbox
+  sallyport check -- git push         ask for the decision alone
+  sallyport init                      write a policy to edit`;
+
+watchOutput();
+await main(process.argv.slice(2));
+
+async function main(words: readonly string[]): Promise<void> {
+  try {
+    const program = await programFor(words[0] ?? "");
+    if (words.length === 0) {
+      program.outputHelp({ error: true });
+      throw usageError("Name a subcommand.");
+    }
+    await program.parseAsync(words, { from: "user" });
+  } catch (error) {
+    // A usage error stops the parser before it reaches every flag.
+    const ownWords = words.includes("--") ? words.slice(0, words.indexOf("--")) : words;
+    reportFailure(error, ownWords.includes("--json"));
+  }
+}
+
+/** Loads the one subcommand that was named. Help, and suggestions for a typo, need them all. */
+async function programFor(wanted: string): Promise<Command> {
+  const program = new Command("sallyport")
+    .description("Decides whether a command may run, records why, and then starts it in a sandbox.")
+    .version(VERSION)
+    .addHelpText("after", EXAMPLES)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: () => {} })
+    .exitOverride();
+  for (const [name, load] of SUBCOMMANDS) {
+    if (name !== wanted && SUBCOMMANDS.has(wanted)) continue;
+    const command = program.command(name);
+    (await load()).define(command);
+    addCommonOptions(command);
+  }
+  return program;
+}

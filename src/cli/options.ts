@@ -1,0 +1,31 @@
+import { type Command, InvalidArgumentError } from "commander";
+
+export interface CommonOptions {
+  readonly policy?: string;
+  readonly state?: string;
+  readonly workspace?: string;
+  readonly json?: true;
+}
+
+/** A group such as `audit` takes none itself: they follow each of its subcommands. */
+export function addCommonOptions(command: Command): void {
+  for (const subcommand of command.commands) addCommonOptions(subcommand);
+  if (command.commands.length > 0) return;
+  command
+    .option("--policy <file>", "the policy (default: sallyport.toml in the workspace)", onePath)
+    .option("--state <dir>", "the state folder (default: ~/.local/state/sallyport)", onePath)
+    .option("--workspace <dir>", "the workspace (default: the current folder)", onePath)
+    .option("--json", "print the result as one JSON value");
+}
+
+/** Were the last one to win, a flag appended to a wrapper's could replace its policy. */
+export function once(value: string, previous: unknown): string {
+  if (previous !== undefined) throw new InvalidArgumentError("Give this option only once.");
+  return value;
+}
+
+/** An unset shell variable must not select the default, or the current folder. */
+function onePath(value: string, previous: unknown): string {
+  if (value === "") throw new InvalidArgumentError("Expected a path.");
+  return once(value, previous);
+}

@@ -1,0 +1,54 @@
+import { codeOf, messageOf } from "../errors.js";
+import { printable } from "../printable.js";
+import { EXIT } from "./exit-status.js";
+
+interface Explained {
+  readonly code?: string | null | undefined;
+  readonly message?: string | undefined;
+  readonly remedy?: string | undefined;
+}
+
+/** A reader that leaves early, as `head` does, is no error. Output lost in any other way is one. */
+export function watchOutput(): void {
+  let lost = false;
+  const onError = (error: Error): void => {
+    if (codeOf(error) === "EPIPE" || lost) return;
+    lost = true;
+    warn(`Cannot write the output: ${messageOf(error)}`);
+    process.once("exit", () => {
+      process.exitCode = EXIT.ownError;
+    });
+  };
+  process.stdout.on("error", onError);
+  process.stderr.on("error", onError);
+}
+
+export function print(line: string): void {
+  process.stdout.write(`${printable(line)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value)}\n`);
+}
+
+export function printTable(rows: readonly (readonly string[])[]): void {
+  const cells = rows.map((row) => row.map(printable));
+  const widths: number[] = [];
+  for (const row of cells) {
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
+  }
+  for (const row of cells) {
+    const padded = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    print(padded.join("  ").trimEnd());
+  }
+}
+
+export function warn(line: string): void {
+  process.stderr.write(`sallyport: ${printable(line)}\n`);
+}
+
+/** Reports a refusal, a failure or a notice on stderr. */
+export function warnOf({ code, message, remedy }: Explained): void {
+  if (message) warn(code ? `${code}: ${message}` : message);
+  if (remedy) warn(`remedy: ${remedy}`);
+}

@@ -1,0 +1,25 @@
+import { readFileSync } from "node:fs";
+import type { Readable, Writable } from "node:stream";
+import { isatty } from "node:tty";
+
+/** Our stdin, unless reading it would stop us, as it does a background job on a terminal. */
+export function forwardableStdin(): Readable | undefined {
+  return isatty(0) && isBackgroundJob() ? undefined : process.stdin;
+}
+
+/** Copies with backpressure. When the reader leaves, the command's pipe closes too, as in a shell. */
+export function relay(source: Readable, destination: Writable): Promise<void> {
+  return new Promise((resolve, reject) => {
+    destination.once("error", () => source.destroy());
+    source.once("error", reject).once("end", resolve).once("close", resolve);
+    source.pipe(destination, { end: false });
+    if (source.destroyed) resolve();
+  });
+}
+
+function isBackgroundJob(): boolean {
+  if (process.platform !== "linux") return false;
+  const stat = readFileSync("/proc/self/stat", "latin1");
+  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return foregroundGroup !== "-1" && foregroundGroup !== group;
+}

@@ -1,0 +1,15 @@
+import type { Gate } from "../gate/types.js";
+import type { CommonOptions } from "./options.js";
+
+export async function withGate<Value>(
+  { policy, state, workspace }: CommonOptions,
+  use: (gate: Gate) => Promise<Value>,
+): Promise<Value> {
+  const { openGate } = await import("../index.js");
+  const gate = await openGate({ policy, state, workspace });
+  try {
+    return await use(gate);
+  } finally {
+    await gate.close();
+  }
+}
