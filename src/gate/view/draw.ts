@@ -1,0 +1,76 @@
+import { deepFreeze } from "../../freeze.js";
+import type { Finding, View } from "../../machine/inputs.js";
+import { isWithinAny } from "../../paths.js";
+import { SYSTEM_PATH } from "../../spawn/find-helper.js";
+import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
+import { systemMounts } from "../../spawn/system-view.js";
+import { environmentOf } from "./environment.js";
+import { hidePaths } from "./hide.js";
+import { generateHome } from "./home.js";
+import { Lookup } from "./lookup.js";
+import { obstacleFrom } from "./obstructed.js";
+import { protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
+import { protectGit } from "./protect-git.js";
+import { grantRoots } from "./roots.js";
+import type { Site } from "./site.js";
+import type { Survey } from "./survey.js";
+import { grantToolchains, hostPath } from "./toolchains.js";
+import { touches, trace } from "./trace.js";
+import { grantWorktree } from "./worktree.js";
+
+/** Works out a sandbox from nothing: first all that it shows, then all that is taken back. */
+export function drawSurvey(site: Site, helpers: readonly string[]): Survey {
+  const { table } = site;
+  let view: Finding<View>;
+  let toolchains: Record<string, string> = {};
+  let path: SearchPath = { folders: SYSTEM_PATH, firm: [] };
+  try {
+    for (const mount of systemMounts()) table.set(mount);
+    for (const path of [SANDBOX_TMP, SANDBOX_HOME]) table.set({ kind: "scratch", path });
+    grantRoots(site);
+    const worktree = grantWorktree(site);
+    toolchains = grantToolchains(site);
+    table.prune();
+    path = searchPath(site);
+
+    requireSafeHelpers(site, helpers);
+    hidePaths(site);
+    protectOwnCode(site);
+    protectPolicy(site);
+    protectGit(site, worktree);
+    generateHome(site, worktree);
+    view = { found: table.finish() };
+  } catch (error) {
+    view = obstacleFrom(error);
+    // Nothing will run, but the rules are still asked about the workspace's programs.
+    table.set({ kind: "read", path: site.setting.workspace });
+  }
+
+  const lookup = new Lookup(site, path.firm);
+  return deepFreeze({
+    view,
+    ...environmentOf(site, path.folders, toolchains),
+    anchors: site.anchors,
+    cwd: lookup.cwd.bind(lookup),
+    program: lookup.program.bind(lookup),
+    executable: lookup.executable.bind(lookup),
+  });
+}
+
+interface SearchPath {
+  readonly folders: readonly string[];
+  readonly firm: readonly string[];
+}
+
+/** A folder in a writable root stays on PATH even while absent: a command may yet create it. */
+function searchPath(site: Site): SearchPath {
+  const folders: string[] = [];
+  const firm: string[] = [];
+  for (const folder of hostPath(site)) {
+    const traced = trace(folder, site.slowFacts);
+    const isShown = traced.stats !== null && site.table.reaches(traced);
+    if (isShown || isWithinAny(folder, site.writable) || SYSTEM_PATH.includes(folder)) folders.push(folder);
+    if (isShown && !touches(traced, site.writable)) firm.push(folder);
+  }
+  return { folders, firm };
+}

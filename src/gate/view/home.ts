@@ -1,0 +1,43 @@
+import { join, relative } from "node:path";
+import { isWithin } from "../../paths.js";
+import { SANDBOX_HOME, SANDBOX_ROOT } from "../../spawn/layout.js";
+import { gitPattern, quoteGitValue } from "./git-syntax.js";
+import type { Site } from "./site.js";
+import { readUserGit } from "./user-git.js";
+
+export const GIT_CONFIG: string = `${SANDBOX_HOME}/.gitconfig`;
+const GIT_EXCLUDES: string = `${SANDBOX_ROOT}/gitignore`;
+const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
+const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
+
+/** Entries of one instance share a home, so whatever git or a shell would obey there is read-only. */
+export function generateHome(site: Site, worktree: string | null): void {
+  const { table, setting } = site;
+  const user = readUserGit(site, worktree ?? join(setting.workspace, ".git"));
+  const hidden = table
+    .hidden()
+    .filter((path) => isWithin(path, setting.workspace))
+    .map((path) => gitPattern(relative(setting.workspace, path)));
+
+  const settings = new Map([
+    ...user.settings,
+    ["core.excludesFile", GIT_EXCLUDES],
+    ["core.attributesFile", GIT_ATTRIBUTES],
+  ]);
+  const config = [...settings].map(
+    ([key, value]) => `[${key.replace(".", "]\n\t")} = ${quoteGitValue(value)}`,
+  );
+  // A hidden file looks empty. If it is tracked, this hands git what the index already holds.
+  if (hidden.length > 0) config.push('[filter "sallyport-hidden"]\n\tclean = git cat-file blob :0:%f');
+
+  const generate = (path: string, lines: readonly string[]): void => {
+    if (lines.length > 0) table.set({ kind: "generated", path, text: `${lines.join("\n")}\n` });
+  };
+  generate(GIT_CONFIG, config);
+  generate(GIT_EXCLUDES, user.excludes === "" ? hidden : [user.excludes, ...hidden]);
+  generate(
+    GIT_ATTRIBUTES,
+    hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
+  );
+  for (const name of SHELL_FILES) generate(join(SANDBOX_HOME, name), ["# Read-only in this sandbox."]);
+}

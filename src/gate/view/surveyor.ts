@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Policy } from "../../policy/types.js";
+import { drawSurvey } from "./draw.js";
+import { Site } from "./site.js";
+import type { Setting, Survey } from "./survey.js";
+
+const SLOW_FACTS_TRUSTED_MS: number = 1000;
+
+interface Drawing {
+  readonly site: Site;
+  readonly helpers: readonly string[];
+  readonly survey: Survey;
+  slowFactsCheckedAtMs: number;
+}
+
+/** Says how a sandbox would look. It keeps each answer for as long as the files that it rests on stay the same. */
+export class Surveyor {
+  readonly #setting: Setting;
+  readonly #drawings: WeakMap<Policy, Drawing> = new WeakMap();
+
+  constructor(setting: Setting) {
+    this.#setting = setting;
+  }
+
+  writableRoots(policy: Policy): string[] {
+    return [...this.#current(policy, this.#drawings.get(policy)?.helpers ?? []).site.writable];
+  }
+
+  /** `helpers` are the backend's own programs. */
+  survey(policy: Policy, helpers: readonly string[]): Survey {
+    return this.#current(policy, helpers).survey;
+  }
+
+  #current(policy: Policy, helpers: readonly string[]): Drawing {
+    const last = this.#drawings.get(policy);
+    if (last !== undefined && last.helpers.join("\0") === helpers.join("\0") && this.#holds(last))
+      return last;
+    const site = new Site(this.#setting, policy);
+    let survey = drawSurvey(site, helpers);
+    if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
+      survey = Object.freeze({ ...survey, view: last.survey.view });
+    }
+    const drawing = { site, helpers: [...helpers], survey, slowFactsCheckedAtMs: performance.now() };
+    this.#drawings.set(policy, drawing);
+    return drawing;
+  }
+
+  #holds(drawing: Drawing): boolean {
+    const { site, survey } = drawing;
+    if ("obstacle" in survey.view || !site.facts.hold() || this.#hasSettledAnchor(survey)) return false;
+    const nowMs = performance.now();
+    if (nowMs - drawing.slowFactsCheckedAtMs < SLOW_FACTS_TRUSTED_MS) return true;
+    drawing.slowFactsCheckedAtMs = nowMs;
+    return site.slowFacts.hold();
+  }
+
+  /** Another gate may have stored a different value first. */
+  #hasSettledAnchor({ anchors }: Survey): boolean {
+    try {
+      return anchors.some(([key]) => this.#setting.recall(key) !== undefined);
+    } catch {
+      // Drawing again reports the failure.
+      return true;
+    }
+  }
+}
