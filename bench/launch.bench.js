@@ -1,0 +1,7 @@
+// What a launch costs from a small host process. gate.run includes its journal writes.
+import { target } from "./support/harness.js";
+import { measureLaunchers } from "./support/launchers.js";
+
+const ms = await measureLaunchers();
+target("gate.run / bubblewrap", ms["gate.run"] / ms.bubblewrap, { atMost: 1.25 });
+target("sandbox-runtime / gate.run", ms["sandbox-runtime"] / ms["gate.run"], { atLeast: 3 });

@@ -1,0 +1,65 @@
+import { randomInt } from "node:crypto";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const WARM_UP_ROUNDS = 10;
+
+/**
+ * Times each contender once a round, prints a table, and returns the median milliseconds by name.
+ * A contender is `{ name, run, prepare? }`: `prepare` is not timed, and `run` throws unless it did its job.
+ * BENCH_ROUNDS overrides `rounds`.
+ */
+export async function measure(contenders, { rounds = 200 } = {}) {
+  const count = Number(process.env.BENCH_ROUNDS ?? rounds);
+  if (!Number.isInteger(count) || count < 1) throw new Error("BENCH_ROUNDS must be a positive whole number.");
+  const samples = new Map(contenders.map(({ name }) => [name, []]));
+  for (let round = -WARM_UP_ROUNDS; round < count; round++) {
+    // A launch leaves the kernel work that falls on the next one, so no contender keeps its place.
+    for (const { name, run, prepare } of shuffled(contenders)) {
+      await prepare?.();
+      const startMs = performance.now();
+      await run();
+      if (round >= 0) samples.get(name).push(performance.now() - startMs);
+    }
+  }
+  printRow(`${count} interleaved rounds, ms`, ["median", "p10", "p90"]);
+  for (const [name, timesMs] of samples) {
+    printRow(
+      name,
+      [0.5, 0.1, 0.9].map((share) => quantile(timesMs, share).toFixed(2)),
+    );
+  }
+  return Object.fromEntries([...samples].map(([name, timesMs]) => [name, quantile(timesMs, 0.5)]));
+}
+
+/** Prints a ratio beside its target, `{ atMost }` or `{ atLeast }`. A miss fails the run. */
+export function target(label, ratio, { atMost, atLeast }) {
+  const met = atMost === undefined ? ratio >= atLeast : ratio <= atMost;
+  const bound = atMost === undefined ? `at least ${atLeast}` : `at most ${atMost}`;
+  console.log(`${met ? "met   " : "MISSED"} ${label} = ${ratio.toFixed(2)} (target: ${bound})`);
+  if (!met) process.exitCode = 1;
+}
+
+/** An empty workspace and a place for state, which go when the process exits. */
+export function scratchFolders() {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-bench-")));
+  process.on("exit", () => rmSync(root, { recursive: true, force: true }));
+  mkdirSync(join(root, "workspace"));
+  return { workspace: join(root, "workspace"), state: join(root, "state") };
+}
+
+function shuffled(items) {
+  const left = [...items];
+  return items.map(() => left.splice(randomInt(left.length), 1)[0]);
+}
+
+function quantile(values, share) {
+  const sorted = values.toSorted((left, right) => left - right);
+  const place = (sorted.length - 1) * share;
+  return (sorted[Math.floor(place)] + sorted[Math.ceil(place)]) / 2;
+}
+
+function printRow(label, cells) {
+  console.log(label.padEnd(32) + cells.map((cell) => cell.padStart(9)).join(""));
+}
