@@ -1,10 +1,12 @@
+import { printable } from "../printable.js";
+
 const MAX_SHOWN_LENGTH = 80;
 
 /** A value as an error message shows it: short, and harmless on a terminal. */
 export function describe(value: unknown): string {
   if (typeof value === "string") {
     const shown = value.length > MAX_SHOWN_LENGTH ? `${value.slice(0, MAX_SHOWN_LENGTH)}...` : value;
-    return visible(JSON.stringify(shown));
+    return printable(JSON.stringify(shown));
   }
   if (value === undefined) return "nothing";
   if (Array.isArray(value)) return value.length === 0 ? "an empty list" : `a list of ${value.length}`;
@@ -13,11 +15,6 @@ export function describe(value: unknown): string {
   if (typeof value === "function") return "a function";
   if (typeof value === "object" && value !== null) return `an instance of ${value.constructor?.name}`;
   return String(value);
-}
-
-/** Spells out control, bidirectional and other invisible characters. */
-export function visible(text: string): string {
-  return text.replace(/(?! )[\p{C}\p{Z}]/gu, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 }
 
 /** A plain object, from any realm. A Date, Map or Promise would pass for an empty table. */

@@ -1,6 +1,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { describe, isTable } from "./describe.js";
+import { MAX_PROBLEMS_SHOWN } from "./problems.js";
 
 const MAX_TEXT_LENGTH = 4096;
 
@@ -17,7 +18,8 @@ export function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.ou
   const known = Object.keys(shape);
   const knownKeysOnly = z.unknown().superRefine((value, context) => {
     if (!isTable(value)) return context.addIssue(expected("a table").error({ input: value }));
-    for (const key of Object.keys(value).filter((key) => !known.includes(key))) {
+    const unknown = Object.keys(value).filter((key) => !known.includes(key));
+    for (const key of unknown.slice(0, MAX_PROBLEMS_SHOWN + 1)) {
       const message = `unknown key; expected one of ${known.join(", ")}${suggestion(key, known)}`;
       context.addIssue({ code: "custom", path: [key], message });
     }
@@ -35,7 +37,22 @@ export function list<Item>(item: z.ZodType<Item>, what: string, maxLength: numbe
   return z
     .custom<unknown[]>(Array.isArray, expected(what))
     .refine((items) => items.length <= maxLength, expected(`at most ${maxLength} entries`))
-    .pipe(z.array(item));
+    .transform((items, context) => checkItems(item, items, context));
+}
+
+/** Stops once there are more problems than are shown: zod overflows the stack on a huge number of them. */
+function checkItems<Item>(item: z.ZodType<Item>, items: unknown[], context: z.RefinementCtx): Item[] {
+  const checked: Item[] = [];
+  let problems = 0;
+  for (const [index, value] of items.entries()) {
+    const result = item.safeParse(value);
+    if (result.success) checked.push(result.data);
+    for (const { path, message } of result.error?.issues ?? []) {
+      context.addIssue({ code: "custom", path: [index, ...path], message, continue: false });
+      if (++problems > MAX_PROBLEMS_SHOWN) return checked;
+    }
+  }
+  return checked;
 }
 
 /** A string that can cross into the kernel unchanged. */

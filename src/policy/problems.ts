@@ -1,7 +1,8 @@
 import { SallyportError } from "../errors.js";
-import { describe, visible } from "./describe.js";
+import { printable } from "../printable.js";
+import { describe } from "./describe.js";
 
-const MAX_PROBLEMS_SHOWN = 10;
+export const MAX_PROBLEMS_SHOWN: number = 10;
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -18,9 +19,9 @@ export function invalidPolicy(source: string, problems: readonly Problem[]): Sal
     .slice(0, MAX_PROBLEMS_SHOWN)
     .map(({ message, line, path = [] }) => {
       const place = line === undefined ? source : `${source}:${line}`;
-      return visible([place, keyName(path), message].filter(Boolean).join(": "));
+      return printable([place, keyName(path), message].filter(Boolean).join(": "));
     });
-  if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more`);
+  if (problems.length > lines.length) lines.push("and more");
   return new SallyportError("invalid-policy", lines.join("\n"));
 }
 

@@ -260,6 +260,15 @@ describe("an invalid policy", () => {
     expect(lines).toHaveLength(11);
   });
 
+  test("with as many problems spread over its lists lists ten", () => {
+    const rule = Array(20_000).fill({ decision: "deny", command: Array(64).fill(Array(1024).fill(0)) });
+    const lines = complaint(() => parsePolicyObject({ rule })).split("\n");
+    expect(lines.slice(9)).toEqual([
+      "policy object: rule[0].command[0][9]: expected a word, got 0",
+      "and more",
+    ]);
+  });
+
   test("in a legacy code page", () => {
     expect(complaint(() => decode(Buffer.from(FULL, "latin1"), "p.toml"))).toBe(
       "p.toml:5: not valid UTF-8; save the file as UTF-8",
