@@ -35,7 +35,10 @@ export const requestMachine = setup({
     visit: assign(({ context }, state: string) => ({ path: [...context.path, state] })),
     classify: assign(({ context, event }) => {
       assertEvent(event, "LOCKED");
-      return { observation: event.observation, mode: classify(context.request.target, event.observation.owner) };
+      return {
+        observation: event.observation,
+        mode: classify(context.request.target, event.observation.owner),
+      };
     }),
     qualify: assign(({ context }) => ({
       refusal: disqualify(known(context, "mode"), context.policy, known(context, "observation")),

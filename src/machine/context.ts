@@ -26,7 +26,14 @@ export type MachineEvent =
   | { readonly type: "SETTLED" };
 
 export function initialContext({ policy, request }: MachineInput): Context {
-  const unknown = { observation: null, mode: null, verdict: null, refusal: null, plan: null, admission: null };
+  const unknown = {
+    observation: null,
+    mode: null,
+    verdict: null,
+    refusal: null,
+    plan: null,
+    admission: null,
+  };
   return { policy, request, path: [], ...unknown };
 }
 

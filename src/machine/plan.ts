@@ -20,7 +20,11 @@ export interface Plan {
   readonly policyDigest: string;
 }
 
-export function makePlan({ policy, request }: MachineInput, mode: Mode, { owner, evidence }: Observation): Plan {
+export function makePlan(
+  { policy, request }: MachineInput,
+  mode: Mode,
+  { owner, evidence }: Observation,
+): Plan {
   return deepFreeze({
     id: request.id,
     mode,

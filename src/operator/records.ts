@@ -1,5 +1,6 @@
 import { codeOf } from "../errors.js";
 import type { Policy } from "../policy/types.js";
+import { createFile, replaceFile } from "../store/durable-file.js";
 import {
   type Alias,
   PIN_FORMAT,
@@ -9,7 +10,6 @@ import {
   readRevision,
   revisionFile,
 } from "../store/pins.js";
-import { createFile, replaceFile } from "./durable-file.js";
 
 /** Revisions are never removed, since a replay needs them. A damaged one is restored. */
 export function keepRevision(state: string, { digest, ...policy }: Policy): void {

@@ -26,8 +26,8 @@ export interface Launched {
   readonly root: Promise<ProcessIdentity | null>;
   /** Settles once no process of the entry is left. Never rejects. */
   readonly ended: Promise<Ending>;
-  /** TERM to every process, then KILL after `graceMs`. With no grace, KILL at once. */
-  terminate(graceMs: number): void;
+  /** TERM to every process, then KILL after `graceMs`. False if the command had already ended by itself. */
+  terminate(graceMs: number): boolean;
 }
 
 export type Ending =

@@ -5,14 +5,19 @@ import { isWithinAny } from "../paths.js";
 export const SYSTEM_PATH: readonly string[] = ["/usr/bin", "/bin"];
 
 /** Finds a program of our own use, never where a command could have planted one. */
-export function findHelper(name: string, folders: readonly string[], writable: readonly string[]): string | null {
+export function findHelper(
+  name: string,
+  folders: readonly string[],
+  writable: readonly string[],
+): string | null {
   for (const folder of folders) {
     // npx puts such folders first, those of the workspace's parents too.
     if (!isAbsolute(folder) || folder.includes("/node_modules/")) continue;
     const candidate = join(folder, name);
     if (!isExecutableFile(candidate)) continue;
     const realFolder = realpathSync.native(folder);
-    if ([folder, realFolder, realpathSync.native(candidate)].some((path) => isWithinAny(path, writable))) continue;
+    if ([folder, realFolder, realpathSync.native(candidate)].some((path) => isWithinAny(path, writable)))
+      continue;
     // The name is kept, since busybox and its kind act on it.
     return join(realFolder, name);
   }

@@ -12,6 +12,8 @@ export function systemMounts(): Mount[] {
   return SYSTEM_FOLDERS.flatMap((path): Mount[] => {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     if (stats === undefined) return [];
-    return [stats.isSymbolicLink() ? { kind: "link", path, target: readlinkSync(path) } : { kind: "read", path }];
+    return [
+      stats.isSymbolicLink() ? { kind: "link", path, target: readlinkSync(path) } : { kind: "read", path },
+    ];
   });
 }

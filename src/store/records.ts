@@ -1,7 +1,5 @@
-import type { Mode } from "../machine/classify.js";
+import type { Conclusion } from "../machine/conclusion.js";
 import type { BackendEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
-import type { RefusalCode } from "../machine/refusal.js";
-import type { Decision } from "../policy/types.js";
 
 export type JournalRecord = DecisionRecord | OutcomeRecord | ProbeRecord;
 
@@ -24,18 +22,6 @@ export interface RecordedRequest extends Omit<ParsedRequest, "id" | "environment
 export interface RecordedObservation extends Omit<Observation, "nowMs" | "evidence"> {
   /** Views are large and seldom change, so each is stored once and named here by its digest. */
   readonly evidence: Omit<Evidence, "view"> & { readonly view: Finding<string> };
-}
-
-export interface Conclusion {
-  readonly state: "admitted" | "queued" | "refused" | "unstartable";
-  readonly mode: Mode;
-  /** `null` while queued. */
-  readonly decision: Decision | null;
-  readonly code: RefusalCode | null;
-  /** The ids of the rules that matched, strictest first. */
-  readonly rules: readonly string[];
-  /** The machine's states, in order. */
-  readonly path: readonly string[];
 }
 
 export type Status = "exited" | "refused" | "timed-out" | "killed" | "failed" | "uncertain";

@@ -43,7 +43,9 @@ export function bubblewrapArguments(blueprint: Blueprint, helpers: Helpers, pass
   filter ??= seccompFilter(process.arch as "x64" | "arm64");
   const options = [...ISOLATION, "--seccomp", pass.contents(filter), ...KERNEL_FOLDERS];
   const { mounts } = blueprint.view;
-  const writable = mounts.filter(({ kind }) => kind === "write" || kind === "scratch").map(({ path }) => path);
+  const writable = mounts
+    .filter(({ kind }) => kind === "write" || kind === "scratch")
+    .map(({ path }) => path);
   for (const mount of mounts) options.push(...mountOptions(mount, writable, pass));
 
   const deferred: string[] = [];
@@ -60,7 +62,10 @@ export function bubblewrapArguments(blueprint: Blueprint, helpers: Helpers, pass
   const words = programArguments(blueprint, options, pass);
   options.push("--remount-ro", "/", "--chdir", blueprint.cwd);
   // Not --new-session: that would take the init out of the warden's process group too.
-  return { options, command: [helpers.setsid, "--", ...setLoaderVariables, blueprint.executable.launchAs, ...words] };
+  return {
+    options,
+    command: [helpers.setsid, "--", ...setLoaderVariables, blueprint.executable.launchAs, ...words],
+  };
 }
 
 function programArguments({ invocation }: Blueprint, options: string[], pass: Passer): readonly string[] {
@@ -73,7 +78,11 @@ function programArguments({ invocation }: Blueprint, options: string[], pass: Pa
   return [...plainBash, SCRIPT_FILE];
 }
 
-const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = { folder: "0000", file: "0444", executable: "0555" };
+const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = {
+  folder: "0000",
+  file: "0444",
+  executable: "0555",
+};
 
 function mountOptions(mount: Mount, writable: readonly string[], pass: Passer): readonly string[] {
   const { path } = mount;
@@ -92,7 +101,9 @@ function mountOptions(mount: Mount, writable: readonly string[], pass: Passer): 
       return [isWithinAny(path, writable) ? "--ro-bind-data" : "--file", pass.contents(mount.text), path];
     case "hide": {
       const cover =
-        mount.shape === "folder" ? ["--tmpfs", path, "--remount-ro", path] : ["--ro-bind-data", pass.contents(""), path];
+        mount.shape === "folder"
+          ? ["--tmpfs", path, "--remount-ro", path]
+          : ["--ro-bind-data", pass.contents(""), path];
       return ["--perms", HIDDEN_MODE[mount.shape], ...cover];
     }
   }

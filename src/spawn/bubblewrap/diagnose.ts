@@ -26,7 +26,8 @@ const KNOWN_FAILURES: readonly (Obstacle & { readonly pattern: RegExp })[] = [
   {
     pattern: /Failed to make \/ slave|pivot_root/,
     cause: "this host does not allow mounts in a new namespace",
-    remedy: "In Docker, start the container with `--security-opt apparmor=unconfined`. A chroot cannot hold a sandbox.",
+    remedy:
+      "In Docker, start the container with `--security-opt apparmor=unconfined`. A chroot cannot hold a sandbox.",
   },
   {
     pattern: /Unknown option/,

@@ -13,7 +13,12 @@ import { startSandbox } from "./start.js";
 
 const PROBE_TIMEOUT_MS: number = 20_000;
 const SCRIPT: string = 'cat /proc/self/status; "$0" --version';
-const CONFINED: readonly RegExp[] = [/^CapEff:\s+0+$/m, /^NoNewPrivs:\s+1$/m, /^Seccomp:\s+2$/m, /^Pid:\s+\d$/m];
+const CONFINED: readonly RegExp[] = [
+  /^CapEff:\s+0+$/m,
+  /^NoNewPrivs:\s+1$/m,
+  /^Seccomp:\s+2$/m,
+  /^Pid:\s+\d$/m,
+];
 
 /** Builds a real sandbox, the way a launch does, and has the kernel describe it from inside. */
 export async function probeBubblewrap(helpers: Helpers): Promise<Finding<BackendEvidence>> {
@@ -26,7 +31,8 @@ export async function probeBubblewrap(helpers: Helpers): Promise<Finding<Backend
     return {
       obstacle: {
         cause: `No sandbox is available: ${messageOf(error)}.`,
-        remedy: "Sallyport needs Linux 5.4 or later on x64 or arm64, glibc 2.34 or later, and koffi's binary package.",
+        remedy:
+          "Sallyport needs Linux 5.4 or later on x64 or arm64, glibc 2.34 or later, and koffi's binary package.",
       },
     };
   }
@@ -41,7 +47,11 @@ export function fingerprintOf(helpers: Helpers): string {
   return JSON.stringify([
     [VERSION, release(), readOrEmpty("/proc/sys/kernel/random/boot_id")],
     binaries,
-    [readlinkSync("/proc/self/ns/mnt"), readOrEmpty("/proc/self/uid_map"), readOrEmpty("/proc/self/attr/current")],
+    [
+      readlinkSync("/proc/self/ns/mnt"),
+      readOrEmpty("/proc/self/uid_map"),
+      readOrEmpty("/proc/self/attr/current"),
+    ],
     readOrEmpty("/proc/self/status").match(/^(Uid|CapEff|NoNewPrivs|Seccomp\w*):.*$/gm),
   ]);
 }

@@ -23,10 +23,19 @@ export function startSandbox(blueprint: Blueprint, helpers: Helpers, group: numb
     });
     // The options hold the environment, which must not show in the host's process list.
     const optionsFile = pass(opened.memoryFile(`${options.join("\0")}\0`));
-    const argv = [helpers.bwrap, "--json-status-fd", pass(status.write), "--args", optionsFile, "--", ...command] as const;
+    const argv = [
+      helpers.bwrap,
+      "--json-status-fd",
+      pass(status.write),
+      "--args",
+      optionsFile,
+      "--",
+      ...command,
+    ] as const;
     const monitor = posixSpawn({ argv, descriptors, group });
 
-    const reader = (descriptor: number): Socket => new Socket({ fd: opened.take(descriptor), writable: false });
+    const reader = (descriptor: number): Socket =>
+      new Socket({ fd: opened.take(descriptor), writable: false });
     const tree = new SandboxTree(monitor, reader(status.read), group);
     return {
       stdin: stdin && new Socket({ fd: opened.take(stdin.write), readable: false }),

@@ -19,6 +19,7 @@ export class SandboxTree {
   #killAtMs: number = Number.POSITIVE_INFINITY;
   #killTimer: NodeJS.Timeout | undefined;
   #killed: boolean = false;
+  #commandEnded: boolean = false;
 
   constructor(monitor: Pidfd, statusPipe: Readable, group: number) {
     const status = watchStatus(statusPipe);
@@ -26,11 +27,12 @@ export class SandboxTree {
     this.ended = this.#awaitEnd(monitor, status.exitCode);
   }
 
-  terminate(graceMs: number): void {
+  terminate(graceMs: number): boolean {
     void this.root.then(() => {
       if (graceMs === 0 || this.#signalCommand() === 0) this.#kill();
       else this.#killAfter(graceMs);
     });
+    return !this.#commandEnded;
   }
 
   #pinInit(pid: number, group: number): ProcessIdentity | null {
@@ -47,6 +49,7 @@ export class SandboxTree {
 
   async #awaitEnd(monitor: Pidfd, exitCode: Promise<number | null>): Promise<Ending> {
     await Promise.all([monitor.exited(), this.root]);
+    this.#commandEnded = true;
     const monitorWasKilled = monitor.close() === "signalled";
     // An init still being set up would hold the status pipe open for ever.
     if (monitorWasKilled) this.#init?.signal("SIGKILL");

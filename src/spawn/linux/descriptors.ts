@@ -40,7 +40,8 @@ export class Descriptors {
   memoryFile(contents: string | Buffer): number {
     const descriptor = this.hold(checked("memfd_create", libc().memfd_create("sallyport", MFD_CLOEXEC)));
     const bytes = typeof contents === "string" ? Buffer.from(contents) : contents;
-    for (let done = 0; done < bytes.length; ) done += writeSync(descriptor, bytes, done, bytes.length - done, done);
+    for (let done = 0; done < bytes.length; )
+      done += writeSync(descriptor, bytes, done, bytes.length - done, done);
     return descriptor;
   }
 

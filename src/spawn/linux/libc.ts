@@ -12,7 +12,14 @@ export interface Libc {
   waitpid(pid: number, status: Int32Array, options: number): number;
   waitid(kind: number, id: number, info: Pointer, options: number): number;
   syscall(number: number, first: number, second: number, third: number, fourth: number): number;
-  posix_spawn(pid: Int32Array, path: string, actions: Pointer, attributes: Pointer, argv: Strings, env: Strings): number;
+  posix_spawn(
+    pid: Int32Array,
+    path: string,
+    actions: Pointer,
+    attributes: Pointer,
+    argv: Strings,
+    env: Strings,
+  ): number;
   posix_spawnattr_init(attributes: Pointer): number;
   posix_spawnattr_setflags(attributes: Pointer, flags: number): number;
   posix_spawnattr_setpgroup(attributes: Pointer, group: number): number;
@@ -57,7 +64,10 @@ export function koffi(): typeof Koffi {
 export function libc(): Libc {
   if (loadedLibc === undefined) {
     const library = koffi().load("libc.so.6");
-    const bound = Object.entries(PARAMETERS).map(([name, types]) => [name, library.func(`int ${name}(${types})`)]);
+    const bound = Object.entries(PARAMETERS).map(([name, types]) => [
+      name,
+      library.func(`int ${name}(${types})`),
+    ]);
     loadedLibc = Object.fromEntries(bound) as Libc;
   }
   return loadedLibc;

@@ -1,6 +1,6 @@
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
-import type Koffi from "koffi";
+import type { node } from "koffi";
 import { codeOf } from "../../errors.js";
 import { checked, koffi, libc } from "./libc.js";
 
@@ -17,7 +17,7 @@ const SIGINFO_WORDS: number = 32;
 export class Pidfd {
   readonly pid: number;
   #descriptor: number | null;
-  #poll: Koffi.node.PollHandle | null = null;
+  #poll: node.PollHandle | null = null;
 
   private constructor(pid: number, descriptor: number) {
     this.pid = pid;
@@ -50,6 +50,19 @@ export class Pidfd {
         resolve();
       });
     });
+  }
+
+  /** Kills the process and closes the handle. False if it was still there after `limitMs`. */
+  async kill(limitMs: number): Promise<boolean> {
+    this.signal("SIGKILL");
+    let limit: NodeJS.Timeout | undefined;
+    const ended = await new Promise<boolean>((resolve) => {
+      limit = setTimeout(resolve, limitMs, false);
+      void this.exited().then(() => resolve(true));
+    });
+    clearTimeout(limit);
+    this.close();
+    return ended;
   }
 
   /** Whether waiting for the exit keeps the host alive. */

@@ -66,7 +66,8 @@ function placeDescriptors(descriptors: readonly number[]): void {
 function pinChild(pid: number): Pidfd {
   try {
     const child = Pidfd.open(pid);
-    if (child === null) throw new Error("The host process ignores SIGCHLD, so its children cannot be watched.");
+    if (child === null)
+      throw new Error("The host process ignores SIGCHLD, so its children cannot be watched.");
     return child;
   } catch (error) {
     process.kill(pid, "SIGKILL");

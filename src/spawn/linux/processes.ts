@@ -21,7 +21,10 @@ export interface PinnedProcess {
 const MAX_SIGNALLED: number = 65_536;
 
 /** Takes the handle first and looks second, so that `isExpected` cannot vouch for a reused PID. */
-export function pinProcess(pid: number, isExpected: (status: ProcessStatus) => boolean): PinnedProcess | null {
+export function pinProcess(
+  pid: number,
+  isExpected: (status: ProcessStatus) => boolean,
+): PinnedProcess | null {
   const handle = Pidfd.open(pid);
   if (handle === null) return null;
   const status = statusOf(pid);
@@ -58,7 +61,13 @@ export function statusOf(pid: number): ProcessStatus | null {
   // The name in parentheses may hold anything; the fields after it start at number 3.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ");
   const [state, parent, group] = fields;
-  return { pid, startTicks: Number(fields[19]), parent: Number(parent), group: Number(group), ended: state === "Z" };
+  return {
+    pid,
+    startTicks: Number(fields[19]),
+    parent: Number(parent),
+    group: Number(group),
+    ended: state === "Z",
+  };
 }
 
 function childrenOf(pid: number): number[] {

@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf } from "../errors.js";
-import { stateFailure } from "../store/folder.js";
+import { stateFailure } from "./folder.js";
 
 /** The first writer wins: a file that is already there stays. */
 export function createFile(state: string, file: string, text: string): void {

@@ -1,0 +1,69 @@
+import type { Finding } from "../machine/inputs.js";
+import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
+import { chooseBackend } from "./backend-choice.js";
+import { check } from "./check.js";
+import { checkRequest } from "./request.js";
+import type { Site } from "./site.js";
+import type { Diagnosis } from "./types.js";
+
+export async function doctor(site: Site): Promise<Diagnosis[]> {
+  const { backend } = site.choice;
+  const { evidence } =
+    backend === null ? site.choice : await chooseBackend(site.store, { found: backend }, { afresh: true });
+  const { view } = site.surveyor.survey(site.policy.current().policy, backend?.helpers ?? []);
+  const probed = { ...site, choice: { backend, evidence } };
+  return [
+    await diagnoseState(site),
+    diagnosePolicy(site),
+    diagnoseFinding(
+      "backend",
+      evidence,
+      ({ name, version }) => `${name} ${version} confines commands on this host.`,
+    ),
+    diagnoseFinding(
+      "view",
+      view,
+      ({ mounts }) => `The policy's paths make a view of ${mounts.length} mounts.`,
+    ),
+    await diagnoseFresh(probed),
+    {
+      name: "occupied-container",
+      status: "unavailable",
+      message: "A command cannot start beside another of the same owner.",
+      remedy: "Queue requests with `wait`.",
+    },
+    { name: "host-native", status: "unavailable", message: "Commands cannot run on the host." },
+  ];
+}
+
+async function diagnoseState({ store: { database, folder } }: Site): Promise<Diagnosis> {
+  const row = await database.reading(() => database.get<{ quick_check: string }>("PRAGMA quick_check(1)"));
+  if (row?.quick_check === "ok")
+    return { name: "state", status: "ok", message: `${folder} is private and sound.` };
+  const message = `The database in ${folder} is corrupt: ${row?.quick_check}`;
+  return { name: "state", status: "problem", message, remedy: "Restore it, or name another state folder." };
+}
+
+function diagnosePolicy({ policy: inForce }: Site): Diagnosis {
+  const { policy, standing } = inForce.current();
+  if (standing === "pinned") {
+    const source = inForce.sourcePath ?? "A policy with no file";
+    return { name: "policy", status: "ok", message: `${source} is pinned as ${policy.digest.slice(0, 12)}.` };
+  }
+  const { message, remedy } = standing === "changed" ? POLICY_CHANGED : POLICY_UNTRUSTED;
+  return { name: "policy", status: "problem", message, remedy };
+}
+
+async function diagnoseFresh(site: Site): Promise<Diagnosis> {
+  const name = "fresh-instance";
+  const { code, message, remedy } = await check(site, checkRequest({ argv: ["true"] }));
+  if (code === null || code === "policy-denied" || code === "approval-required") {
+    return { name, status: "ok", message: "Commands that the rules allow run in a sandbox." };
+  }
+  return { name, status: "problem", message, remedy };
+}
+
+function diagnoseFinding<T>(name: string, finding: Finding<T>, describe: (found: T) => string): Diagnosis {
+  if ("found" in finding) return { name, status: "ok", message: describe(finding.found) };
+  return { name, status: "problem", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
+}

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import { RequestFlow } from "../machine/drive.js";
+import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../machine/inputs.js";
+import { programNames } from "../policy/evaluate.js";
+import type { Policy } from "../policy/types.js";
+import type { Party } from "./ledger.js";
+import type { CheckedRequest } from "./request.js";
+import type { Site } from "./site.js";
+import type { Survey } from "./view/survey.js";
+
+/** One request before its machine, with the facts gathered for it. `check` and `run` share it. */
+export class Hearing {
+  readonly party: Party;
+  readonly request: CheckedRequest;
+  readonly flow: RequestFlow;
+  readonly #site: Site;
+  #standing: Observation["standing"];
+  #survey: Survey;
+  #evidence: Evidence;
+
+  constructor(site: Site, request: CheckedRequest) {
+    const { policy, standing } = site.policy.current();
+    this.#site = site;
+    this.request = request;
+    this.party = { id: randomUUID(), workspace: site.workspace, owner: request.owner };
+    this.#standing = standing;
+    this.#survey = this.#surveyUnder(policy);
+    this.flow = new RequestFlow({ policy, request: this.#parsed() });
+    this.#evidence = this.#gather();
+  }
+
+  get anchors(): Survey["anchors"] {
+    return this.#survey.anchors;
+  }
+
+  /** After a wait, everything is measured again. The request was made under one policy, and stays under it. */
+  refresh(): void {
+    const { policy, standing } = this.#site.policy.current();
+    const isSame = policy.digest === this.flow.context.policy.digest;
+    this.#standing = isSame ? standing : "changed";
+    this.#survey = this.#surveyUnder(this.flow.context.policy);
+    this.#evidence = this.#gather();
+  }
+
+  /** Has the machine decide. */
+  present(owner: OwnerSnapshot, cancelled: boolean): void {
+    const observation = {
+      nowMs: Date.now(),
+      cancelled,
+      standing: this.#standing,
+      owner,
+      evidence: this.#evidence,
+    };
+    this.flow.send({ type: "LOCKED", observation });
+  }
+
+  #surveyUnder(policy: Policy): Survey {
+    return this.#site.surveyor.survey(policy, this.#site.choice.backend?.helpers ?? []);
+  }
+
+  #parsed(): ParsedRequest {
+    const { invocation, target, env, stdin, timeoutMs, wait } = this.request;
+    return {
+      ...this.party,
+      invocation,
+      target,
+      uid: this.#site.uid,
+      environment: { ...this.#survey.environment, ...env },
+      envNames: Object.keys(env),
+      stdin: stdin === null ? "none" : Buffer.isBuffer(stdin) ? "data" : "stream",
+      timeoutMs,
+      wait,
+    };
+  }
+
+  #gather(): Evidence {
+    const survey = this.#survey;
+    const { invocation, environment } = this.flow.context.request;
+    const cwd = survey.cwd(this.request.cwd);
+    const folder = "found" in cwd ? cwd.found : this.#site.workspace;
+    const path = environment.PATH ?? "";
+    return {
+      backend: this.#site.choice.evidence,
+      view: survey.view,
+      cwd,
+      programs: programNames(invocation).map((name) => [name, survey.program(name, folder, path)]),
+      executable: survey.executable(invocation, folder, path),
+    };
+  }
+}

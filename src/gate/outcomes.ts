@@ -1,0 +1,90 @@
+import type { Obstacle } from "../machine/inputs.js";
+import type { Ending } from "../spawn/backend.js";
+import type { FailureCode, Notice, Outcome } from "../store/records.js";
+
+/** Why the gate ended an entry. */
+export interface Interruption extends Notice {
+  readonly status: "timed-out" | "killed";
+  readonly code: FailureCode;
+}
+
+const TERMINATED_EXIT_CODE: number = 128 + 15;
+
+export const KILLED: Interruption = {
+  status: "killed",
+  code: "killed",
+  message: "The command was ended at its caller's request.",
+  remedy: "Send it again if it is still wanted.",
+};
+
+export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
+  cause: "The process that admitted this command died before recording how it ended.",
+  remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+});
+
+export const ABANDONED_IN_QUEUE: Outcome = withoutExit("failed", "abandoned", {
+  cause: "The request was given up while it waited, and never started.",
+  remedy: "Send it again if it is still wanted.",
+});
+
+export function timedOut(timeoutMs: number): Interruption {
+  return {
+    status: "timed-out",
+    code: "timed-out",
+    message: `The command was ended after its time limit of ${timeoutMs} ms.`,
+    remedy: "The limit is the shorter of the request's timeout and the policy's `limits.timeout`.",
+  };
+}
+
+export function failure(code: FailureCode, obstacle: Obstacle): Outcome {
+  return withoutExit("failed", code, obstacle);
+}
+
+/** `diagnose` explains a sandbox that could not be built. */
+export function outcomeOf(
+  ending: Ending,
+  interruption: Interruption | null,
+  diagnose: () => Obstacle,
+): Outcome {
+  if (interruption !== null) return { ...interruption, ...exitAfterInterruption(ending), notices: [] };
+  switch (ending.kind) {
+    case "exited":
+      return {
+        status: "exited",
+        exitCode: ending.code,
+        signal: null,
+        notices: leftoverNotices(ending.leftovers),
+      };
+    case "unstarted":
+      return failure("launch-failed", diagnose());
+    case "killed":
+    case "lost":
+      return withoutExit("uncertain", "sandbox-lost", {
+        cause: "The sandbox was killed from outside, and how far the command got is unknown.",
+        remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+      });
+  }
+}
+
+/** A command that traps TERM has an exit code of its own. */
+function exitAfterInterruption(ending: Ending): Pick<Outcome, "exitCode" | "signal"> {
+  if (ending.kind !== "exited") return { exitCode: null, signal: "SIGKILL" };
+  if (ending.code === TERMINATED_EXIT_CODE) return { exitCode: null, signal: "SIGTERM" };
+  return { exitCode: ending.code, signal: null };
+}
+
+function leftoverNotices(count: number): Notice[] {
+  if (count === 0) return [];
+  return [
+    {
+      code: "leftovers-ended",
+      message: `The command left ${count === 1 ? "a process" : `${count} processes`} running, now ended.`,
+      remedy:
+        "No process outlives its entry. Keep a long-running command in the foreground of its own request.",
+    },
+  ];
+}
+
+function withoutExit(status: Outcome["status"], code: FailureCode, { cause, remedy }: Obstacle): Outcome {
+  return { status, exitCode: null, signal: null, notices: [], code, message: cause, remedy };
+}

@@ -1,0 +1,60 @@
+import { Readable } from "node:stream";
+import { Capture } from "./capture.js";
+
+/** Once an entry has ended, its pipe holds little more, unless a process elsewhere was given the other end. */
+const DRAIN_LIMIT_MS: number = 1000;
+const DRAIN_LIMIT_BYTES: number = 2 * 1024 * 1024;
+
+/** One output of an entry: captured for the result and, if wanted, passed on with backpressure. */
+export class Output {
+  readonly capture: Capture;
+  readonly stream: Readable | null;
+  readonly #source: Readable;
+  readonly #closed: Promise<void>;
+  /** Counts down while draining. */
+  #allowanceBytes: number | null = null;
+
+  constructor(source: Readable, maxBytes: number, streamed: boolean) {
+    this.#source = source;
+    this.capture = new Capture(maxBytes);
+    this.stream = streamed ? streamOf(source) : null;
+    source.on("data", (chunk: Buffer) => this.#take(chunk));
+    source.on("error", () => {});
+    this.#closed = new Promise((resolve) => source.once("close", resolve));
+    void this.#closed.then(() => this.stream?.push(null));
+  }
+
+  /** Takes what is left, without waiting for a reader. */
+  async drain(): Promise<void> {
+    if (this.#source.closed) return;
+    this.#allowanceBytes = DRAIN_LIMIT_BYTES;
+    this.#source.resume();
+    // After a stall of the event loop, the pipe gets its turn before the limit counts.
+    const limit = setTimeout(() => setImmediate(() => this.#source.destroy()), DRAIN_LIMIT_MS);
+    await this.#closed;
+    clearTimeout(limit);
+  }
+
+  #take(chunk: Buffer): void {
+    this.capture.add(chunk);
+    const wantsMore = this.stream?.push(chunk) ?? true;
+    if (this.#allowanceBytes === null) {
+      if (!wantsMore) this.#source.pause();
+      return;
+    }
+    this.#allowanceBytes -= chunk.length;
+    if (this.#allowanceBytes < 0) this.#source.destroy();
+  }
+}
+
+/** Destroying it closes the pipe, so the command gets SIGPIPE as it would in a shell. */
+function streamOf(source: Readable): Readable {
+  return new Readable({
+    highWaterMark: 256 * 1024,
+    read: () => source.resume(),
+    destroy: (error, done) => {
+      source.destroy();
+      done(error);
+    },
+  });
+}

@@ -1,0 +1,114 @@
+import { Readable } from "node:stream";
+import { Expectations } from "../expect.js";
+import { MAX_DURATION_MS } from "../policy/duration.js";
+import type { Invocation, Target } from "../policy/types.js";
+import type { Request } from "./types.js";
+
+const MAX_WORDS: number = 4096;
+/** Linux's own limit on one argument or variable. */
+const MAX_WORD_BYTES: number = 128 * 1024 - 1;
+const MAX_ARGV_BYTES: number = 1024 * 1024;
+const MAX_COMMAND_BYTES: number = 4 * 1024 * 1024;
+const MAX_VARIABLES: number = 512;
+const MAX_ENV_BYTES: number = 512 * 1024;
+const MAX_OWNER_BYTES: number = 256;
+const MAX_PATH_BYTES: number = 4095;
+const DEFAULT_OUTPUT_BYTES: number = 1024 * 1024;
+const MAX_OUTPUT_BYTES: number = 256 * 1024 * 1024;
+
+const FIELDS: readonly (keyof Request)[] = [
+  ...(["argv", "command", "owner", "target", "cwd", "env", "stdin"] as const),
+  ...(["timeoutMs", "signal", "wait", "maxOutputBytes"] as const),
+];
+
+/** A request within bounds. It shares no array or table with its caller, who could change one later. */
+export interface CheckedRequest {
+  readonly invocation: Invocation;
+  readonly owner: string | null;
+  readonly target: Target;
+  readonly cwd: string | undefined;
+  readonly env: Readonly<Record<string, string>>;
+  readonly stdin: Buffer | Readable | "handle" | null;
+  readonly timeoutMs: number | null;
+  readonly signal: AbortSignal | undefined;
+  readonly wait: boolean;
+  readonly maxOutputBytes: number;
+}
+
+const expect: Expectations = new Expectations("invalid-request");
+
+export function checkRequest(request: Request): CheckedRequest {
+  expect.fields(request, "request", FIELDS);
+  const { owner, target = "sandbox", cwd, timeoutMs, signal, wait } = request;
+  const { maxOutputBytes = DEFAULT_OUTPUT_BYTES } = request;
+  if (owner !== undefined) checkOwner(owner);
+  expect.that(target === "sandbox" || target === "host", "target", '"sandbox" or "host"', target);
+  if (cwd !== undefined) expect.text(cwd, "cwd", MAX_PATH_BYTES);
+  if (timeoutMs !== undefined) expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
+  expect.that(signal === undefined || signal instanceof AbortSignal, "signal", "an AbortSignal", signal);
+  expect.flag(wait, "wait");
+  expect.integer(maxOutputBytes, "maxOutputBytes", 0, MAX_OUTPUT_BYTES);
+  return {
+    invocation: checkInvocation(request),
+    owner: owner ?? null,
+    target,
+    cwd,
+    env: checkEnv(request.env),
+    stdin: checkStdin(request.stdin),
+    timeoutMs: timeoutMs ?? null,
+    signal,
+    wait: wait ?? false,
+    maxOutputBytes,
+  };
+}
+
+export function checkOwner(owner: unknown): asserts owner is string {
+  expect.text(owner, "owner", MAX_OWNER_BYTES);
+  expect.that(
+    /^[^\p{Cc}\p{Bidi_Control}]+$/u.test(owner),
+    "owner",
+    "a name without control characters",
+    owner,
+  );
+}
+
+function checkInvocation({ argv, command }: Request): Invocation {
+  if ((argv === undefined) === (command === undefined)) {
+    throw expect.error(
+      `request: expected either argv or command, got ${argv === undefined ? "neither" : "both"}.`,
+    );
+  }
+  if (argv === undefined) {
+    expect.text(command, "command", MAX_COMMAND_BYTES);
+    if (command.trim() === "") throw expect.error("command: expected bash text, but it is empty.");
+    return { command };
+  }
+  const isList = Array.isArray(argv) && argv.length > 0 && argv.length <= MAX_WORDS;
+  expect.that(isList, "argv", `an array of 1 to ${MAX_WORDS} strings`, argv);
+  const words = [...argv];
+  for (const [index, word] of words.entries()) expect.text(word, `argv[${index}]`, MAX_WORD_BYTES);
+  expect.that(words[0] !== "", "argv[0]", "a program", words[0]);
+  expect.text(words.join(" "), "argv", MAX_ARGV_BYTES);
+  return { argv: words };
+}
+
+function checkEnv(env: Request["env"] = {}): Record<string, string> {
+  const isTable = typeof env === "object" && env !== null && !(Symbol.iterator in env);
+  expect.that(isTable, "env", "an object of strings", env);
+  const variables = Object.entries(env).filter((pair): pair is [string, string] => pair[1] !== undefined);
+  expect.integer(variables.length, "the number of variables in env", 0, MAX_VARIABLES);
+  for (const [name, value] of variables) {
+    expect.that(/^[A-Za-z_][\w.-]{0,255}$/.test(name), "env", "names of letters, digits and _", name);
+    expect.text(value, `env.${name}`, MAX_WORD_BYTES - name.length - 1);
+  }
+  expect.text(variables.flat().join(" "), "env", MAX_ENV_BYTES);
+  return Object.fromEntries(variables);
+}
+
+function checkStdin(stdin: Request["stdin"]): CheckedRequest["stdin"] {
+  if (stdin === undefined) return null;
+  if (stdin === true) return "handle";
+  if (typeof stdin === "string" || stdin instanceof Uint8Array) return Buffer.from(stdin);
+  expect.that(stdin instanceof Readable, "stdin", "a string, bytes, a Readable or true", stdin);
+  return stdin;
+}

@@ -1,0 +1,111 @@
+import type { Readable, Writable } from "node:stream";
+import { messageOf } from "../errors.js";
+import type { Plan } from "../machine/plan.js";
+import type { Backend, Launched } from "../spawn/backend.js";
+import type { Notice, Outcome } from "../store/records.js";
+import type { Cancellation } from "./cancellation.js";
+import { type Interruption, KILLED, outcomeOf, timedOut } from "./outcomes.js";
+import { Output } from "./output.js";
+import type { CheckedRequest } from "./request.js";
+import { watchView } from "./view/watch.js";
+
+const GRACE_MS: number = 2000;
+const STDERR_TAIL_BYTES: number = 2048;
+
+export interface Charge {
+  readonly plan: Plan;
+  readonly backend: Backend;
+  readonly request: Pick<CheckedRequest, "stdin" | "maxOutputBytes">;
+  readonly cancellation: Cancellation;
+  readonly streamed: boolean;
+  launch(): Launched;
+}
+
+/** Watches over one entry from its launch to its outcome. If the constructor throws, nothing was started. */
+export class Supervisor {
+  readonly launched: Launched;
+  readonly stdout: Output;
+  readonly stderr: Output;
+  readonly outcome: Promise<Outcome>;
+  #interruption: Interruption | null = null;
+  #stderrTail: Buffer = Buffer.alloc(0);
+
+  constructor({ plan, backend, request, cancellation, streamed, launch }: Charge) {
+    const watch = watchView(plan.view, (notice) => {
+      this.#interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0);
+    });
+    try {
+      this.launched = launch();
+    } catch (error) {
+      watch.finish("");
+      throw error;
+    }
+    this.stdout = new Output(this.launched.stdout, request.maxOutputBytes, streamed);
+    this.stderr = new Output(this.launched.stderr, request.maxOutputBytes, streamed);
+    this.launched.stderr.on("data", (chunk: Buffer) => {
+      this.#stderrTail = Buffer.concat([this.#stderrTail, chunk.subarray(-STDERR_TAIL_BYTES)]).subarray(
+        -STDERR_TAIL_BYTES,
+      );
+    });
+    cancellation.listen(() => this.#interrupt(KILLED, GRACE_MS));
+    this.outcome = this.#awaitOutcome(plan, request, backend, (tail) => watch.finish(tail));
+  }
+
+  async #awaitOutcome(
+    { timeoutMs }: Plan,
+    { stdin }: Charge["request"],
+    backend: Backend,
+    finishWatch: (stderrTail: string) => Notice[],
+  ): Promise<Outcome> {
+    const limit =
+      timeoutMs === null
+        ? undefined
+        : setTimeout(() => this.#interrupt(timedOut(timeoutMs), GRACE_MS), timeoutMs);
+    const stopFeeding = feed(this.launched.stdin, stdin, (error) => {
+      // An early end of input could pass for the whole of it.
+      this.#interrupt(
+        { ...KILLED, message: `The command was ended because its input failed: ${messageOf(error)}` },
+        0,
+      );
+    });
+    const ending = await this.launched.ended;
+    const interruption = this.#interruption;
+    clearTimeout(limit);
+    stopFeeding();
+    await Promise.all([this.stdout.drain(), this.stderr.drain()]);
+
+    const tail = this.#stderrTail.toString();
+    const outcome = outcomeOf(ending, interruption, () => backend.diagnose(tail));
+    return { ...outcome, notices: [...outcome.notices, ...finishWatch(tail)] };
+  }
+
+  /** The first cause is the one reported. A later one may still shorten the grace. */
+  #interrupt(interruption: Interruption, graceMs: number): void {
+    if (this.launched.terminate(graceMs)) this.#interruption ??= interruption;
+  }
+}
+
+/** Returns what stops it. The caller's stream is left open, since it may be `process.stdin`. */
+function feed(
+  pipe: Writable | null,
+  source: CheckedRequest["stdin"],
+  onError: (error: unknown) => void,
+): () => void {
+  // A command need not read its input.
+  pipe?.on("error", () => {});
+  if (pipe === null || source === null || source === "handle") return () => pipe?.destroy();
+  if (Buffer.isBuffer(source)) {
+    pipe.end(source);
+    return () => pipe.destroy();
+  }
+  const stream: Readable = source;
+  const onClose = (): void => {
+    if (!stream.readableEnded) onError(stream.errored ?? new Error("the stream closed early"));
+  };
+  stream.on("error", onError).on("close", onClose).pipe(pipe);
+  if (stream.destroyed) onClose();
+  return () => {
+    stream.off("error", onError).off("close", onClose).unpipe(pipe);
+    pipe.destroy();
+  };
+}

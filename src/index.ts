@@ -1,0 +1,60 @@
+import { realpathSync, statSync } from "node:fs";
+import { codeOf, messageOf } from "./errors.js";
+import { Expectations } from "./expect.js";
+import { OpenGate } from "./gate/gate.js";
+import { openSite } from "./gate/site.js";
+import type { Gate } from "./gate/types.js";
+import { pinPolicy } from "./operator/pin.js";
+import type { PolicyInput } from "./policy/types.js";
+import { printable } from "./printable.js";
+import { defaultStateFolder } from "./store/folder.js";
+import { openStore } from "./store/store.js";
+
+export { type ErrorCode, SallyportError } from "./errors.js";
+export type { CheckResult, Diagnosis, Gate, Handle, OwnerStatus, Request, RunResult } from "./gate/types.js";
+export type { Mode } from "./machine/classify.js";
+export type { RefusalCode } from "./machine/refusal.js";
+export type { Decision, PolicyInput } from "./policy/types.js";
+export type { Notice, Status } from "./store/records.js";
+
+export interface GateOptions {
+  /** A file's path, or an object. Default: a trusted sallyport.toml in the workspace, else the built-in policy. */
+  readonly policy?: string | PolicyInput | undefined;
+  /** Default: the user's XDG state folder. */
+  readonly state?: string | undefined;
+  /** Default: the current folder. */
+  readonly workspace?: string | undefined;
+}
+
+const MAX_PATH_BYTES: number = 4095;
+const expect: Expectations = new Expectations("invalid-options");
+
+/** Pins the policy that the caller named, probes the host if need be, and opens a gate. */
+export async function openGate(options: GateOptions = {}): Promise<Gate> {
+  expect.fields(options, "options", ["policy", "state", "workspace"]);
+  const { policy, state = defaultStateFolder() } = options;
+  const workspace = realFolder(options.workspace === undefined ? "." : options.workspace);
+  expect.text(state, "state", MAX_PATH_BYTES);
+  expect.that(state !== "", "state", "a folder's path", state);
+
+  // The store comes first: state from a newer version is refused before anything is pinned in it.
+  const store = await openStore(state);
+  try {
+    const origin = await pinPolicy({ policy, workspace, state: store.folder });
+    return new OpenGate(await openSite(store, workspace, origin));
+  } catch (error) {
+    await store.database.close();
+    throw error;
+  }
+}
+
+function realFolder(path: string): string {
+  expect.text(path, "workspace", MAX_PATH_BYTES);
+  try {
+    if (!statSync(path).isDirectory()) throw new Error("it is not a folder");
+    return realpathSync.native(path);
+  } catch (error) {
+    const cause = codeOf(error) === "ENOENT" ? "it does not exist" : messageOf(error);
+    throw expect.error(printable(`workspace: cannot use "${path}": ${cause}.`));
+  }
+}

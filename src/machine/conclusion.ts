@@ -1,0 +1,40 @@
+import type { Decision } from "../policy/types.js";
+import type { Mode } from "./classify.js";
+import { type Context, known } from "./context.js";
+import type { State } from "./drive.js";
+import type { RefusalCode } from "./refusal.js";
+
+/** Where one look at the locked owner led. A replay must reach the same. */
+export interface Conclusion {
+  readonly state: "admitted" | "queued" | "refused" | "unstartable";
+  readonly mode: Mode;
+  /** `null` while queued. */
+  readonly decision: Decision | null;
+  readonly code: RefusalCode | null;
+  /** The ids of the rules that matched, strictest first. */
+  readonly rules: readonly string[];
+  /** The machine's states, in order. */
+  readonly path: readonly string[];
+}
+
+/** Call it right after `LOCKED`. A plan being committed counts as admitted, since this is what gets committed. */
+export function conclusionOf(state: State, context: Context): Conclusion {
+  const common = {
+    mode: known(context, "mode"),
+    code: context.refusal?.code ?? null,
+    rules: context.verdict?.rules.map(({ id }) => id) ?? [],
+    path: context.path,
+  };
+  switch (state) {
+    case "committing":
+      return { state: "admitted", decision: "allow", ...common };
+    case "unstartable":
+      return { state, decision: "allow", ...common };
+    case "queued":
+      return { state, decision: null, ...common };
+    case "refused":
+      return { state, decision: common.code === "approval-required" ? "ask" : "deny", ...common };
+    default:
+      throw new Error(`The machine has concluded nothing in state ${state}.`);
+  }
+}

@@ -1,0 +1,57 @@
+import type { Database } from "better-sqlite3";
+import { SallyportError } from "../errors.js";
+
+/** "Sall": tells our database from another program's. */
+const APPLICATION_ID: number = 0x53616c6c;
+
+/** Step N takes format N to N + 1. A released step is never edited. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE journal (seq INTEGER PRIMARY KEY, hash TEXT NOT NULL, body TEXT NOT NULL) STRICT;
+  CREATE TABLE views (digest TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+  CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+  CREATE TABLE owners (
+    workspace TEXT NOT NULL, owner TEXT NOT NULL,
+    mapped INTEGER NOT NULL, generation INTEGER NOT NULL, instance TEXT,
+    PRIMARY KEY (workspace, owner)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE entries (
+    id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, lease TEXT NOT NULL, root TEXT
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE queue (
+    place INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+    workspace TEXT NOT NULL, owner TEXT NOT NULL, lease TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX queue_by_owner ON queue (workspace, owner, place);
+  `,
+];
+
+/** The database's format, 0 if it is empty. It only reads, so what it refuses stays untouched. */
+export function formatOf(database: Database, newest: number = MIGRATIONS.length): number {
+  // One statement, so that another process's migration cannot fall between the three.
+  const { format, application, tables } = database
+    .prepare(
+      `SELECT user_version AS format, application_id AS application, (SELECT count(*) FROM sqlite_schema) AS tables
+       FROM pragma_user_version, pragma_application_id`,
+    )
+    .get() as { format: number; application: number; tables: number };
+  if (format > newest) {
+    const message = `${database.name} has format ${format}, and this Sallyport reads up to ${newest}. Upgrade Sallyport.`;
+    throw new SallyportError("state-newer", message);
+  }
+  if (format > 0 ? application !== APPLICATION_ID : format < 0 || tables > 0) {
+    throw new SallyportError("state-corrupt", `${database.name} is not a Sallyport database.`);
+  }
+  return format;
+}
+
+/** All steps or none. */
+export function migrate(database: Database, migrations: readonly string[] = MIGRATIONS): void {
+  database
+    .transaction(() => {
+      for (const step of migrations.slice(formatOf(database, migrations.length))) database.exec(step);
+      database.pragma(`application_id = ${APPLICATION_ID}`);
+      database.pragma(`user_version = ${migrations.length}`);
+    })
+    .immediate();
+}

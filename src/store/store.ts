@@ -1,0 +1,42 @@
+import { Database } from "./database.js";
+import { Entries } from "./entries.js";
+import { Facts } from "./facts.js";
+import { databaseFailure } from "./failure.js";
+import { openStateFolder } from "./folder.js";
+import { Journal } from "./journal.js";
+import { redactionKey } from "./key.js";
+import { Owners } from "./owners.js";
+import { Queue } from "./queue.js";
+import { Redactor } from "./redact.js";
+
+/** An open state folder. Use its tables inside `database.locked` or `database.reading`. */
+export interface Store {
+  readonly folder: string;
+  readonly database: Database;
+  readonly redactor: Redactor;
+  readonly journal: Journal;
+  readonly owners: Owners;
+  readonly entries: Entries;
+  readonly queue: Queue;
+  readonly facts: Facts;
+}
+
+export async function openStore(path: string): Promise<Store> {
+  const folder = openStateFolder(path);
+  const database = await Database.open(folder);
+  try {
+    return {
+      folder,
+      database,
+      redactor: new Redactor(redactionKey(folder)),
+      journal: new Journal(database),
+      owners: new Owners(database),
+      entries: new Entries(database),
+      queue: new Queue(database),
+      facts: new Facts(database),
+    };
+  } catch (error) {
+    await database.close();
+    throw databaseFailure(folder, error);
+  }
+}
