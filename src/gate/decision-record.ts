@@ -4,6 +4,11 @@ import type { Invocation } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import type { Site } from "./site.js";
 
+/** Beyond these, a credential is found again only by its own shape or label. */
+const MAX_CREDENTIALS_FOLLOWED: number = 64;
+
+type Secrecy = Pick<Site, "store" | "secrets">;
+
 /** What the machine was given and concluded, less environment values and credentials. Call it under the lock. */
 export function decisionRecord(site: Site, context: Context, conclusion: Conclusion): DecisionRecord {
   const { id, environment, invocation, ...request } = context.request;
@@ -22,7 +27,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
     observation: {
       ...observation,
       evidence: {
-        ...redactStrings(site, aboutRequest),
+        ...redactDerived(site, invocation, aboutRequest),
         backend,
         view: "found" in view ? { found: site.store.journal.keepView(view.found) } : view,
       },
@@ -31,18 +36,26 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
   };
 }
 
-function redactInvocation({ store, secrets }: Site, invocation: Invocation): Invocation {
+export function redactInvocation({ store, secrets }: Secrecy, invocation: Invocation): Invocation {
   return "argv" in invocation
     ? { argv: store.redactor.argv(invocation.argv, secrets) }
     : { command: store.redactor.text(invocation.command, secrets) };
 }
 
-/** Names, paths and messages may repeat a word of the command. */
-export function redactStrings<T>(site: Pick<Site, "store" | "secrets">, value: T): T {
-  if (typeof value === "string") return site.store.redactor.text(value, site.secrets) as T;
+/** Names, paths and messages may repeat a piece of the command, without what marked it as a credential. */
+export function redactDerived<T>(
+  { store: { redactor }, secrets }: Secrecy,
+  invocation: Invocation,
+  value: T,
+): T {
+  const found = redactor.credentials("argv" in invocation ? invocation.argv : [invocation.command], secrets);
+  const sought = [...secrets, ...found.slice(0, MAX_CREDENTIALS_FOLLOWED)];
+  return mapStrings(value, (text) => redactor.text(text, sought));
+}
+
+function mapStrings<T>(value: T, change: (text: string) => string): T {
+  if (typeof value === "string") return change(value) as T;
   if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => redactStrings(site, item)) as T;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, redactStrings(site, item)]),
-  ) as T;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)])) as T;
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../errors.js";
 import { known } from "../machine/context.js";
 import type { Notice, Outcome } from "../store/records.js";
 import type { Cancellation } from "./cancellation.js";
-import { redactStrings } from "./decision-record.js";
+import { redactDerived } from "./decision-record.js";
 import type { Hearing } from "./hearing.js";
 import { failure } from "./outcomes.js";
 import type { Site } from "./site.js";
@@ -89,7 +89,9 @@ async function recordRoot({ store }: Site, id: string, { launched }: Supervisor)
 /** The command has run, so its caller gets the result even if the record must wait. */
 async function settle(site: Site, { flow, party }: Hearing, outcome: Outcome): Promise<Outcome> {
   const recorded =
-    outcome.message === undefined && outcome.notices.length === 0 ? outcome : redactStrings(site, outcome);
+    outcome.message === undefined && outcome.notices.length === 0
+      ? outcome
+      : redactDerived(site, flow.context.request.invocation, outcome);
   try {
     await site.store.database.locked("NORMAL", () => site.ledger.settle(party, recorded));
     return outcome;

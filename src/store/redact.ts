@@ -43,6 +43,12 @@ export class Redactor {
     return redacted + value.slice(position);
   }
 
+  /** The credentials in these words, for finding them again where their label was cut off. */
+  credentials(words: readonly string[], secrets: readonly string[]): string[] {
+    const text = words.join(WORD_BREAK);
+    return findCredentials(text, secrets).map(({ start, end }) => text.slice(start, end));
+  }
+
   /** Reads the words as one text, so that a flag labels the word after it. */
   argv(words: readonly string[], secrets: readonly string[] = []): string[] {
     const pieces = this.text(words.join(WORD_BREAK), secrets).split(WORD_BREAK);

@@ -1,0 +1,40 @@
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { onTestFinished } from "vitest";
+import { openGate } from "../../src/index.js";
+import { scratch } from "../support/index.js";
+
+export const ONE_AT_A_TIME = { default: "allow" };
+
+/** A gate in this process, closed when the test ends. */
+export async function open(policy = ONE_AT_A_TIME, where = scratch()) {
+  const gate = await openGate({ policy, state: where.state, workspace: where.workspace });
+  onTestFinished(() => gate.close());
+  return { ...where, where, gate, records: () => recordsIn(where.state) };
+}
+
+export function query(state, sql) {
+  const database = new Sqlite(join(state, "state.db"), { readonly: true });
+  try {
+    return database.prepare(sql).all();
+  } finally {
+    database.close();
+  }
+}
+
+/** The journal, less the probes. */
+export function recordsIn(state) {
+  return query(state, "SELECT body FROM journal ORDER BY seq")
+    .map(({ body }) => JSON.parse(body))
+    .filter(({ kind }) => kind !== "probe");
+}
+
+/** Starts a command that runs until `release` is called. */
+export async function occupy(gate, owner) {
+  const handle = await gate.start({ owner, argv: ["cat"], stdin: true });
+  const release = () => {
+    handle.stdin.end();
+    return handle.result;
+  };
+  return { handle, release };
+}

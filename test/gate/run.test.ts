@@ -1,0 +1,156 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { PassThrough, Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { processesWith, sleepersWith, uniqueMarker, waitFor } from "../support/index.js";
+import { open } from "./open.js";
+
+test("a command's code and both streams come back", async () => {
+  const { gate } = await open();
+  expect(await gate.run({ command: "echo out; echo err >&2; exit 3" })).toEqual({
+    id: expect.any(String),
+    status: "exited",
+    mode: "fresh-instance",
+    backend: "bubblewrap",
+    exitCode: 3,
+    signal: null,
+    stdout: "out\n",
+    stderr: "err\n",
+    truncated: false,
+    notices: [],
+  });
+});
+
+test("argv, cwd and env arrive as they were given", async () => {
+  const { gate, workspace } = await open();
+  mkdirSync(join(workspace, "sub"));
+  const words = ["$HOME", "a b", "", "--", "\n", "é🙂", "-c"];
+  const script = 'printf "%s|" "$PWD" "$X" "$LD_X" "$@"';
+  const argv = ["sh", "-c", script, "sh", ...words];
+  const { stdout } = await gate.run({ argv, cwd: "sub", env: { X: "'\"=", LD_X: "y" } });
+  expect(stdout).toBe(`${[join(workspace, "sub"), "'\"=", "y", ...words].join("|")}|`);
+});
+
+test("a crash is not taken for a signal of ours", async () => {
+  const { gate } = await open();
+  expect(await gate.run({ command: "kill -SEGV $$" })).toMatchObject({
+    status: "exited",
+    exitCode: 139,
+    signal: null,
+  });
+});
+
+test("a script too long for one argument runs", async () => {
+  const { gate } = await open();
+  expect((await gate.run({ command: `# ${"x".repeat(1 << 20)}\necho end` })).stdout).toBe("end\n");
+});
+
+test("stdin may be text, bytes, a stream or nothing, and need not be read", async () => {
+  const { gate } = await open();
+  const cat = async (stdin) => (await gate.run({ argv: ["cat"], stdin })).stdout;
+  expect(await cat("a")).toBe("a");
+  expect(await cat(Uint8Array.of(98))).toBe("b");
+  expect(await cat(Readable.from(["c", "d"]))).toBe("cd");
+  expect(await cat(undefined)).toBe("");
+  expect((await gate.run({ argv: ["true"], stdin: Buffer.alloc(4 << 20) })).exitCode).toBe(0);
+  expect((await gate.run({ argv: ["true"], stdin: new PassThrough() })).exitCode).toBe(0);
+});
+
+test("input that fails is not passed off as complete", async () => {
+  const { gate, workspace } = await open();
+  const stdin = new PassThrough();
+  const handle = await gate.start({ command: "cat; touch complete", stdin });
+  stdin.destroy(new Error("source broke"));
+  expect(await handle.result).toMatchObject({
+    status: "killed",
+    message: expect.stringContaining("source broke"),
+  });
+  expect(readdirSync(workspace)).toEqual([]);
+});
+
+test("capture keeps the head and the tail", async () => {
+  const { gate } = await open();
+  const { stdout, truncated } = await gate.run({ argv: ["seq", "100000"], maxOutputBytes: 14 });
+  expect({ stdout, truncated }).toEqual({
+    stdout: "1\n2\n3\n4\n[... 588881 bytes left out ...]\n100000\n",
+    truncated: true,
+  });
+});
+
+test("a command waits for its reader, and the reader gets every byte", async () => {
+  const { gate, workspace } = await open();
+  const handle = await gate.start({ command: "head -c 20000000 /dev/zero; touch done" });
+  await waitFor(() => handle.stdout.readableLength >= handle.stdout.readableHighWaterMark);
+  await gate.run({ argv: ["sleep", "0.2"] });
+  expect(handle.stdout.readableLength).toBeLessThan(1 << 20);
+  expect(existsSync(join(workspace, "done"))).toBe(false);
+  expect((await text(handle.stdout)).length).toBe(20_000_000);
+  expect((await handle.result).exitCode).toBe(0);
+});
+
+test("a reader that leaves gives the command SIGPIPE", async () => {
+  const { gate } = await open();
+  const handle = await gate.start({ argv: ["yes"] });
+  await once(handle.stdout, "data");
+  handle.stdout.destroy();
+  expect((await handle.result).exitCode).toBe(141);
+});
+
+test.each([
+  ["dies of TERM", "echo up; sleep MARKER", { exitCode: null, signal: "SIGTERM" }],
+  ["traps TERM", "trap 'exit 7' TERM; sleep MARKER & echo up; wait", { exitCode: 7, signal: null }],
+  ["ignores TERM", "trap '' TERM; echo up; sleep MARKER", { exitCode: null, signal: "SIGKILL" }],
+])("abort ends a command that %s", async (_name, script, exit) => {
+  const { gate } = await open();
+  const [marker, controller] = [uniqueMarker(), new AbortController()];
+  const handle = await gate.start({ command: script.replace("MARKER", marker), signal: controller.signal });
+  await waitFor(() => sleepersWith(marker).length > 0);
+  controller.abort();
+  expect(await handle.result).toMatchObject({ status: "killed", ...exit });
+  expect(processesWith(marker)).toEqual([]);
+});
+
+test("a kill right after the launch is not lost", async () => {
+  const { gate } = await open();
+  for (let round = 0; round < 10; round++) {
+    const marker = uniqueMarker();
+    const handle = await gate.start({ argv: ["sleep", marker] });
+    handle.kill();
+    expect((await handle.result).status).toBe("killed");
+    expect(processesWith(marker)).toEqual([]);
+  }
+});
+
+test("a request cannot extend the policy's time limit", async () => {
+  const { gate } = await open({ default: "allow", limits: { timeout: "100ms" } });
+  expect((await gate.run({ argv: ["sleep", "60"], timeoutMs: 60_000 })).status).toBe("timed-out");
+});
+
+test("close ends what runs, and then takes no more", async () => {
+  const { gate, state } = await open();
+  const marker = uniqueMarker();
+  const handle = await gate.start({ argv: ["sleep", marker] });
+  await gate[Symbol.asyncDispose]();
+  expect((await handle.result).status).toBe("killed");
+  expect(processesWith(marker)).toEqual([]);
+  expect(readdirSync(join(state, "leases"))).toEqual([]);
+  await expect(gate.run({ argv: ["true"] })).rejects.toMatchObject({ code: "gate-closed" });
+});
+
+test("two gates in one process keep their own policies", async () => {
+  const [allowing, denying] = [await open(), await open({ default: "deny" })];
+  const results = await Promise.all([allowing, denying].map(({ gate }) => gate.run({ argv: ["true"] })));
+  expect(results.map(({ status }) => status)).toEqual(["exited", "refused"]);
+});
+
+test("no descriptor outlives its request", async () => {
+  const { gate } = await open();
+  const count = () => readdirSync("/proc/self/fd").length;
+  await gate.run({ argv: ["cat"], stdin: "warm-up" });
+  const before = count();
+  for (let round = 0; round < 20; round++) await gate.run({ argv: ["cat"], stdin: "x" });
+  await waitFor(() => count() <= before);
+  expect(count()).toBeLessThanOrEqual(before);
+});
