@@ -25,6 +25,8 @@ export async function decide(site: Site, hearing: Hearing, cancellation: Cancell
     flow.send({ type: "COMMIT_FAILED" });
     if (hasWaited) site.recovery.owe(hearing.party, ABANDONED_IN_QUEUE);
     throw error;
+  } finally {
+    site.waitingRoom.leave(hearing.party.owner, hearing.party.id);
   }
   flow.send({ type: "COMMITTED" });
 }
@@ -52,7 +54,7 @@ async function awaitTurn(site: Site, hearing: Hearing, cancellation: Cancellatio
   const { request } = hearing.flow.context;
   let { owner } = known(hearing.flow.context, "observation");
   while (mustWait(request, owner) && !cancellation.requested) {
-    await site.waitingRoom.pause(request.owner, owner.queuedAhead, cancellation);
+    await site.waitingRoom.pause(request.owner, request.id, cancellation);
     await site.recovery.run();
     owner = await site.store.database.reading(() => snapshotOf(site, hearing));
   }

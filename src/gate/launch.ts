@@ -105,6 +105,6 @@ async function settle(site: Site, { flow, party }: Hearing, outcome: Outcome): P
     return { ...outcome, notices: [...outcome.notices, notice] };
   } finally {
     flow.send({ type: "SETTLED" });
-    site.waitingRoom.wakeNext(party.owner);
+    site.waitingRoom.wakeFirst(party.owner);
   }
 }

@@ -1,37 +1,40 @@
 import type { Cancellation } from "./cancellation.js";
 
-const PAUSE_PER_PLACE_MS: number = 10;
-const MAX_PAUSE_MS: number = 250;
+const POLL_MS: number = 20;
 
-interface Sleeper {
-  readonly owner: string | null;
-  readonly ahead: number;
-  wake(): void;
-}
+type Owner = string | null;
 
-/** Queued requests poll the store, since other processes free owners too. This gate's own news comes sooner. */
+/**
+ * This gate's queued requests. The first for each owner polls the store, since other processes free
+ * owners too. The rest sleep until they are first.
+ */
 export class WaitingRoom {
-  readonly #sleepers: Set<Sleeper> = new Set();
+  /** In order of arrival, each with what wakes it. */
+  readonly #lines: Map<Owner, Map<string, () => void>> = new Map();
 
-  pause(owner: string | null, ahead: number, cancellation: Cancellation): Promise<void> {
+  /** The first call for a request gives it its place. */
+  pause(owner: Owner, id: string, cancellation: Cancellation): Promise<void> {
+    const line = this.#lines.get(owner) ?? new Map<string, () => void>();
+    this.#lines.set(owner, line);
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
-        this.#sleepers.delete(sleeper);
         resolve();
       };
-      const sleeper: Sleeper = { owner, ahead, wake };
-      const timer = setTimeout(wake, Math.min(PAUSE_PER_PLACE_MS * (ahead + 1), MAX_PAUSE_MS));
-      this.#sleepers.add(sleeper);
+      line.set(id, wake);
+      const timer = line.keys().next().value === id ? setTimeout(wake, POLL_MS) : undefined;
       cancellation.listen(wake);
     });
   }
 
-  wakeNext(owner: string | null): void {
-    let next: Sleeper | undefined;
-    for (const sleeper of this.#sleepers) {
-      if (sleeper.owner === owner && (next === undefined || sleeper.ahead < next.ahead)) next = sleeper;
-    }
-    next?.wake();
+  leave(owner: Owner, id: string): void {
+    const line = this.#lines.get(owner);
+    if (!line?.delete(id)) return;
+    if (line.size === 0) this.#lines.delete(owner);
+    else this.wakeFirst(owner);
+  }
+
+  wakeFirst(owner: Owner): void {
+    this.#lines.get(owner)?.values().next().value?.();
   }
 }

@@ -18,9 +18,16 @@ export function disqualify(mode: Mode, policy: Policy, { owner, evidence }: Obse
       });
     case "fresh-instance":
       if (owner.mapped) return refusal("backend-unavailable", MAPPED_OWNER);
+      if (owner.queuedAhead > 0 && !policy.entry.occupied) return refusal("occupied-unqualified", SPOKEN_FOR);
       return disqualifySandbox(policy, evidence);
   }
 }
+
+/** Otherwise requests that do not wait could keep the owner from those that do. */
+const SPOKEN_FOR: Obstacle = {
+  cause: "Earlier requests are waiting for this owner.",
+  remedy: "Queue the request with `wait`, or give it an owner of its own.",
+};
 
 const MAPPED_OWNER: Obstacle = {
   cause: "This owner's commands run under another identity, which this gate cannot assume.",

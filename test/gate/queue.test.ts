@@ -64,3 +64,14 @@ test("a policy edited during the wait refuses the waiter", async () => {
   await release();
   expect((await waiting).code).toBe("policy-changed");
 });
+
+test("a request that does not wait cannot overtake one that does", async () => {
+  const { gate, where } = await open();
+  const other = (await open(ONE_AT_A_TIME, where)).gate;
+  const { release } = await occupy(gate, "a");
+  const waiting = other.start({ owner: "a", wait: true, argv: ["cat"], stdin: true });
+  await queued(gate, 1);
+  await release();
+  expect((await gate.run({ owner: "a", argv: ["true"] })).code).toBe("occupied-unqualified");
+  expect((await waiting).stdin).not.toBeNull();
+});
