@@ -1,4 +1,5 @@
 import { realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { codeOf, messageOf } from "./errors.js";
 import { Expectations } from "./expect.js";
 import { OpenGate } from "./gate/gate.js";
@@ -32,8 +33,8 @@ const expect: Expectations = new Expectations("invalid-options");
 /** Pins the policy that the caller named, probes the host if need be, and opens a gate. */
 export async function openGate(options: GateOptions = {}): Promise<Gate> {
   expect.fields(options, "options", ["policy", "state", "workspace"]);
-  const { policy, state = defaultStateFolder() } = options;
-  const workspace = realFolder(options.workspace === undefined ? "." : options.workspace);
+  const { policy, state = defaultStateFolder(), workspace: named = "." } = options;
+  const workspace = realFolder(named);
   expect.text(state, "state", MAX_PATH_BYTES);
   expect.that(state !== "", "state", "a folder's path", state);
 
@@ -41,7 +42,7 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   const store = await openStore(state);
   try {
     const origin = await pinPolicy({ policy, workspace, state: store.folder });
-    return new OpenGate(await openSite(store, workspace, origin));
+    return new OpenGate(await openSite(store, { workspace, workspaceName: resolve(named) }, origin));
   } catch (error) {
     await store.database.close();
     throw error;

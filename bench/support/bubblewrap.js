@@ -43,7 +43,7 @@ export async function bareBubblewrap(folders, request) {
 /** Takes the request through the steps of `gate.run`, which does not show its plan. */
 async function planOf({ workspace, state }, request) {
   const store = await openStore(state);
-  const site = await openSite(store, workspace, await pinPolicy({ workspace, state: store.folder }));
+  const site = await openSite(store, { workspace }, await pinPolicy({ workspace, state: store.folder }));
   try {
     const hearing = new Hearing(site, checkRequest(request));
     const cancellation = new Cancellation(undefined);

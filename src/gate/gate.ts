@@ -4,6 +4,7 @@ import { check } from "./check.js";
 import { decide } from "./decide.js";
 import { doctor } from "./doctor.js";
 import { Hearing } from "./hearing.js";
+import { holdErrors } from "./input.js";
 import { emptyStream, launch, type Started } from "./launch.js";
 import { type CheckedRequest, checkRequest } from "./request.js";
 import { closeSite, type Site } from "./site.js";
@@ -85,6 +86,7 @@ export class OpenGate implements Gate {
 
   /** Resolves at the launch, while the call counts as in flight until the result. */
   #enter(request: CheckedRequest, cancellation: Cancellation, streamed: boolean): Promise<Started> {
+    const releaseInput = holdErrors(request.stdin);
     return new Promise((resolve, reject) => {
       this.#call(cancellation, async () => {
         const hearing = new Hearing(this.#site, request);
@@ -94,7 +96,10 @@ export class OpenGate implements Gate {
         await started.result;
       })
         .catch(reject)
-        .finally(() => cancellation.release());
+        .finally(() => {
+          cancellation.release();
+          releaseInput();
+        });
     });
   }
 

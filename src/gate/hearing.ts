@@ -8,6 +8,9 @@ import type { CheckedRequest } from "./request.js";
 import type { Site } from "./site.js";
 import type { Survey } from "./view/survey.js";
 
+/** `env: process.env` would point these at folders that a sandbox lacks. */
+const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
+
 /** One request before its machine, with the facts gathered for it. `check` and `run` share it. */
 export class Hearing {
   readonly party: Party;
@@ -59,7 +62,10 @@ export class Hearing {
   }
 
   #parsed(): ParsedRequest {
-    const { invocation, target, env, stdin, timeoutMs, wait } = this.request;
+    const { invocation, target, stdin, timeoutMs, wait } = this.request;
+    const isHostFolder = ([name, value]: [string, string]): boolean =>
+      HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
+    const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
     return {
       ...this.party,
       invocation,

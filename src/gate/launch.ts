@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import { messageOf } from "../errors.js";
+import { codeOf, messageOf } from "../errors.js";
 import { known } from "../machine/context.js";
 import type { Notice, Outcome } from "../store/records.js";
 import type { Cancellation } from "./cancellation.js";
@@ -34,7 +34,11 @@ export function launch(site: Site, hearing: Hearing, cancellation: Cancellation,
     supervisor = new Supervisor({ plan, backend, request, cancellation, streamed, launch: start });
   } catch (error) {
     const cause = `The command could not be started: ${messageOf(error)}.`;
-    const outcome = failure("launch-failed", { cause, remedy: "Run `sallyport doctor`." });
+    const remedy =
+      codeOf(error) === "EMFILE"
+        ? "Raise `ulimit -n`, or run fewer commands at once."
+        : "Run `sallyport doctor`.";
+    const outcome = failure("launch-failed", { cause, remedy });
     return notStarted(
       party.id,
       settle(site, hearing, outcome).then((settled) => ({ ...place, ...settled, ...NO_OUTPUT })),

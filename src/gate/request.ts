@@ -98,7 +98,7 @@ function checkEnv(env: Request["env"] = {}): Record<string, string> {
   const variables = Object.entries(env).filter((pair): pair is [string, string] => pair[1] !== undefined);
   expect.integer(variables.length, "the number of variables in env", 0, MAX_VARIABLES);
   for (const [name, value] of variables) {
-    expect.that(/^[A-Za-z_][\w.-]{0,255}$/.test(name), "env", "names of letters, digits and _", name);
+    expect.that(/^[!-<>-~]{1,256}$/.test(name), "env", "names in ASCII, without blanks or =", name);
     expect.text(value, `env.${name}`, MAX_WORD_BYTES - name.length - 1);
   }
   expect.text(variables.flat().join(" "), "env", MAX_ENV_BYTES);

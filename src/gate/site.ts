@@ -7,6 +7,7 @@ import { type BackendChoice, chooseBackend } from "./backend-choice.js";
 import { Ledger } from "./ledger.js";
 import { PolicyInForce } from "./policy-in-force.js";
 import { Recovery } from "./recovery.js";
+import type { Setting } from "./view/survey.js";
 import { Surveyor } from "./view/surveyor.js";
 import { WaitingRoom } from "./waiting-room.js";
 
@@ -14,6 +15,7 @@ import { WaitingRoom } from "./waiting-room.js";
 export interface Site {
   readonly workspace: string;
   readonly uid: number;
+  readonly hostEnv: Readonly<NodeJS.ProcessEnv>;
   readonly store: Store;
   readonly policy: PolicyInForce;
   readonly surveyor: Surveyor;
@@ -25,11 +27,16 @@ export interface Site {
   readonly secrets: readonly string[];
 }
 
-export async function openSite(store: Store, workspace: string, origin: PolicyOrigin): Promise<Site> {
+export async function openSite(
+  store: Store,
+  { workspace, workspaceName }: Pick<Setting, "workspace" | "workspaceName">,
+  origin: PolicyOrigin,
+): Promise<Site> {
   const hostEnv = { ...process.env };
   const policy = new PolicyInForce(origin, store.folder);
   const surveyor = new Surveyor({
     workspace,
+    workspaceName,
     state: store.folder,
     policySource: policy.sourcePath,
     hostEnv,
@@ -42,6 +49,7 @@ export async function openSite(store: Store, workspace: string, origin: PolicyOr
   return {
     workspace,
     uid: process.geteuid?.() ?? -1,
+    hostEnv,
     store,
     policy,
     surveyor,

@@ -1,9 +1,9 @@
-import type { Readable, Writable } from "node:stream";
 import { messageOf } from "../errors.js";
 import type { Plan } from "../machine/plan.js";
 import type { Backend, Launched } from "../spawn/backend.js";
 import type { Notice, Outcome } from "../store/records.js";
 import type { Cancellation } from "./cancellation.js";
+import { feed } from "./input.js";
 import { type Interruption, KILLED, outcomeOf, timedOut } from "./outcomes.js";
 import { Output } from "./output.js";
 import type { CheckedRequest } from "./request.js";
@@ -83,29 +83,4 @@ export class Supervisor {
   #interrupt(interruption: Interruption, graceMs: number): void {
     if (this.launched.terminate(graceMs)) this.#interruption ??= interruption;
   }
-}
-
-/** Returns what stops it. The caller's stream is left open, since it may be `process.stdin`. */
-function feed(
-  pipe: Writable | null,
-  source: CheckedRequest["stdin"],
-  onError: (error: unknown) => void,
-): () => void {
-  // A command need not read its input.
-  pipe?.on("error", () => {});
-  if (pipe === null || source === null || source === "handle") return () => pipe?.destroy();
-  if (Buffer.isBuffer(source)) {
-    pipe.end(source);
-    return () => pipe.destroy();
-  }
-  const stream: Readable = source;
-  const onClose = (): void => {
-    if (!stream.readableEnded) onError(stream.errored ?? new Error("the stream closed early"));
-  };
-  stream.on("error", onError).on("close", onClose).pipe(pipe);
-  if (stream.destroyed) onClose();
-  return () => {
-    stream.off("error", onError).off("close", onClose).unpipe(pipe);
-    pipe.destroy();
-  };
 }

@@ -1,11 +1,19 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { processesWith, sleepersWith, uniqueMarker, waitFor } from "../support/index.js";
-import { open } from "./open.js";
+import {
+  processesWith,
+  runProgram,
+  runScript,
+  scratch,
+  sleepersWith,
+  uniqueMarker,
+  waitFor,
+} from "../support/index.js";
+import { occupy, open } from "./open.js";
 
 test("a command's code and both streams come back", async () => {
   const { gate } = await open();
@@ -153,4 +161,70 @@ test("no descriptor outlives its request", async () => {
   for (let round = 0; round < 20; round++) await gate.run({ argv: ["cat"], stdin: "x" });
   await waitFor(() => count() <= before);
   expect(count()).toBeLessThanOrEqual(before);
+});
+
+test("the host's whole environment can be passed, and the home stays the sandbox's", async () => {
+  const { gate } = await open();
+  const { HOME, PATH } = process.env;
+  expect(
+    (await gate.run({ command: "touch ~/x && echo ~", env: { HOME, PATH, "npm_config_//a/:b": "" } })).stdout,
+  ).toBe("/sallyport/home\n");
+});
+
+test("a stream that fails while queued, or gives objects, ends only its own command", async () => {
+  const { gate } = await open();
+  const { release } = await occupy(gate, "a");
+  const stdin = new PassThrough();
+  const waiting = gate.run({ owner: "a", wait: true, argv: ["cat"], stdin });
+  stdin.destroy(new Error("source broke"));
+  await release();
+  expect((await waiting).message).toContain("source broke");
+  expect((await gate.run({ argv: ["cat"], stdin: Readable.from([1]) })).message).toContain(
+    "neither text nor bytes",
+  );
+});
+
+test("a worker thread can run commands, and its end ends them and not the host", async () => {
+  const marker = uniqueMarker();
+  const running = runScript(
+    scratch(),
+    `import { Worker } from "node:worker_threads";
+     import { once } from "node:events";
+     import { writeFileSync } from "node:fs";
+     writeFileSync("worker.mjs", \`import { openGate } from "\${dist}index.js";
+       const gate = await openGate({ state: "\${state}" });
+       console.log((await gate.run({ argv: ["echo", "ran"] })).stdout);
+       await gate.run({ argv: ["sleep", "${marker}"] });\`);
+     const worker = new Worker("./worker.mjs", { execArgv: [] });
+     await once(process.stdin, "data");
+     await Promise.all([worker.terminate(), once(process.stdin, "end")]);`,
+    { stdin: null },
+  );
+  await waitFor(() => sleepersWith(marker).length === 1);
+  running.child.stdin.write("terminate");
+  await waitFor(() => sleepersWith(marker).length === 0);
+  running.child.stdin.end();
+  expect(await running).toMatchObject({ exitCode: 0, stdout: "ran\n\n", stderr: "" });
+});
+
+test("a workspace keeps the name it was given through a link", async () => {
+  const where = scratch();
+  const workspace = join(where.root, "link");
+  symlinkSync(where.workspace, workspace);
+  const { gate } = await open(undefined, { ...where, workspace });
+  await gate.run({ argv: ["touch", join(workspace, "a")] });
+  expect(readdirSync(where.workspace)).toEqual(["a"]);
+});
+
+test("git stopped by a tracked, hidden file is explained, and the remedy works", async () => {
+  const where = scratch();
+  where.write(".env", "secret\n");
+  const commit = "git init -q && git add -A && git -c user.name=n -c user.email=e commit -qm x";
+  await runProgram(where, ["sh", "-c", commit]);
+  const { gate } = await open({ default: "allow", sandbox: { hide: [".env"] } }, where);
+  expect((await gate.run({ command: "git reset --hard" })).notices).toMatchObject([
+    { code: "tracked-file-protected" },
+  ]);
+  await runProgram(where, ["git", "update-index", "--skip-worktree", ".env"]);
+  expect((await gate.run({ command: "git reset --hard" })).exitCode).toBe(0);
 });

@@ -47,6 +47,14 @@ export function explainFailure({ mounts }: View, stderrTail: string): Notice[] {
       remedy: 'Make the change outside the sandbox, or add "git-config" to `sandbox.unprotect`.',
     });
   }
+  const stuck = /unable to unlink (?:old )?'(.+)': Device or resource busy/.exec(stderrTail)?.[1];
+  if (stuck !== undefined && mounts.some((mount) => "guard" in mount && mount.path.endsWith(`/${stuck}`))) {
+    notices.push({
+      code: "tracked-file-protected",
+      message: `Git could not replace ${printable(stuck)}, which is protected here, and may have stopped halfway. See \`git status\` and \`git stash list\`.`,
+      remedy: "Outside the sandbox, untrack the file or mark it with `git update-index --skip-worktree`.",
+    });
+  }
   const isRefusedWrite = /EROFS|EBUSY|read-only file system|resource busy/i.test(stderrTail);
   if (isRefusedWrite && stderrTail.includes("node_modules") && protects("node_modules")) {
     notices.push({

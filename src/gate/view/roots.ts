@@ -27,6 +27,8 @@ export function grantRoots(site: Site): void {
   site.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
 
   if (!isWithinAny(workspace.real, writable)) table.grant("read", workspace);
+  const named = trace(site.setting.workspaceName ?? workspace.real, site.slowFacts);
+  if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
   for (const root of present(reads)) {
     table.grant("read", root);
     if (isWithinAny(root.real, writable)) table.set({ kind: "read", path: root.real, guard: "preferred" });

@@ -4,6 +4,8 @@ import type { Invocation, Program } from "../../policy/types.js";
 /** What is fixed for the life of a gate. Paths are real paths, except the policy's source. */
 export interface Setting {
   readonly workspace: string;
+  /** The absolute path by which the caller named it, if that leads through links. */
+  readonly workspaceName?: string;
   readonly state: string;
   readonly policySource: string | null;
   /** The host's environment when the gate opened. */

@@ -1,4 +1,3 @@
-import { openSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Launched } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
@@ -14,7 +13,7 @@ export function startSandbox(blueprint: Blueprint, helpers: Helpers, group: numb
     // Always pipes: a file or terminal of the host's could be reopened through /proc/self/fd.
     const stdin = blueprint.stdin === "none" ? null : opened.pipe();
     const [stdout, stderr, status] = [opened.pipe(), opened.pipe(), opened.pipe()];
-    const descriptors = [stdin?.read ?? opened.hold(openSync("/dev/null", "r")), stdout.write, stderr.write];
+    const descriptors = [stdin?.read ?? opened.nothing(), stdout.write, stderr.write];
     const pass = (descriptor: number): string => String(descriptors.push(descriptor) - 1);
 
     const { options, command } = bubblewrapArguments(blueprint, helpers, {

@@ -1,4 +1,4 @@
-import { closeSync, constants, openSync, readlinkSync, writeSync } from "node:fs";
+import { constants, readlinkSync, writeSync } from "node:fs";
 import { checked, libc } from "./libc.js";
 
 const O_CLOEXEC: number = 0o2000000;
@@ -16,7 +16,8 @@ export function openPipe(): Pipe {
   return { read: ends[0] as number, write: ends[1] as number };
 }
 
-/** Opens descriptors for one launch, and closes all that it still holds at once. */
+/** Opens descriptors for one launch, and closes all that it still holds at once.
+ * Through libc, since a worker thread keeps its own account of those that `fs` opens and closes. */
 export class Descriptors {
   readonly #held: Set<number> = new Set();
 
@@ -29,6 +30,15 @@ export class Descriptors {
   take(descriptor: number): number {
     this.#held.delete(descriptor);
     return descriptor;
+  }
+
+  open(path: string, flags: number): number {
+    return this.hold(checked(`opening ${path}`, libc().open(path, flags | O_CLOEXEC)));
+  }
+
+  /** /dev/null. */
+  nothing(): number {
+    return this.open("/dev/null", constants.O_RDWR);
   }
 
   pipe(): Pipe {
@@ -47,7 +57,7 @@ export class Descriptors {
 
   /** Pins what lies at a real path, and fails if any part of it has since become a link. */
   exactPath(path: string): number {
-    const descriptor = this.hold(openSync(path, O_PATH | constants.O_RDONLY));
+    const descriptor = this.open(path, O_PATH);
     if (readlinkSync(`/proc/self/fd/${descriptor}`) !== path) {
       throw new Error(`${path} was replaced while the sandbox was being built`);
     }
@@ -55,7 +65,7 @@ export class Descriptors {
   }
 
   close(): void {
-    for (const descriptor of this.#held) closeSync(descriptor);
+    for (const descriptor of this.#held) libc().close(descriptor);
     this.#held.clear();
   }
 }

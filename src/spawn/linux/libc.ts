@@ -1,11 +1,14 @@
 import { createRequire } from "node:module";
-import { getSystemErrorName } from "node:util";
+import { getSystemErrorMap, getSystemErrorName } from "node:util";
 import type Koffi from "koffi";
 
 type Pointer = Buffer | Int32Array | null;
 type Strings = readonly (string | null)[];
 
 export interface Libc {
+  open(path: string, flags: number): number;
+  close(descriptor: number): number;
+  poll(request: Int32Array, count: number, timeoutMs: number): number;
   pipe2(descriptors: Int32Array, flags: number): number;
   flock(descriptor: number, operation: number): number;
   memfd_create(name: string, flags: number): number;
@@ -33,6 +36,9 @@ export interface Libc {
 }
 
 const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
+  open: "const char *, int",
+  close: "int",
+  poll: "void *, unsigned long, int",
   pipe2: "void *, int",
   flock: "int, int",
   memfd_create: "const char *, unsigned int",
@@ -82,5 +88,6 @@ export function checked(call: string, result: number): number {
 /** Shaped like Node's own system errors, with a `code`. */
 export function systemError(call: string, errno: number): Error {
   const code = getSystemErrorName(-errno);
-  return Object.assign(new Error(`${call} failed with ${code}`), { code });
+  const meaning = getSystemErrorMap().get(-errno)?.[1] ?? "unknown error";
+  return Object.assign(new Error(`${call} failed with ${code} (${meaning})`), { code });
 }

@@ -1,8 +1,7 @@
-import { closeSync } from "node:fs";
 import { constants } from "node:os";
-import type { node } from "koffi";
 import { codeOf } from "../../errors.js";
-import { checked, koffi, libc } from "./libc.js";
+import { checked, libc } from "./libc.js";
+import { type Poll, whenReadable } from "./poll.js";
 
 // The same numbers on every architecture.
 const SYS_PIDFD_SEND_SIGNAL: number = 424;
@@ -17,7 +16,7 @@ const SIGINFO_WORDS: number = 32;
 export class Pidfd {
   readonly pid: number;
   #descriptor: number | null;
-  #poll: node.PollHandle | null = null;
+  #poll: Poll | null = null;
 
   private constructor(pid: number, descriptor: number) {
     this.pid = pid;
@@ -41,14 +40,11 @@ export class Pidfd {
     libc().syscall(SYS_PIDFD_SEND_SIGNAL, this.#descriptor, constants.signals[name], 0, 0);
   }
 
-  /** Call once. The event loop waits on the descriptor: no thread, no timer. */
+  /** Call once. */
   exited(): Promise<void> {
     return new Promise((resolve) => {
       if (this.#descriptor === null) throw new Error("The pidfd is closed.");
-      this.#poll = koffi().node.poll(this.#descriptor, { readable: true }, () => {
-        this.#poll?.stop();
-        resolve();
-      });
+      this.#poll = whenReadable(this.#descriptor, resolve);
     });
   }
 
@@ -78,7 +74,7 @@ export class Pidfd {
     this.#poll = null;
     const info = new Int32Array(SIGINFO_WORDS);
     libc().waitid(P_PIDFD, this.#descriptor, info, WEXITED | WNOHANG);
-    closeSync(this.#descriptor);
+    libc().close(this.#descriptor);
     this.#descriptor = null;
     const [signal, , code] = info;
     if (signal === 0) return null;

@@ -50,14 +50,17 @@ function setAttributes(group: SpawnOptions["group"]): void {
   succeed(libc().posix_spawnattr_setsigmask(attributes, NO_SIGNAL));
 }
 
-/** Moves each out of the way first, since one's place may be another's number. */
+/** One that sits in another's place is first moved to a number that nothing here needs. */
 function placeDescriptors(descriptors: readonly number[]): void {
-  const aside = Math.max(descriptors.length, ...descriptors) + 1;
-  for (const [place, descriptor] of descriptors.entries()) {
-    succeed(libc().posix_spawn_file_actions_adddup2(actions, descriptor, aside + place));
-  }
-  for (const place of descriptors.keys()) {
-    succeed(libc().posix_spawn_file_actions_adddup2(actions, aside + place, place));
+  let spare = descriptors.length;
+  const sources = descriptors.map((descriptor) => {
+    if (descriptor >= descriptors.length) return descriptor;
+    while (descriptors.includes(spare)) spare++;
+    succeed(libc().posix_spawn_file_actions_adddup2(actions, descriptor, spare));
+    return spare++;
+  });
+  for (const [place, source] of sources.entries()) {
+    succeed(libc().posix_spawn_file_actions_adddup2(actions, source, place));
   }
   succeed(libc().posix_spawn_file_actions_addclosefrom_np(actions, descriptors.length));
 }

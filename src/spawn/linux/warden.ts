@@ -1,4 +1,4 @@
-import { closeSync, openSync } from "node:fs";
+import { Socket } from "node:net";
 import { Descriptors } from "./descriptors.js";
 import type { Pidfd } from "./pidfd.js";
 import { posixSpawn } from "./posix-spawn.js";
@@ -13,20 +13,21 @@ const SCRIPT: string = "trap '' HUP INT TERM; read -r _; kill -KILL 0";
 export class Warden {
   readonly #process: Pidfd;
   readonly #gone: Promise<void>;
-  #lifeline: number | null;
+  /** A socket, which Node also closes when a worker thread ends. */
+  readonly #lifeline: Socket;
 
   /** The warden shares `lease`, so the host counts as alive until its entries have been killed. */
   constructor(shell: string, lease: number | null) {
     const descriptors = new Descriptors();
     try {
       const pipe = descriptors.pipe();
-      const nothing = descriptors.hold(openSync("/dev/null", "w"));
+      const nothing = descriptors.nothing();
       this.#process = posixSpawn({
         argv: [shell, "-c", SCRIPT],
         descriptors: [pipe.read, nothing, nothing, lease ?? nothing],
         group: "own-group",
       });
-      this.#lifeline = descriptors.take(pipe.write);
+      this.#lifeline = new Socket({ fd: descriptors.take(pipe.write), readable: false }).unref();
     } finally {
       descriptors.close();
     }
@@ -35,7 +36,7 @@ export class Warden {
   }
 
   get alive(): boolean {
-    return this.#lifeline !== null;
+    return !this.#lifeline.destroyed;
   }
 
   get group(): number {
@@ -44,23 +45,18 @@ export class Warden {
 
   async close(): Promise<void> {
     this.#process.holdEventLoop(true);
-    this.#cutLifeline();
+    this.#lifeline.destroy();
     await this.#gone;
   }
 
   /** No entry runs on without its warden. The group's number is still ours, since its leader is unreaped. */
   #bury(): void {
-    this.#cutLifeline();
+    this.#lifeline.destroy();
     try {
       process.kill(-this.group, "SIGKILL");
     } catch {
       // The group is already empty.
     }
     this.#process.close();
-  }
-
-  #cutLifeline(): void {
-    if (this.#lifeline !== null) closeSync(this.#lifeline);
-    this.#lifeline = null;
   }
 }
