@@ -5,12 +5,13 @@ import { gitPattern, quoteGitValue } from "./git-syntax.js";
 import type { Site } from "./site.js";
 import { readUserGit } from "./user-git.js";
 
-export const GIT_CONFIG: string = `${SANDBOX_HOME}/.gitconfig`;
+export const GIT_CONFIG: string = `${SANDBOX_ROOT}/gitconfig`;
 const GIT_EXCLUDES: string = `${SANDBOX_ROOT}/gitignore`;
 const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
+const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
 const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
 
-/** Entries of one instance share a home, so whatever git or a shell would obey there is read-only. */
+/** Whatever git or a shell would obey in the home is generated, and read-only. */
 export function generateHome(site: Site, worktree: string | null): void {
   const { table, setting } = site;
   const user = readUserGit(site, worktree ?? join(setting.workspace, ".git"));
@@ -39,5 +40,9 @@ export function generateHome(site: Site, worktree: string | null): void {
     GIT_ATTRIBUTES,
     hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
   );
-  for (const name of SHELL_FILES) generate(join(SANDBOX_HOME, name), ["# Read-only in this sandbox."]);
+  generate(SHELL_START_UP, ["# Read-only in this sandbox."]);
+  // Links cost no mount. A command may replace one, but only in a home that ends with it.
+  table.set({ kind: "link", path: join(SANDBOX_HOME, ".gitconfig"), target: GIT_CONFIG });
+  for (const name of SHELL_FILES)
+    table.set({ kind: "link", path: join(SANDBOX_HOME, name), target: SHELL_START_UP });
 }

@@ -45,9 +45,10 @@ export function protectOwnCode(site: Site): void {
     if (root !== undefined) {
       throw new Obstructed(`${root} cannot be writable: it lies in Sallyport's own code.`, remedy);
     }
-    requireNoLink(site, traced, "Sallyport's own code", remedy);
     protect(site, traced, "required");
   }
+  // Only now: a link inside one of these folders has become safe.
+  for (const traced of traces) requireNoLink(site, traced, "Sallyport's own code", remedy);
 }
 
 /** Helpers run before the sandbox is closed. */

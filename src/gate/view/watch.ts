@@ -9,7 +9,7 @@ import { explainFailure, protectionLost, protectionUnwatched, sensitivePathChang
 import { isSameFile, isUnchanged, type Sighting, sight } from "./stamp.js";
 
 export interface ViewWatch {
-  /** Stops watching. Returns all that the caller should know, except the notice that went to `onLost`. */
+  /** Stops watching. Returns all that the caller should know, even a loss that `onLost` has heard of. */
   finish(stderrTail: string): Notice[];
 }
 
@@ -54,7 +54,7 @@ export function watchView(view: View, onLost: (notice: Notice) => void): ViewWat
   return {
     finish(stderrTail: string): Notice[] {
       stop();
-      const lost = guarded.filter((mount) => mount !== reported && isLost(mount));
+      const lost = guarded.filter((mount) => isLost(mount));
       const changed = watched.filter(({ path, before }) => {
         const after = sight(path);
         return after !== "absent" && !isUnchanged(before, after);

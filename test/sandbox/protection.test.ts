@@ -1,0 +1,170 @@
+import { cpSync, readdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { cliArgv, installationFor, runProgram, scriptValue } from "../support/index.js";
+import { HELD, subjects, succeeded, trial } from "./subjects.js";
+
+describe.each(subjects)("what is protected under $name", (subject) => {
+  it("keeps a policy file in the workspace as it is", async () => {
+    const t = trial(subject);
+    const bytes = t.read(t.policyFile("conf/deep/policy.toml"));
+    const attempts = [
+      "echo '#' >> conf/deep/policy.toml",
+      "echo > new && mv new conf/deep/policy.toml",
+      "ln conf/deep/policy.toml hard",
+      "ln -s conf/deep/policy.toml soft && echo '#' >> soft",
+      "chmod 666 conf/deep/policy.toml",
+      "mv conf/deep conf/other",
+      "mv conf other",
+      "rm other/other/policy.toml || rm conf/deep/policy.toml",
+    ];
+    await t.expectFailures(attempts, { gate: 'policy: workspace + "/conf/deep/policy.toml"' });
+    expect(t.read("conf/deep/policy.toml")).toBe(bytes);
+    await t.host(`set -e; rm soft\n${attempts.map((attempt) => `(${attempt})`).join("\n")}`);
+  });
+
+  it("gives a command that calls `sallyport trust` no hold on its own gate", async () => {
+    const t = trial(subject);
+    const { root } = installationFor(subject.identity);
+    const text = `default = "allow"\n[sandbox]\nbackend = "${subject.backend}"\nread = [${JSON.stringify(root)}]\n`;
+    t.write("sallyport.toml", `${text}[[rule]]\ndecision = "deny"\ncommand = ["touch"]\n`);
+    t.write("loose.toml", text);
+    const state = join(t.workspace, "state");
+    const trust = [...cliArgv(t.where), "trust", "--yes", "--policy", "loose.toml"];
+    const pins = `execFileSync("sh", ["-c", "find state -type f ! -name '*.db*' ! -path '*lease*' | sort | xargs cksum"]).toString()`;
+    const seen = await scriptValue<Record<string, unknown>>(
+      t.where,
+      `import { execFileSync } from "node:child_process";
+      const gate = await openGate({ workspace, state: workspace + "/state", policy: "sallyport.toml" });
+      const trust = ${JSON.stringify(trust)};
+      const before = ${pins};
+      const ours = await gate.run({ argv: [...trust, "--state", workspace + "/state"] });
+      const its = await gate.run({ argv: trust });
+      const touch = await gate.run({ argv: ["touch", "m"] });
+      const isSame = before === ${pins};
+      await gate.close();
+      print({ before, ours, its, touch, isSame });`,
+    );
+    expect(seen).toMatchObject({
+      before: expect.stringMatching(/\d+ \d+ state/),
+      ours: { status: "exited", exitCode: 125 },
+      its: { status: "exited", exitCode: 0 },
+      touch: { status: "refused", code: "policy-denied" },
+      isSame: true,
+    });
+    expect(await runProgram(t.where, [...trust, "--state", state])).toMatchObject({ exitCode: 0 });
+  });
+
+  it("hides a state folder that lies in the workspace", async () => {
+    const t = trial(subject);
+    const attempts = ["ls var/state", "touch var/state/x", "chmod 700 var/state", "mv var moved"];
+    await t.expectFailures(attempts, { gate: 'state: workspace + "/var/state"' });
+    await t.host(attempts.join(" && "));
+  });
+
+  it("keeps git's hooks and configuration, a submodule's too, unless unprotected", async () => {
+    const t = trial(subject);
+    await t.repository();
+    await t.host("git init -q --bare .git/modules/libs/one");
+    const writes = [
+      "touch .git/hooks/pre-commit",
+      "echo >> .git/config",
+      "echo >> .git/modules/libs/one/config",
+      "touch .git/modules/libs/one/hooks/post-checkout",
+      "git remote add origin /nowhere",
+    ];
+    const results = await t.expectFailures([...writes, "mv .git/hooks .git/old", "mv .git old"]);
+    expect(results[4].notices).toEqual([
+      {
+        code: "git-config-read-only",
+        message: expect.not.stringContaining("unprotect"),
+        remedy: expect.stringContaining("unprotect"),
+      },
+    ]);
+    const lifted = await t.run(writes.join(" && "), { sandbox: { unprotect: ["git-config", "git-hooks"] } });
+    expect(lifted).toMatchObject(succeeded());
+  });
+
+  it("keeps the node_modules that the running Sallyport is installed in", async () => {
+    const t = trial(subject);
+    const { root } = installationFor(subject.identity);
+    const copy = join(t.workspace, "node_modules/sallyport");
+    for (const part of ["dist", "package.json"])
+      cpSync(join(root, part), join(copy, part), { recursive: true });
+    symlinkSync(join(root, "node_modules"), join(copy, "node_modules"));
+    t.own();
+    const attempts = [
+      "echo >> node_modules/sallyport/dist/index.js",
+      "mkdir node_modules/zod",
+      "mv node_modules old",
+    ];
+    const results = await scriptValue<{ exitCode: number; notices: unknown[] }[]>(
+      t.where,
+      `const installed = await import(workspace + "/node_modules/sallyport/dist/index.js");
+      const results = [];
+      for (const unprotect of [[], ["node-modules"]]) {
+        const policy = { default: "allow", sandbox: { backend: "${subject.backend}", unprotect } };
+        const gate = await installed.openGate({ workspace, state, policy });
+        for (const command of ${JSON.stringify(attempts)}) results.push(await gate.run({ command }));
+        await gate.close();
+      }
+      print(results);`,
+    );
+    expect(results.map(({ exitCode }) => exitCode)).toEqual([1, 1, 1, 0, 0, 0]);
+    expect(results[1].notices).toMatchObject([{ code: "node-modules-read-only" }]);
+  });
+
+  it("reports a new .git/commondir in the result and the journal", async () => {
+    const t = trial(subject);
+    await t.repository();
+    const { notices } = await t.run("echo ../planted > .git/commondir");
+    expect(notices).toMatchObject([{ code: "sensitive-path-changed" }]);
+    expect(notices[0].message).toContain(join(t.workspace, ".git/commondir"));
+    const databases = readdirSync(t.state).filter((name) => /\.(db|sqlite)/.test(name));
+    expect(databases.map((name) => t.read(join(t.state, name))).join("")).toContain(notices[0].message);
+  });
+
+  it("keeps the start-up files in the sandbox's home", async () => {
+    const t = trial(subject);
+    const files = [".gitconfig", ".bashrc", ".bash_profile", ".profile"];
+    const attempts = files.map((name) => `echo >> ~/${name}`);
+    await t.expectFailures(attempts);
+    expect(await t.run("touch ~/other")).toMatchObject(succeeded());
+    await t.host(attempts.join(" && "));
+  });
+
+  it.each([
+    ["a hidden file", "echo new > saved && mv saved conf/.env", "conf/.env"],
+    ["the policy", "cp policy.toml saved && mv saved policy.toml", "policy.toml"],
+    ["a hidden file's folder", "mv conf old && mkdir conf && echo new > conf/.env", "conf/.env"],
+  ])("ends the entry when the host replaces %s", async (_, save, path) => {
+    const t = trial(subject);
+    t.write("conf/.env", "old\n");
+    const policy = t.read(t.policyFile("policy.toml"));
+    t.write("policy.toml", `${policy}hide = ["conf/.env"]\n`);
+    const gate = 'policy: "policy.toml"';
+    const running = t.run(HELD, { gate });
+    await t.started();
+    await t.host(save);
+    expect(await running).toMatchObject({
+      status: "killed",
+      code: "protection-lost",
+      message: expect.stringContaining(join(t.workspace, path)),
+    });
+    await t.expectFailures(["grep . conf/.env", "echo >> policy.toml"], { gate });
+  });
+
+  it("goes on when the host writes a hidden file in place, and reports a replaced git config", async () => {
+    const t = trial(subject);
+    await t.repository();
+    t.write(".env", "old\n");
+    const running = t.run(`${HELD}; cat .env`, { sandbox: { hide: [".env"] } });
+    await t.started();
+    await t.host("echo new >> .env && git config core.abbrev 9");
+    t.release();
+    expect(await running).toMatchObject({
+      ...succeeded(""),
+      notices: [{ code: "protection-lost", message: expect.stringContaining(".git/config") }],
+    });
+  });
+});
