@@ -8,7 +8,9 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     // Tests hold descriptors, locks and child processes, which threads would share.
     pool: "forks",
-    testTimeout: 30_000,
+    // Much of their time is spent waiting, so every core takes a worker.
+    maxWorkers: "100%",
+    testTimeout: 60_000,
     hookTimeout: 30_000,
     reporters: process.env.CI === "true" ? ["default", noSkips] : ["default"],
   },

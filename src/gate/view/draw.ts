@@ -4,6 +4,7 @@ import { isWithinAny } from "../../paths.js";
 import { SYSTEM_PATH } from "../../spawn/find-helper.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
 import { systemMounts } from "../../spawn/system-view.js";
+import type { Draft } from "./draft.js";
 import { environmentOf } from "./environment.js";
 import { hidePaths } from "./hide.js";
 import { generateHome } from "./home.js";
@@ -12,45 +13,44 @@ import { obstacleFrom } from "./obstructed.js";
 import { protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
 import { protectGit } from "./protect-git.js";
 import { grantRoots } from "./roots.js";
-import type { Site } from "./site.js";
 import type { Survey } from "./survey.js";
 import { grantToolchains, hostPath } from "./toolchains.js";
 import { touches, trace } from "./trace.js";
 import { grantWorktree } from "./worktree.js";
 
 /** Works out a sandbox from nothing: first all that it shows, then all that is taken back. */
-export function drawSurvey(site: Site, helpers: readonly string[]): Survey {
-  const { table } = site;
+export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
+  const { table } = draft;
   let view: Finding<View>;
   let toolchains: Record<string, string> = {};
   let path: SearchPath = { folders: SYSTEM_PATH, firm: [] };
   try {
     for (const mount of systemMounts()) table.set(mount);
     for (const path of [SANDBOX_TMP, SANDBOX_HOME]) table.set({ kind: "scratch", path });
-    grantRoots(site);
-    const worktree = grantWorktree(site);
-    toolchains = grantToolchains(site);
+    grantRoots(draft);
+    const worktree = grantWorktree(draft);
+    toolchains = grantToolchains(draft);
     table.prune();
-    path = searchPath(site);
+    path = searchPath(draft);
 
-    requireSafeHelpers(site, helpers);
-    hidePaths(site);
-    protectOwnCode(site);
-    protectPolicy(site);
-    protectGit(site, worktree);
-    generateHome(site, worktree);
+    requireSafeHelpers(draft, helpers);
+    hidePaths(draft);
+    protectOwnCode(draft);
+    protectPolicy(draft);
+    protectGit(draft, worktree);
+    generateHome(draft, worktree);
     view = { found: table.finish() };
   } catch (error) {
     view = obstacleFrom(error);
     // Nothing will run, but the rules are still asked about the workspace's programs.
-    table.set({ kind: "read", path: site.setting.workspace });
+    table.set({ kind: "read", path: draft.setting.workspace });
   }
 
-  const lookup = new Lookup(site, path.firm);
+  const lookup = new Lookup(draft, path.firm);
   return deepFreeze({
     view,
-    ...environmentOf(site, path.folders, toolchains),
-    anchors: site.anchors,
+    environment: environmentOf(draft, path.folders, toolchains),
+    anchors: draft.anchors,
     cwd: lookup.cwd.bind(lookup),
     program: lookup.program.bind(lookup),
     executable: lookup.executable.bind(lookup),
@@ -63,14 +63,14 @@ interface SearchPath {
 }
 
 /** A folder in a writable root stays on PATH even while absent: a command may yet create it. */
-function searchPath(site: Site): SearchPath {
+function searchPath(draft: Draft): SearchPath {
   const folders: string[] = [];
   const firm: string[] = [];
-  for (const folder of hostPath(site)) {
-    const traced = trace(folder, site.slowFacts);
-    const isShown = traced.stats !== null && site.table.reaches(traced);
-    if (isShown || isWithinAny(folder, site.writable) || SYSTEM_PATH.includes(folder)) folders.push(folder);
-    if (isShown && !touches(traced, site.writable)) firm.push(folder);
+  for (const folder of hostPath(draft)) {
+    const traced = trace(folder, draft.slowFacts);
+    const isShown = traced.stats !== null && draft.table.reaches(traced);
+    if (isShown || isWithinAny(folder, draft.writable) || SYSTEM_PATH.includes(folder)) folders.push(folder);
+    if (isShown && !touches(traced, draft.writable)) firm.push(folder);
   }
   return { folders, firm };
 }

@@ -1,7 +1,6 @@
 import { SANDBOX_HOME } from "../../spawn/layout.js";
-import { isSecretName } from "../../store/redact.js";
+import type { Draft } from "./draft.js";
 import { GIT_CONFIG } from "./home.js";
-import type { Site } from "./site.js";
 import type { Survey } from "./survey.js";
 
 const ALWAYS_PASSED: readonly string[] = [
@@ -11,22 +10,19 @@ const ALWAYS_PASSED: readonly string[] = [
 
 /** Built from empty. The host's PATH, HOME and git configuration would name what is not there, so ours win. */
 export function environmentOf(
-  { setting, sandbox }: Site,
+  { setting, sandbox }: Draft,
   path: readonly string[],
   toolchains: Readonly<Record<string, string>>,
-): Pick<Survey, "environment" | "secrets"> {
+): Survey["environment"] {
   const passed = [...ALWAYS_PASSED, ...sandbox.env].flatMap((name): [string, string][] => {
     const value = setting.hostEnv[name];
     return typeof value === "string" ? [[name, value]] : [];
   });
   return {
-    environment: {
-      ...Object.fromEntries(passed),
-      ...toolchains,
-      PATH: path.join(":"),
-      HOME: SANDBOX_HOME,
-      GIT_CONFIG_GLOBAL: GIT_CONFIG,
-    },
-    secrets: passed.filter(([name, value]) => value !== "" && isSecretName(name)).map(([, value]) => value),
+    ...Object.fromEntries(passed),
+    ...toolchains,
+    PATH: path.join(":"),
+    HOME: SANDBOX_HOME,
+    GIT_CONFIG_GLOBAL: GIT_CONFIG,
   };
 }

@@ -3,39 +3,39 @@ import { basename, dirname, join } from "node:path";
 import type { HiddenShape } from "../../machine/inputs.js";
 import { isWithin, isWithinAny } from "../../paths.js";
 import { defaultStateFolder } from "../../store/folder.js";
+import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
+import { rootSecrets } from "./root-secrets.js";
 import { unreachable } from "./roots.js";
-import type { Site } from "./site.js";
 import { type Trace, trace } from "./trace.js";
 
 const MAX_MATCHES: number = 512;
 
-/** Root owns these, so it needs no capability to read them. */
-const ROOT_SECRETS: readonly string[] = [
-  ...["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"],
-  ...["/etc/ssh", "/etc/ssl/private"],
-];
-
 /** Covers the state folders, root's secrets and the policy's `hide` paths. */
-export function hidePaths(site: Site): void {
-  const { table } = site;
-  for (const folder of stateFolders(site)) {
-    const isShown = table.shows(trace(folder, site.slowFacts).real);
-    const traced = isShown ? trace(folder, site.facts) : site.traceOwn(folder);
-    hide(site, traced, "Sallyport's state folder", "Keep the state folder apart from the sandbox's folders.");
+export function hidePaths(draft: Draft): void {
+  const { table } = draft;
+  for (const folder of stateFolders(draft)) {
+    const isShown = table.shows(trace(folder, draft.slowFacts).real);
+    const traced = isShown ? trace(folder, draft.facts) : draft.traceOwn(folder);
+    hide(
+      draft,
+      traced,
+      "Sallyport's state folder",
+      "Keep the state folder apart from the sandbox's folders.",
+    );
     if (traced.stats === null) table.watch(traced.real);
     for (const link of traced.links) table.watch(link.path);
   }
   if (process.geteuid?.() === 0) {
-    for (const path of ROOT_SECRETS)
-      hide(site, site.traceOwn(path), "a system secret", "Do not run as root.");
+    for (const path of rootSecrets(draft.slowFacts))
+      hide(draft, draft.traceOwn(path), "a system secret", "Do not run as root.");
   }
 
   const linked: [path: string, Trace][] = [];
-  for (const path of site.sandbox.hide.flatMap((written) => matches(site, site.expand(written)))) {
-    const traced = trace(path, site.facts);
-    if (restsOnLink(site, path, traced)) linked.push([path, traced]);
-    else hide(site, traced, "a hidden path", "Take one of the two out of the policy.");
+  for (const path of draft.sandbox.hide.flatMap((written) => matches(draft, draft.expand(written)))) {
+    const traced = trace(path, draft.facts);
+    if (restsOnLink(draft, path, traced)) linked.push([path, traced]);
+    else hide(draft, traced, "a hidden path", "Take one of the two out of the policy.");
   }
   // A link cannot be mounted over. A command could remove it, and the next entry would see its target.
   for (const [path, { real, stats, blocked }] of linked) {
@@ -47,7 +47,7 @@ export function hidePaths(site: Site): void {
   }
 }
 
-function hide({ table, roots }: Site, { real, stats, blocked }: Trace, what: string, remedy: string): void {
+function hide({ table, roots }: Draft, { real, stats, blocked }: Trace, what: string, remedy: string): void {
   const inside = roots.find((root) => isWithin(root, real));
   if (inside !== undefined)
     throw new Obstructed(`The sandbox needs ${inside}, which lies in ${what}.`, remedy);
@@ -64,7 +64,7 @@ function shapeOf(stats: Stats): HiddenShape {
 }
 
 /** The default folder counts too: what is planted there would govern some later gate. */
-function stateFolders({ setting }: Site): string[] {
+function stateFolders({ setting }: Draft): string[] {
   try {
     return [setting.state, defaultStateFolder()];
   } catch {
@@ -72,18 +72,18 @@ function stateFolders({ setting }: Site): string[] {
   }
 }
 
-function restsOnLink(site: Site, path: string, { links }: Trace): boolean {
-  const isLink = links.length > trace(dirname(path), site.facts).links.length;
-  return isLink || links.some((link) => isWithinAny(link.path, site.writable));
+function restsOnLink(draft: Draft, path: string, { links }: Trace): boolean {
+  const isLink = links.length > trace(dirname(path), draft.facts).links.length;
+  return isLink || links.some((link) => isWithinAny(link.path, draft.writable));
 }
 
-function matches(site: Site, path: string): string[] {
+function matches(draft: Draft, path: string): string[] {
   const pieces = basename(path).split("*");
   if (pieces.length === 1) return [path];
-  const folder = trace(dirname(path), site.facts);
-  if (folder.blocked && site.table.isWritable(folder.real)) throw unreachable(folder.real);
+  const folder = trace(dirname(path), draft.facts);
+  if (folder.blocked && draft.table.isWritable(folder.real)) throw unreachable(folder.real);
   if (!folder.stats?.isDirectory()) return [];
-  const names = site.facts.names(folder.real, (name) => fits(name, pieces));
+  const names = draft.facts.names(folder.real, (name) => fits(name, pieces));
   if (names.length > MAX_MATCHES) {
     throw new Obstructed(`More than ${MAX_MATCHES} files match ${path}.`, "Hide their folder instead.");
   }

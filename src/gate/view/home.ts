@@ -1,8 +1,8 @@
 import { join, relative } from "node:path";
 import { isWithin } from "../../paths.js";
 import { SANDBOX_HOME, SANDBOX_ROOT } from "../../spawn/layout.js";
+import type { Draft } from "./draft.js";
 import { gitPattern, quoteGitValue } from "./git-syntax.js";
-import type { Site } from "./site.js";
 import { readUserGit } from "./user-git.js";
 
 export const GIT_CONFIG: string = `${SANDBOX_ROOT}/gitconfig`;
@@ -12,9 +12,9 @@ const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
 const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
 
 /** Whatever git or a shell would obey in the home is generated, and read-only. */
-export function generateHome(site: Site, worktree: string | null): void {
-  const { table, setting } = site;
-  const user = readUserGit(site, worktree ?? join(setting.workspace, ".git"));
+export function generateHome(draft: Draft, worktree: string | null): void {
+  const { table, setting } = draft;
+  const user = readUserGit(draft, worktree ?? join(setting.workspace, ".git"));
   const hidden = table
     .hidden()
     .filter((path) => isWithin(path, setting.workspace))

@@ -4,8 +4,8 @@ import type { Executable, Finding } from "../../machine/inputs.js";
 import type { Invocation, Program } from "../../policy/types.js";
 import { SYSTEM_PATH } from "../../spawn/find-helper.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
+import type { Draft } from "./draft.js";
 import { obstacle } from "./obstructed.js";
-import type { Site } from "./site.js";
 import { sight } from "./stamp.js";
 import { GLANCE, type Trace, touches, trace } from "./trace.js";
 
@@ -13,21 +13,21 @@ const MAX_QUOTED_CHARACTERS: number = 200;
 
 /** Finds folders and programs as a command would. No answer reveals whether something exists outside the view. */
 export class Lookup {
-  readonly #site: Site;
+  readonly #draft: Draft;
   /** The folders on the sandbox's own PATH to which no command can add a program. */
   readonly #firm: readonly string[];
 
-  constructor(site: Site, firm: readonly string[]) {
-    this.#site = site;
+  constructor(draft: Draft, firm: readonly string[]) {
+    this.#draft = draft;
     this.#firm = firm;
   }
 
   cwd(requested: string | undefined): Finding<string> {
-    const { workspace } = this.#site.setting;
+    const { workspace } = this.#draft.setting;
     if (requested === undefined) return { found: workspace };
     if (requested === SANDBOX_TMP || requested === SANDBOX_HOME) return { found: requested };
     const traced = glance(from(workspace, requested));
-    if (traced?.stats?.isDirectory() && this.#site.table.shows(traced.real) && mayExecute(traced.real)) {
+    if (traced?.stats?.isDirectory() && this.#draft.table.shows(traced.real) && mayExecute(traced.real)) {
       return { found: traced.real };
     }
     return obstacle(
@@ -83,7 +83,7 @@ export class Lookup {
       ? glance(dirname(candidate))?.real
       : resolve(dirname(candidate));
     if (folder === undefined) return null;
-    const writable = touches(traced, this.#site.writable);
+    const writable = touches(traced, this.#draft.writable);
     return { path: join(folder, basename(candidate)), realPath: traced.real, writable };
   }
 
@@ -91,7 +91,7 @@ export class Lookup {
     // Most folders on PATH lack the name, and one call shows that.
     if (typeof sight(candidate) === "string") return null;
     const traced = glance(candidate);
-    return traced?.stats && this.#site.table.reaches(traced) ? traced : null;
+    return traced?.stats && this.#draft.table.reaches(traced) ? traced : null;
   }
 }
 

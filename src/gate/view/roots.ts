@@ -1,33 +1,33 @@
 import { isWithinAny } from "../../paths.js";
 import { SANDBOX_ROOT } from "../../spawn/layout.js";
+import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
-import type { Site } from "./site.js";
 import { type Trace, trace } from "./trace.js";
 
 const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
 
 /** Mounts the workspace and the policy's `read` and `write` paths. Those that do not exist are left out. */
-export function grantRoots(site: Site): void {
-  const { table, sandbox, facts, writable } = site;
-  const workspace = trace(site.setting.workspace, facts);
-  const writes = sandbox.write.map((path) => trace(site.expand(path), facts));
+export function grantRoots(draft: Draft): void {
+  const { table, sandbox, facts, writable } = draft;
+  const workspace = trace(draft.setting.workspace, facts);
+  const writes = sandbox.write.map((path) => trace(draft.expand(path), facts));
   const claimed = writes.map(({ real }) => real);
   const firm = writes.filter((root) => !isReserved(root) && plantedLink(root, claimed) === undefined);
   writable.push(...new Set(firm.map(({ real }) => real)));
-  const reads = sandbox.read.map((path) => trace(site.expand(path), facts));
+  const reads = sandbox.read.map((path) => trace(draft.expand(path), facts));
 
   if (!workspace.stats?.isDirectory() || workspace.links.length > 0) {
     throw new Obstructed(
-      `The workspace ${site.setting.workspace} is no longer a folder.`,
+      `The workspace ${draft.setting.workspace} is no longer a folder.`,
       "Restore it, or open a gate on another workspace.",
     );
   }
   for (const root of [workspace, ...writes, ...reads]) requireMountable(root, claimed, writable);
   const present = (roots: Trace[]): Trace[] => roots.filter(({ stats }) => stats !== null);
-  site.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
+  draft.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
 
   if (!isWithinAny(workspace.real, writable)) table.grant("read", workspace);
-  const named = trace(site.setting.workspaceName ?? workspace.real, site.slowFacts);
+  const named = trace(draft.setting.workspaceName ?? workspace.real, draft.slowFacts);
   if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
   for (const root of present(reads)) {
     table.grant("read", root);

@@ -20,8 +20,6 @@ export interface Survey {
   readonly view: Finding<View>;
   /** An entry's environment before the request's own variables. */
   readonly environment: Readonly<Record<string, string>>;
-  /** Values in `environment` that came from the host and look like credentials. */
-  readonly secrets: readonly string[];
   /** Facts to fix at first use. They are stored when a request is admitted. */
   readonly anchors: readonly (readonly [key: string, value: string])[];
   cwd(requested: string | undefined): Finding<string>;

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Policy } from "../../policy/types.js";
+import { Draft } from "./draft.js";
 import { drawSurvey } from "./draw.js";
-import { Site } from "./site.js";
 import type { Setting, Survey } from "./survey.js";
 
 const SLOW_FACTS_TRUSTED_MS: number = 1000;
 
 interface Drawing {
-  readonly site: Site;
+  readonly draft: Draft;
   readonly helpers: readonly string[];
   readonly survey: Survey;
   slowFactsCheckedAtMs: number;
@@ -23,7 +23,7 @@ export class Surveyor {
   }
 
   writableRoots(policy: Policy): string[] {
-    return [...this.#current(policy, this.#drawings.get(policy)?.helpers ?? []).site.writable];
+    return [...this.#current(policy, this.#drawings.get(policy)?.helpers ?? []).draft.writable];
   }
 
   /** `helpers` are the backend's own programs. */
@@ -35,23 +35,23 @@ export class Surveyor {
     const last = this.#drawings.get(policy);
     if (last !== undefined && last.helpers.join("\0") === helpers.join("\0") && this.#holds(last))
       return last;
-    const site = new Site(this.#setting, policy);
-    let survey = drawSurvey(site, helpers);
+    const draft = new Draft(this.#setting, policy);
+    let survey = drawSurvey(draft, helpers);
     if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
       survey = Object.freeze({ ...survey, view: last.survey.view });
     }
-    const drawing = { site, helpers: [...helpers], survey, slowFactsCheckedAtMs: performance.now() };
+    const drawing = { draft, helpers: [...helpers], survey, slowFactsCheckedAtMs: performance.now() };
     this.#drawings.set(policy, drawing);
     return drawing;
   }
 
   #holds(drawing: Drawing): boolean {
-    const { site, survey } = drawing;
-    if ("obstacle" in survey.view || !site.facts.hold() || this.#hasSettledAnchor(survey)) return false;
+    const { draft, survey } = drawing;
+    if ("obstacle" in survey.view || !draft.facts.hold() || this.#hasSettledAnchor(survey)) return false;
     const nowMs = performance.now();
     if (nowMs - drawing.slowFactsCheckedAtMs < SLOW_FACTS_TRUSTED_MS) return true;
     drawing.slowFactsCheckedAtMs = nowMs;
-    return site.slowFacts.hold();
+    return draft.slowFacts.hold();
   }
 
   /** Another gate may have stored a different value first. */

@@ -1,8 +1,8 @@
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../../paths.js";
 import { SYSTEM_PATH } from "../../spawn/find-helper.js";
+import type { Draft } from "./draft.js";
 import { isReserved } from "./roots.js";
-import type { Site } from "./site.js";
 import { type Trace, touches, trace } from "./trace.js";
 
 const MAX_PATH_FOLDERS: number = 128;
@@ -38,59 +38,59 @@ const MANAGERS: readonly Manager[] = [
 ];
 
 /** The host's PATH and the system's, less relative entries. */
-export function hostPath({ setting }: Site): string[] {
+export function hostPath({ setting }: Draft): string[] {
   const absolute = (setting.hostEnv.PATH ?? "").split(":").filter((folder) => isAbsolute(folder));
   const folders = [...new Set(absolute.map((folder) => resolve(folder)))].slice(0, MAX_PATH_FOLDERS);
   return [...new Set([...folders, ...SYSTEM_PATH])];
 }
 
 /** Makes the toolchains on the host's PATH readable, and returns the variables that they need. */
-export function grantToolchains(site: Site): Record<string, string> {
-  const folders = hostPath(site);
+export function grantToolchains(draft: Draft): Record<string, string> {
+  const folders = hostPath(draft);
   const variables: Record<string, string> = {};
   for (const manager of MANAGERS) {
-    const root = folderOf(manager, site, folders);
-    const programs = folderOf(manager.programs ?? manager, site, folders);
+    const root = folderOf(manager, draft, folders);
+    const programs = folderOf(manager.programs ?? manager, draft, folders);
     if (root === null || programs === null || !folders.some((folder) => isWithin(folder, programs))) continue;
-    if (!offer(site, root)) continue;
+    if (!offer(draft, root)) continue;
     variables[manager.variable] = root;
-    const chosen = manager.choice && site.setting.hostEnv[manager.choice];
+    const chosen = manager.choice && draft.setting.hostEnv[manager.choice];
     if (manager.choice && chosen) variables[manager.choice] = chosen;
   }
   for (const folder of folders) {
-    if (!offer(site, folder)) continue;
-    for (const path of companionsOf(trace(folder, site.slowFacts).real, site)) offer(site, path);
+    if (!offer(draft, folder)) continue;
+    for (const path of companionsOf(trace(folder, draft.slowFacts).real, draft)) offer(draft, path);
   }
   return variables;
 }
 
-function folderOf({ variable, folder }: Manager, site: Site, path: readonly string[]): string | null {
-  const named = site.setting.hostEnv[variable];
+function folderOf({ variable, folder }: Manager, draft: Draft, path: readonly string[]): string | null {
+  const named = draft.setting.hostEnv[variable];
   if (named !== undefined && isAbsolute(named)) return resolve(named);
   const onPath = path.find((entry) => entry.includes(`/${folder}/`));
   if (onPath !== undefined) return onPath.slice(0, onPath.indexOf(`/${folder}/`) + folder.length + 1);
-  return site.home && join(site.home, folder);
+  return draft.home && join(draft.home, folder);
 }
 
-function companionsOf(folder: string, site: Site): string[] {
+function companionsOf(folder: string, draft: Draft): string[] {
   const prefix = dirname(folder);
   if (folder.endsWith("/node_modules/.bin")) return [prefix];
-  const isHome = site.home !== null && prefix === trace(site.home, site.slowFacts).real;
+  const isHome = draft.home !== null && prefix === trace(draft.home, draft.slowFacts).real;
   if (isHome || !["bin", "sbin"].includes(basename(folder))) return [];
   return SIBLINGS.map((name) => join(prefix, name));
 }
 
 /** Mounts a path if it exists and is safe to show. What a command could have redirected is never followed. */
-function offer(site: Site, path: string): boolean {
-  const traced = trace(path, site.slowFacts);
-  if (traced.stats === null || touches(traced, site.writable)) return false;
-  if (isReserved(traced) || isCrowded(traced, site)) return false;
-  if (site.table.shows(traced.real)) site.table.link(traced.links);
-  else site.table.grant("read", traced);
+function offer(draft: Draft, path: string): boolean {
+  const traced = trace(path, draft.slowFacts);
+  if (traced.stats === null || touches(traced, draft.writable)) return false;
+  if (isReserved(traced) || isCrowded(traced, draft)) return false;
+  if (draft.table.shows(traced.real)) draft.table.link(traced.links);
+  else draft.table.grant("read", traced);
   return true;
 }
 
-function isCrowded({ real }: Trace, { home, setting, slowFacts }: Site): boolean {
+function isCrowded({ real }: Trace, { home, setting, slowFacts }: Draft): boolean {
   const { XDG_DATA_HOME, XDG_RUNTIME_DIR } = setting.hostEnv;
   const personal = home === null ? [] : CROWDED_IN_HOME.map((name) => join(home, name));
   // By name too, since PATH may lead into another user's home.

@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import picomatch from "picomatch";
+import type { Draft } from "./draft.js";
 import { parseGitConfig } from "./git-syntax.js";
-import type { Site } from "./site.js";
 import { touches, trace } from "./trace.js";
 
 const MAX_FILES: number = 32;
@@ -16,9 +16,9 @@ export interface UserGit {
 }
 
 /** What the sandbox takes from the user's git configuration. `gitFolder` decides conditional includes. */
-export function readUserGit(site: Site, gitFolder: string): UserGit {
-  const { home, slowFacts } = site;
-  const { GIT_CONFIG_GLOBAL, XDG_CONFIG_HOME } = site.setting.hostEnv;
+export function readUserGit(draft: Draft, gitFolder: string): UserGit {
+  const { home, slowFacts } = draft;
+  const { GIT_CONFIG_GLOBAL, XDG_CONFIG_HOME } = draft.setting.hostEnv;
   const xdg = XDG_CONFIG_HOME || (home && join(home, ".config"));
   const files = GIT_CONFIG_GLOBAL
     ? [GIT_CONFIG_GLOBAL]
@@ -31,7 +31,7 @@ export function readUserGit(site: Site, gitFolder: string): UserGit {
     if (++filesRead > MAX_FILES || !isAbsolute(file) || file.includes("\0")) return;
     const traced = trace(file, slowFacts);
     // A file that a command could write must not choose which of the host's files are read.
-    const mayNameFiles = !touches(traced, site.writable);
+    const mayNameFiles = !touches(traced, draft.writable);
     if (traced.stats === null) return;
     for (const [key, value] of parseGitConfig(slowFacts.text(traced.real))) {
       if (CARRIED.includes(key)) settings.set(key, value);
@@ -41,7 +41,7 @@ export function readUserGit(site: Site, gitFolder: string): UserGit {
     }
   };
   for (const file of files) if (file) read(file);
-  return { settings, excludes: excludesFile ? untouchedText(site, excludesFile) : "" };
+  return { settings, excludes: excludesFile ? untouchedText(draft, excludesFile) : "" };
 }
 
 function isIncluded(key: string, gitFolder: string, home: string | null): boolean {
@@ -53,13 +53,13 @@ function isIncluded(key: string, gitFolder: string, home: string | null): boolea
   return picomatch.isMatch(gitFolder, isAbsolute(pattern) ? pattern : `**/${pattern}`, options);
 }
 
-function untouchedText(site: Site, file: string): string {
+function untouchedText(draft: Draft, file: string): string {
   if (!isAbsolute(file) || file.includes("\0")) return "";
-  const traced = trace(file, site.slowFacts);
-  const isHidden = site.table.governing(traced.real)?.kind === "hide";
-  return traced.stats === null || isHidden || touches(traced, site.writable)
+  const traced = trace(file, draft.slowFacts);
+  const isHidden = draft.table.governing(traced.real)?.kind === "hide";
+  return traced.stats === null || isHidden || touches(traced, draft.writable)
     ? ""
-    : site.slowFacts.text(traced.real);
+    : draft.slowFacts.text(traced.real);
 }
 
 function expandHome(path: string, home: string | null): string {

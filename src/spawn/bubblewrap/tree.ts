@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import type { Ending } from "../backend.js";
 import type { Pidfd } from "../linux/pidfd.js";
-import { type ProcessIdentity, pinProcess, signalDescendants } from "../linux/processes.js";
+import { isChildless, type ProcessIdentity, pinProcess, signalDescendants } from "../linux/processes.js";
 import { watchStatus } from "./status.js";
 
 /** How long what a finished command left behind has to clean up. */
@@ -56,13 +56,17 @@ export class SandboxTree {
     const code = await exitCode;
     const killed = this.#killed;
 
+    // An init without children is only taking its mounts apart, which nobody needs to wait for.
+    const isEmpty = code !== null && this.#init !== null && isChildless(this.#init.pid);
     let leftovers = 0;
-    if (this.#killTimer === undefined) {
+    if (isEmpty) {
+      this.#kill();
+    } else if (this.#killTimer === undefined) {
       leftovers = this.#signalCommand();
       if (leftovers === 0) this.#kill();
       else this.#killAfter(LEFTOVER_GRACE_MS);
     }
-    await this.#initGone;
+    if (!isEmpty) await this.#initGone;
 
     if (killed && (code === null || code === 137)) return { kind: "killed" };
     if (code !== null) return { kind: "exited", code, leftovers };

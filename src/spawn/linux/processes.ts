@@ -55,6 +55,15 @@ export function signalDescendants(root: number, signal: NodeJS.Signals): number 
   return running;
 }
 
+/** For a process with one thread. False in any doubt. */
+export function isChildless(pid: number): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8") === "";
+  } catch {
+    return false;
+  }
+}
+
 export function statusOf(pid: number): ProcessStatus | null {
   const text = readOrEmpty(`/proc/${pid}/stat`);
   if (text === "") return null;

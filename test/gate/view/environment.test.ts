@@ -55,7 +55,6 @@ describe("the environment", () => {
       HOME: "/sallyport/home",
       GIT_CONFIG_GLOBAL: "/sallyport/gitconfig",
     });
-    expect(f.survey().secrets).toEqual(["t0k3n"]);
   });
 });
 

@@ -8,7 +8,7 @@ import type { Setting } from "./survey.js";
 import { type Trace, trace } from "./trace.js";
 
 /** What the steps that make one view share. */
-export class Site {
+export class Draft {
   readonly setting: Setting;
   readonly sandbox: Policy["sandbox"];
   readonly home: string | null;
