@@ -72,6 +72,8 @@ export interface Subject {
   readonly envNames: readonly string[];
   /** By name, as `programNames` lists them. `null`: no such program. */
   readonly programs: ReadonlyMap<string, Program | null>;
+  /** Marks words whose real text is not at hand, such as redacted ones. They count as unknown. */
+  readonly isOpaque?: (text: string) => boolean;
 }
 
 export interface MatchedRule {
@@ -80,10 +82,24 @@ export interface MatchedRule {
   readonly reason?: string;
 }
 
+/** One sub-command, or another thing that was judged, such as a redirect. */
+export interface Part {
+  /** It holds arguments, so it is not for the journal. */
+  readonly text: string;
+  /** Its known leading words, after wrappers and skipped options. */
+  readonly words: readonly string[];
+  readonly decision: Decision;
+  /** The id of the rule that decided it. */
+  readonly rule: string | null;
+  readonly why: string;
+}
+
 export interface Verdict {
   readonly decision: Decision;
   /** Every rule that matched, strictest first. */
   readonly rules: readonly MatchedRule[];
   /** One sentence that is safe to show the agent. It names programs, never arguments. */
   readonly message: string;
+  /** In the script's order. Of more than 256, the strictest are kept. */
+  readonly parts: readonly Part[];
 }

@@ -1,0 +1,25 @@
+/** One word of a command, after quotes are removed. */
+export interface Word {
+  /** The value when it is known, and otherwise the word as written. */
+  readonly text: string;
+  /** False when only running the script would tell. Such a word may also become several, or none. */
+  readonly known: boolean;
+  /** Of an unknown word: it is quoted, so it stays exactly one word. */
+  readonly single?: boolean;
+  /** Of an unknown word: the text that it is sure to begin with. */
+  readonly prefix?: string;
+}
+
+export function literal(text: string): Word {
+  return { text, known: true };
+}
+
+/** Whether the word stands for exactly one argument. */
+export function isSingle(word: Word): boolean {
+  return word.known || word.single === true;
+}
+
+/** Whether the word is `text`, or could turn out to be. */
+export function couldBe(word: Word, text: string): boolean {
+  return word.known ? word.text === text : text.startsWith(word.prefix ?? "");
+}
