@@ -5,6 +5,20 @@ import { MAX_PROBLEMS_SHOWN } from "./problems.js";
 
 const MAX_TEXT_LENGTH = 4096;
 
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+/** What the checks below accept, where zod cannot tell from their structure. */
+const jsonForms = new WeakMap<object, () => JsonSchema>();
+
+export function jsonSchemaOf(schema: z.ZodType): JsonSchema {
+  const { $schema: _dialect, ...form } = z.toJSONSchema(schema, {
+    target: "draft-7",
+    unrepresentable: "any",
+    override: ({ zodSchema, jsonSchema }) => Object.assign(jsonSchema, jsonForms.get(zodSchema)?.()),
+  });
+  return form;
+}
+
 interface Wording {
   readonly error: (issue: { readonly input?: unknown }) => string;
 }
@@ -33,22 +47,35 @@ export function oneOf<const Value extends string>(...values: Value[]): z.ZodType
 }
 
 export function list<Item>(item: z.ZodType<Item>, what: string, maxLength: number): z.ZodType<Item[]> {
+  const checked = z.transform((items: unknown[], context) => checkItems(item, items, context.issues));
+  jsonForms.set(checked, () => ({ type: "array", items: jsonSchemaOf(item), maxItems: maxLength }));
   // The length comes first, so that an oversized list is never walked.
   return z
     .custom<unknown[]>(Array.isArray, expected(what))
     .refine((items) => items.length <= maxLength, expected(`at most ${maxLength} entries`))
-    .transform((items, context) => checkItems(item, items, context));
+    .pipe(checked);
+}
+
+/** A lone string stands for a list of one. */
+export function oneOrMany(many: z.ZodType<string[]>): z.ZodType<string[]> {
+  const checked = z.transform((words: string[]) => words);
+  jsonForms.set(checked, () => ({ anyOf: [jsonSchemaOf(text("a word")), jsonSchemaOf(many)] }));
+  return z.preprocess((word) => (typeof word === "string" ? [word] : word), many).pipe(checked);
+}
+
+export function matching(base: z.ZodType<string>, pattern: RegExp, what: string): z.ZodType<string> {
+  return base.refine((value) => pattern.test(value), expected(what)).meta({ pattern: pattern.source });
 }
 
 /** Stops once there are more problems than are shown: zod overflows the stack on a huge number of them. */
-function checkItems<Item>(item: z.ZodType<Item>, items: unknown[], context: z.RefinementCtx): Item[] {
+function checkItems<Item>(item: z.ZodType<Item>, items: unknown[], issues: z.core.$ZodRawIssue[]): Item[] {
   const checked: Item[] = [];
   let problems = 0;
   for (const [index, value] of items.entries()) {
     const result = item.safeParse(value);
     if (result.success) checked.push(result.data);
     for (const { path, message } of result.error?.issues ?? []) {
-      context.addIssue({ code: "custom", path: [index, ...path], message, continue: false });
+      issues.push({ code: "custom", input: value, path: [index, ...path], message, continue: false });
       if (++problems > MAX_PROBLEMS_SHOWN) return checked;
     }
   }
@@ -59,6 +86,7 @@ function checkItems<Item>(item: z.ZodType<Item>, items: unknown[], context: z.Re
 export function text(what: string): z.ZodType<string> {
   return z
     .custom<string>((value) => typeof value === "string", expected(what))
+    .meta({ type: "string", maxLength: MAX_TEXT_LENGTH })
     .refine((value) => value.length <= MAX_TEXT_LENGTH, {
       ...expected(`at most ${MAX_TEXT_LENGTH} characters`),
       abort: true,

@@ -25,13 +25,18 @@ export function normalise(input: PolicyInput): Policy {
   return deepFreeze({ digest: digestOf(body), ...body });
 }
 
-function normaliseRule({ id, decision, command, target, reason }: RuleInput, index: number): Rule {
+function normaliseRule(input: RuleInput, index: number): Rule {
+  const { id, decision, command, target, reason } = input;
   const oneLineReason = reason?.replace(/\s+/g, " ").trim();
   return {
     // An author's id cannot start with "#", so these never collide with one.
     id: id ?? `#${index + 1}`,
     decision,
     command: command.map((word) => (typeof word === "string" ? [word] : distinct(word))),
+    ...(input.with_flags ? { withFlags: distinct(input.with_flags) } : {}),
+    ...(input.without_flags ? { withoutFlags: distinct(input.without_flags) } : {}),
+    ...(input.args ? { args: distinct(input.args) } : {}),
+    ...(input.owners ? { owners: distinct(input.owners) } : {}),
     targets: decision === "deny" ? ["sandbox", "host"] : [target ?? "sandbox"],
     ...(oneLineReason ? { reason: oneLineReason } : {}),
   };

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { describe } from "./describe.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
-import { expected, list, oneOf, table, text } from "./fields.js";
+import { expected, list, matching, oneOf, oneOrMany, table, text } from "./fields.js";
+import { GLOB_FORM, isSupportedGlob } from "./glob.js";
 import type { PolicyInput, RuleInput } from "./types.js";
 
 const MAX_RULES = 20_000;
@@ -23,26 +24,37 @@ const hiddenPath = pathText.refine(
   NO_GLOB,
 );
 
-const variableName = text("a variable name").refine(
-  (name) => /^[A-Za-z_]\w*$/.test(name),
-  expected('a variable name such as "CI", with no value or wildcard'),
+const variableName = matching(
+  text("a variable name"),
+  /^[A-Za-z_]\w*$/,
+  'a variable name such as "CI", with no value or wildcard',
 );
 const destination = text("a destination").refine(
   (value) => /^[^\s\p{C}]+$/u.test(value),
   expected('a destination such as "example.org:443"'),
 );
-const duration = text(DURATION_FORM).refine((value) => durationMsOf(value) !== null, expected(DURATION_FORM));
+const duration = text(DURATION_FORM)
+  .refine((value) => durationMsOf(value) !== null, expected(DURATION_FORM))
+  .meta({ pattern: "^\\d+(\\.\\d+)?(ms|s|m|h)$" });
 const flag = z.boolean(expected("true or false"));
 const decision = oneOf("allow", "ask", "deny");
 
-const alternatives = list(text("a word"), "a word or a list of alternative words", MAX_LIST_LENGTH).refine(
-  (words) => words.length > 0,
-  expected("at least one alternative"),
-);
-const position = z.preprocess((word) => (typeof word === "string" ? [word] : word), alternatives);
+const alternatives = list(text("a word"), "a word or a list of alternative words", MAX_LIST_LENGTH)
+  .refine((words) => words.length > 0, expected("at least one alternative"))
+  .meta({ minItems: 1 });
+const position = oneOrMany(alternatives);
 const command = list(position, 'a list of words such as ["git", "status"]', MAX_WORDS)
   .refine((words) => words.length > 0, expected("at least a program's name"))
-  .superRefine(checkProgramNames);
+  .superRefine(checkProgramNames)
+  .meta({ minItems: 1, description: "A prefix of argv. An inner list gives alternatives for one word." });
+
+const flagName = matching(
+  text("a flag"),
+  /^--?[^-=\s][^=\s]*$/,
+  'one flag such as "-f" or "--force", with no value',
+);
+const glob = text("a glob").refine(isSupportedGlob, expected(GLOB_FORM));
+const examples = list(text("shell text"), 'a list of examples such as ["git status"]', MAX_WORDS);
 
 const rule = table({
   id: text("a name")
@@ -53,14 +65,21 @@ const rule = table({
     .optional(),
   decision,
   command,
+  with_flags: condition(flagName, "flags", "All of these flags must appear."),
+  without_flags: condition(flagName, "flags", "None of these flags may appear."),
+  args: condition(glob, "globs", "An allow needs every argument to match; an ask or a deny, any argument."),
+  owners: condition(glob, "globs", "The rule applies only to owners whose name matches."),
   target: oneOf("sandbox", "host").optional(),
   reason: text("text")
     .refine((reason) => !/(?![\t\r\n])[\p{Cc}\p{Bidi_Control}]/u.test(reason), expected("printable text"))
     .optional(),
-});
+  match: examples.describe("Shell text that this rule must decide. Checked at load.").optional(),
+  not_match: examples.describe("Shell text that this rule must not decide. Checked at load.").optional(),
+}).superRefine(checkFlagsAgree);
 
 export const policySchema: z.ZodType<PolicyInput> = table({
-  default: decision.optional(),
+  $schema: text("a path or URL").optional(),
+  default: decision.describe("For sandbox commands that no rule covers.").optional(),
   sandbox: table({
     backend: oneOf("auto", "bubblewrap", "landlock", "container").optional(),
     write: optionalList(literalPath, "paths"),
@@ -78,6 +97,25 @@ export const policySchema: z.ZodType<PolicyInput> = table({
 
 function optionalList<Item>(item: z.ZodType<Item>, what: string): z.ZodOptional<z.ZodType<Item[]>> {
   return list(item, `a list of ${what}`, MAX_LIST_LENGTH).optional();
+}
+
+/** An empty list could mean "any" or "none", so it is refused. */
+function condition(
+  item: z.ZodType<string>,
+  what: string,
+  description: string,
+): z.ZodOptional<z.ZodType<string[]>> {
+  return list(item, `a list of ${what}`, MAX_WORDS)
+    .refine((items) => items.length > 0, expected("at least one entry (or leave the key out)"))
+    .meta({ minItems: 1, description })
+    .optional();
+}
+
+function checkFlagsAgree(rule: RuleInput, context: z.RefinementCtx): void {
+  const both = rule.without_flags?.find((name) => rule.with_flags?.includes(name));
+  if (both === undefined) return;
+  const message = `${describe(both)} is also in with_flags, so the rule could never match`;
+  context.addIssue({ code: "custom", path: ["without_flags"], message });
 }
 
 /** `["git push"]` or `["*"]` would load, match nothing, and leave a deny without effect. */

@@ -8,6 +8,11 @@ export interface Rule {
   readonly decision: Decision;
   /** An argv prefix. Each position lists its alternatives. */
   readonly command: readonly (readonly string[])[];
+  /** Conditions on the words after the prefix, and on the owner: see `conditionsHold`. */
+  readonly withFlags?: readonly string[];
+  readonly withoutFlags?: readonly string[];
+  readonly args?: readonly string[];
+  readonly owners?: readonly string[];
   readonly targets: readonly Target[];
   readonly reason?: string;
 }
@@ -37,12 +42,25 @@ export interface RuleInput {
   readonly decision: Decision;
   /** An argv prefix. An inner list gives alternatives. */
   readonly command: readonly (string | readonly string[])[];
+  /** All of these flags must appear. */
+  readonly with_flags?: readonly string[];
+  /** None of these flags may appear. */
+  readonly without_flags?: readonly string[];
+  /** Globs. An allow needs every argument to match one; an ask or a deny, any argument. */
+  readonly args?: readonly string[];
+  /** Globs for the owner's name. */
+  readonly owners?: readonly string[];
   readonly target?: Target;
   readonly reason?: string;
+  /** Shell text that this rule must decide, and must not. Checked at load. */
+  readonly match?: readonly string[];
+  readonly not_match?: readonly string[];
 }
 
 /** A policy as its author writes it, with the keys of the TOML and JSON files. */
 export interface PolicyInput {
+  /** For editors. It has no effect. */
+  readonly $schema?: string;
   readonly default?: Decision;
   readonly sandbox?: Partial<Policy["sandbox"]>;
   /** `timeout` is a duration such as "30s" or "10m". */
