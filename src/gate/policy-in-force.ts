@@ -1,7 +1,8 @@
-import { statSync } from "node:fs";
+import { lstatSync, type Stats, statSync } from "node:fs";
 import { DENY_ALL_POLICY } from "../policy/built-in.js";
 import { sha256 } from "../policy/digest.js";
 import type { Policy } from "../policy/types.js";
+import { exposureOf, type Step, wayTo } from "../store/exposure.js";
 import { type PolicyOrigin, pinsFolder, readPin, readRevision } from "../store/pins.js";
 import { readPolicySource } from "../store/policy-source.js";
 
@@ -9,9 +10,22 @@ export interface CurrentPolicy {
   /** For "changed", the revision that was last trusted. For "untrusted", one that denies everything. */
   readonly policy: Policy;
   readonly standing: "pinned" | "untrusted" | "changed";
+  /** The line on which each rule of the pinned file starts, by id. Empty for a policy object. */
+  readonly lines: ReadonlyMap<string, number>;
+  /** How other users could write the file. Such a file counts as "changed". */
+  readonly exposure?: string;
 }
 
-const UNTRUSTED: CurrentPolicy = Object.freeze({ policy: DENY_ALL_POLICY, standing: "untrusted" });
+interface Source {
+  readonly sha256: string;
+  readonly way: readonly Step[];
+}
+
+const UNTRUSTED: CurrentPolicy = Object.freeze({
+  policy: DENY_ALL_POLICY,
+  standing: "untrusted",
+  lines: new Map(),
+});
 
 /** File times advance in ticks: up to 10 ms on Linux, and up to 2 s where only seconds are stored. */
 const FINE_TICK_MS = 50;
@@ -24,34 +38,42 @@ export class PolicyInForce {
   #current: CurrentPolicy;
   /** How the source and the pins looked just before `#current` was read. Null: read them again. */
   #stamp: string | null = null;
+  #way: readonly Step[] = [];
 
   constructor(origin: PolicyOrigin, state: string) {
     this.sourcePath = origin.kind === "file" ? origin.path : null;
     this.#state = state;
     this.#current =
-      origin.kind === "file" ? UNTRUSTED : Object.freeze({ policy: origin.policy, standing: "pinned" });
+      origin.kind === "file"
+        ? UNTRUSTED
+        : Object.freeze({ policy: origin.policy, standing: "pinned" as const, lines: new Map() });
   }
 
-  /** Two `stat` calls while nothing changes. Throws if the pin or its revision is damaged. */
+  /** Only `stat` calls while nothing changes. Throws if the pin or its revision is damaged. */
   current(): CurrentPolicy {
     if (this.sourcePath === null) return this.#current;
     const stamp = stampOf([this.sourcePath, pinsFolder(this.#state)]);
-    if (stamp !== null && stamp === this.#stamp) return this.#current;
+    if (stamp !== null && stamp === this.#stamp && this.#way.every(hasSameAccess)) return this.#current;
 
-    const sourceSha256 = hashOfSource(this.sourcePath);
-    this.#current = this.#compareWithPin(this.sourcePath, sourceSha256);
+    const source = readSource(this.sourcePath);
+    this.#current = this.#compareWithPin(this.sourcePath, source);
+    this.#way = source?.way ?? [];
     // A read can fail for a passing reason that leaves no mark on the file.
-    this.#stamp = sourceSha256 === null ? null : stamp;
+    this.#stamp = source === null ? null : stamp;
     return this.#current;
   }
 
-  #compareWithPin(path: string, sourceSha256: string | null): CurrentPolicy {
+  #compareWithPin(path: string, source: Source | null): CurrentPolicy {
     const pin = readPin(this.#state, path);
     if (pin === null) return UNTRUSTED;
     const held = this.#current.policy;
+    const policy = held.digest === pin.digest ? held : readRevision(this.#state, pin.digest);
+    const exposure = source === null ? null : exposureOf(source.way);
     return Object.freeze({
-      policy: held.digest === pin.digest ? held : readRevision(this.#state, pin.digest),
-      standing: sourceSha256 === pin.sourceSha256 ? "pinned" : "changed",
+      policy,
+      standing: source?.sha256 === pin.sourceSha256 && exposure === null ? "pinned" : "changed",
+      lines: new Map(pin.ruleLines.map((line, index) => [policy.rules[index]?.id ?? "", line])),
+      ...(exposure === null ? {} : { exposure }),
     });
   }
 }
@@ -73,9 +95,19 @@ function stampOf(paths: readonly string[]): string | null {
   return stamps.includes(null) ? null : stamps.join(" ");
 }
 
-function hashOfSource(path: string): string | null {
+/** A folder's times change with every file made in it, so only its owner and mode are compared. */
+function hasSameAccess({ path, stats }: Step): boolean {
   try {
-    return sha256(readPolicySource(path));
+    const now: Stats = lstatSync(path);
+    return now.mode === stats.mode && now.uid === stats.uid && now.gid === stats.gid;
+  } catch {
+    return false;
+  }
+}
+
+function readSource(path: string): Source | null {
+  try {
+    return { sha256: sha256(readPolicySource(path)), way: wayTo(path) };
   } catch {
     return null;
   }

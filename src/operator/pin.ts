@@ -7,9 +7,9 @@ import { describe } from "../policy/describe.js";
 import { sha256 } from "../policy/digest.js";
 import { invalidPolicy } from "../policy/problems.js";
 import type { Policy, PolicyInput } from "../policy/types.js";
-import { type Pin, type PolicyOrigin, readPinRecord } from "../store/pins.js";
-import { readPolicySource } from "../store/policy-source.js";
-import { claimPin, keepRevision, replacePin } from "./records.js";
+import { type Pin, type PolicyOrigin, readPin, readPinRecord } from "../store/pins.js";
+import { readPolicySource, refuseIfExposed } from "../store/policy-source.js";
+import { claimPin, keepRevision, replacePin, unlessCorrupt } from "./records.js";
 import { spellingsOf } from "./spellings.js";
 
 export const POLICY_FILE_NAME = "sallyport.toml";
@@ -52,6 +52,15 @@ export async function trustPolicy(options: {
   return { path, digest: pin.digest };
 }
 
+/** The text that was last trusted at this absolute path. A damaged pin has none, and trusting mends it. */
+export function pinnedText(state: string, path: string): string | null {
+  for (const spelling of spellingsOf(path)) {
+    const pin = unlessCorrupt(() => readPin(state, spelling));
+    if (pin !== null) return pin.text;
+  }
+  return null;
+}
+
 /** It is first use only if no spelling has a record. Otherwise a swapped link would get its target pinned. */
 async function pinNamedFile(state: string, path: string): Promise<PolicyOrigin> {
   const spellings = spellingsOf(path);
@@ -72,10 +81,11 @@ function pinFixed(state: string, policy: Policy): PolicyOrigin {
 /** The revision is stored first, so that no pin ever names a missing one. */
 async function draftPin(state: string, path: string, realPath: string): Promise<Pin> {
   const bytes = readPolicySource(path);
+  refuseIfExposed(path);
   const text = decode(bytes, path);
-  const policy = (await loadParser()).parsePolicyText(text, path);
+  const { policy, ruleLines } = (await loadParser()).parsePolicyWithLines(text, path);
   keepRevision(state, policy);
-  return { path: realPath, digest: policy.digest, sourceSha256: sha256(bytes), text };
+  return { path: realPath, digest: policy.digest, sourceSha256: sha256(bytes), text, ruleLines };
 }
 
 /** zod is slow to import, and neither the built-in policy nor a pinned file needs it. */

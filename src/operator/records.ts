@@ -32,7 +32,7 @@ function serialise(record: object): string {
   return `${JSON.stringify({ format: PIN_FORMAT, ...record })}\n`;
 }
 
-function unlessCorrupt<T>(read: () => T): T | null {
+export function unlessCorrupt<T>(read: () => T): T | null {
   try {
     return read();
   } catch (error) {

@@ -1,9 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { MAX_TEXT_LENGTH } from "./bounds.js";
 import { describe, isTable } from "./describe.js";
 import { MAX_PROBLEMS_SHOWN } from "./problems.js";
-
-const MAX_TEXT_LENGTH = 4096;
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 

@@ -1,30 +1,47 @@
+import { failedExamples } from "./examples.js";
 import { parseJson } from "./json.js";
-import type { KeyLines } from "./key-lines.js";
+import type { Document, KeyLines } from "./key-lines.js";
 import { normalise } from "./normalise.js";
-import { invalidPolicy } from "./problems.js";
+import { invalidPolicy, type Problem } from "./problems.js";
 import { policySchema } from "./schema.js";
 import { parseToml } from "./toml.js";
 import type { Policy } from "./types.js";
 
-/** Checks the text of the policy file at `path`. No TOML document starts with a brace. */
+/** Checks the text of the policy file at `path`. */
 export function parsePolicyText(text: string, path: string): Policy {
-  const isJson = /\.json$/i.test(path) || text.trimStart().startsWith("{");
-  const { value, locate } = isJson ? parseJson(text, path) : parseToml(text, path);
+  const { value, locate } = parseDocument(text, path);
   return check(value, path, locate);
+}
+
+/** The same, with the line on which each rule starts, in the rules' order. */
+export function parsePolicyWithLines(text: string, path: string): { policy: Policy; ruleLines: number[] } {
+  const { value, locate } = parseDocument(text, path);
+  const policy = check(value, path, locate);
+  const lines = locate();
+  return { policy, ruleLines: policy.rules.map((_rule, index) => lines.lineOf(["rule", index])) };
 }
 
 export function parsePolicyObject(input: unknown): Policy {
   return check(input, "policy object");
 }
 
+/** No TOML document starts with a brace. */
+function parseDocument(text: string, path: string): Document {
+  const isJson = /\.json$/i.test(path) || text.trimStart().startsWith("{");
+  return isJson ? parseJson(text, path) : parseToml(text, path);
+}
+
 function check(value: unknown, source: string, locate?: () => KeyLines): Policy {
+  const refuse = (problems: readonly Problem[]): never => {
+    const lines = locate?.();
+    throw invalidPolicy(
+      source,
+      problems.map(({ path = [], message }) => ({ path, message, line: lines?.lineOf(path) })),
+    );
+  };
   const result = policySchema.safeParse(value);
-  if (result.success) return normalise(result.data);
-  const lines = locate?.();
-  const problems = result.error.issues.map(({ path, message }) => ({
-    path,
-    message,
-    line: lines?.lineOf(path),
-  }));
-  throw invalidPolicy(source, problems);
+  if (!result.success) return refuse(result.error.issues);
+  const policy = normalise(result.data);
+  const failed = failedExamples(result.data, policy);
+  return failed.length === 0 ? policy : refuse(failed);
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isProgramName, MAX_WORDS } from "./bounds.js";
 import { describe } from "./describe.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
 import { expected, list, matching, oneOf, oneOrMany, table, text } from "./fields.js";
@@ -6,7 +7,6 @@ import { GLOB_FORM, isSupportedGlob } from "./glob.js";
 import type { PolicyInput, RuleInput } from "./types.js";
 
 const MAX_RULES = 20_000;
-const MAX_WORDS = 64;
 const MAX_LIST_LENGTH = 1024;
 
 const GLOB = /[*?]|\[.*\]|\{.*\}|^!/;
@@ -78,7 +78,6 @@ const rule = table({
 }).superRefine(checkFlagsAgree);
 
 export const policySchema: z.ZodType<PolicyInput> = table({
-  $schema: text("a path or URL").optional(),
   default: decision.describe("For sandbox commands that no rule covers.").optional(),
   sandbox: table({
     backend: oneOf("auto", "bubblewrap", "landlock", "container").optional(),
@@ -93,6 +92,7 @@ export const policySchema: z.ZodType<PolicyInput> = table({
   entry: table({ occupied: flag.optional() }).optional(),
   host: table({ unconfined: flag.optional() }).optional(),
   rule: list(rule, "a list of rules ([[rule]] in TOML)", MAX_RULES).superRefine(checkUniqueIds).optional(),
+  $schema: text("a path or URL").optional(),
 });
 
 function optionalList<Item>(item: z.ZodType<Item>, what: string): z.ZodOptional<z.ZodType<Item[]>> {
@@ -118,10 +118,9 @@ function checkFlagsAgree(rule: RuleInput, context: z.RefinementCtx): void {
   context.addIssue({ code: "custom", path: ["without_flags"], message });
 }
 
-/** `["git push"]` or `["*"]` would load, match nothing, and leave a deny without effect. */
 function checkProgramNames([names = []]: string[][], context: z.RefinementCtx): void {
   const { error } = expected("one program's name or path, with no arguments, wildcard or ~");
-  for (const name of names.filter((name) => /^$|^~|[*?]|\/$|^[^/]*\s|\s[^/]*$/.test(name))) {
+  for (const name of names.filter((name) => !isProgramName(name))) {
     context.addIssue({ code: "custom", path: [0], message: error({ input: name }) });
   }
 }

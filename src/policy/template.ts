@@ -3,11 +3,11 @@ export const POLICY_TEMPLATE: string = `# Sallyport policy. After each edit, run
 
 default = "allow"     # allow | ask | deny: for commands that no rule covers
 
-[sandbox]
+[sandbox]             # commands have no network, and none of your home folder
 write = ["."]         # relative to the workspace
 read = []             # beyond system folders and the toolchains on PATH
 hide = [".env"]       # unreadable, even inside the workspace
-env = ["CI"]          # passed through from the caller
+env = ["CI", "NODE_ENV", "NO_COLOR"]   # passed through from the caller
 
 [limits]
 timeout = "10m"
@@ -15,12 +15,42 @@ timeout = "10m"
 [entry]
 occupied = true       # let an owner run several commands at once
 
-# A rule matches the start of argv, and the strictest matching rule wins.
-# Once there is a rule, shell text (-c) needs approval.
-#
-# [[rule]]
-# id = "no-publish"
-# decision = "deny"
-# command = [["npm", "pnpm", "yarn"], "publish"]   # an inner list gives alternatives
-# reason = "releases are made by hand"
+# Every command in a script is judged, and the strictest matching rule wins.
+# The sandbox guards the rest of the machine; these rules guard your work.
+# To see what decides a command: sallyport check -c 'git reset --hard'
+
+[[rule]]
+id = "git-reset-hard"
+decision = "ask"
+command = ["git", "reset"]     # the first words of a command
+with_flags = ["--hard"]
+reason = "discards uncommitted work"
+match = ["git -C app reset --hard HEAD"]   # examples, checked at load
+not_match = ["git reset HEAD~1"]
+
+[[rule]]
+id = "git-clean"
+decision = "ask"
+command = ["git", "clean"]
+without_flags = ["-n", "--dry-run"]
+reason = "deletes untracked files"
+
+[[rule]]
+id = "git-push"
+decision = "ask"
+command = ["git", "push"]
+reason = "changes a shared repository"
+
+[[rule]]
+id = "keep-history"
+decision = "ask"
+command = ["rm"]
+args = ["**/.git/**"]
+reason = "deletes the repository's history"
+
+[[rule]]
+id = "no-publish"
+decision = "deny"
+command = [["npm", "pnpm", "yarn", "cargo"], "publish"]   # an inner list gives alternatives
+reason = "releases are made by hand"
 `;

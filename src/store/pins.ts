@@ -21,6 +21,8 @@ export interface Pin {
   /** Of the file's bytes, so that a gate can see a change without parsing anything. */
   readonly sourceSha256: string;
   readonly text: string;
+  /** Where each rule starts, in the revision's order. Moving a rule down changes no digest. */
+  readonly ruleLines: readonly number[];
 }
 
 /** A path that led through a symlink when it was pinned. It stays bound wherever the link points later. */
@@ -43,11 +45,11 @@ export function readPinRecord(state: string, path: string): Pin | Alias | null {
   const file = pinFile(state, path);
   const record = readRecord(file);
   if (record === null) return null;
-  const { aliasOf, digest, sourceSha256, text } = record;
+  const { aliasOf, digest, sourceSha256, text, ruleLines = [] } = record;
   if (record.path === path) {
     if (typeof aliasOf === "string") return { path, aliasOf };
-    if (isDigest(digest) && isDigest(sourceSha256) && typeof text === "string") {
-      return { path, digest, sourceSha256, text };
+    if (isDigest(digest) && isDigest(sourceSha256) && typeof text === "string" && areLines(ruleLines)) {
+      return { path, digest, sourceSha256, text, ruleLines };
     }
   }
   throw corrupt(file, `is not a pin of ${path}`);
@@ -92,6 +94,10 @@ function readRecord(file: string): Record<string, unknown> | null {
     throw corrupt(file, "has no known format");
   const message = `${file} has format ${record.format}, and this Sallyport reads ${PIN_FORMAT}. Upgrade Sallyport.`;
   throw new SallyportError("state-newer", message);
+}
+
+function areLines(value: unknown): value is number[] {
+  return Array.isArray(value) && value.every(Number.isInteger);
 }
 
 function isDigest(value: unknown): value is string {

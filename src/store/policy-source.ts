@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { codeOf, messageOf } from "../errors.js";
 import { invalidPolicy } from "../policy/problems.js";
+import { exposureOf, wayTo } from "./exposure.js";
 
 const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 
@@ -19,6 +20,18 @@ export function readPolicySource(path: string): Buffer {
     const cause = codeOf(error) === "ENOENT" ? "there is no such file" : messageOf(error);
     throw invalidPolicy(path, [{ message: `cannot read the policy: ${cause}` }]);
   }
+}
+
+/** Throws if other users could write the file at this absolute path, or put another in its place. */
+export function refuseIfExposed(path: string): void {
+  let exposure: string | null;
+  try {
+    exposure = exposureOf(wayTo(path));
+  } catch (error) {
+    throw invalidPolicy(path, [{ message: `cannot tell who can write the policy: ${messageOf(error)}` }]);
+  }
+  if (exposure !== null)
+    throw invalidPolicy(path, [{ message: `other users can write the policy: ${exposure}` }]);
 }
 
 function readWhole(descriptor: number): Buffer {

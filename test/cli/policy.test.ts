@@ -57,7 +57,34 @@ describe("init", () => {
   });
 });
 
+it("check names each sub-command's rule and its line, also after the rule has moved", async () => {
+  const where = scratch();
+  for (const line of [1, 4]) {
+    const rule = '[[rule]]\nid = "list"\ndecision = "allow"\ncommand = ["ls"]\n';
+    where.write("sallyport.toml", "\n".repeat(line - 1) + rule);
+    await runCli(where, ["trust", "--yes"]);
+    const { parts } = JSON.parse((await runCli(where, ["check", "--json", "-c", "ls -l | wc"])).stdout);
+    expect(parts).toMatchObject([
+      { text: "ls -l", decision: "allow", rule: "list", line },
+      { text: "wc", decision: "ask", rule: null },
+    ]);
+  }
+  expect((await runCli(where, ["check", "-c", "ls -l | wc"])).stdout).toMatch(
+    /allow +ls -l\n +rule list \(line 4\)\n +ask +wc\n/,
+  );
+});
+
 describe("trust", () => {
+  it("shows the difference from the pinned revision before it asks", async () => {
+    const where = scratch();
+    where.write("sallyport.toml", 'default = "deny"\n');
+    await runCli(where, ["trust", "--yes"]);
+    where.write("sallyport.toml", `${ALLOW}# \u202e\n`);
+    const { stdout } = await (await askedToTrust(where))("y\n");
+    expect(stdout).toContain('-default = "deny"\r\n+default = "allow"\r\n+# \\u{202e}\r\nTrust ');
+    expect(await refusalCode(where)).toBe(null);
+  });
+
   it.each([
     [["trust", "--yes"], "there is no such file"],
     [["trust", "--yes", "--workspace", "missing"], "Cannot use the workspace"],

@@ -39,7 +39,7 @@ test("a file that appears later does not affect an open gate", async () => {
   writeFileSync(place.path, DENY);
   await trustPolicy(place);
   expect(inForce.sourcePath).toBeNull();
-  expect(inForce.current()).toEqual({ policy: BUILT_IN_POLICY, standing: "pinned" });
+  expect(inForce.current()).toMatchObject({ policy: BUILT_IN_POLICY, standing: "pinned" });
 });
 
 test("an untrusted file denies everything, also once it is gone, until it is trusted", async () => {
@@ -92,7 +92,7 @@ test.each([
   const { policy } = inForce.current();
   change(path);
   await pastTheTick();
-  expect(inForce.current()).toEqual({ policy, standing: "changed" });
+  expect(inForce.current()).toMatchObject({ policy, standing: "changed" });
   rmSync(path, { force: true });
   writeFileSync(path, DENY);
   expect(inForce.current().standing).toBe("pinned");

@@ -192,5 +192,5 @@ test("of two first uses that both found no pin, the first to write wins", async 
   const pin = (text) => ({ path, digest: "0".repeat(64), sourceSha256: "0".repeat(64), text });
   claimPin(state, pin(DENY));
   claimPin(state, pin(ALLOW));
-  expect(readPin(state, path)).toEqual(pin(DENY));
+  expect(readPin(state, path)).toEqual({ ...pin(DENY), ruleLines: [] });
 });

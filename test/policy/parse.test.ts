@@ -140,7 +140,7 @@ describe("an invalid policy", () => {
   test.each([
     [
       '\ndefualt = "ask"',
-      'p.toml:2: defualt: unknown key; expected one of default, sandbox, limits, entry, host, rule (did you mean "default"?)',
+      'p.toml:2: defualt: unknown key; expected one of default, sandbox, limits, entry, host, rule, $schema (did you mean "default"?)',
     ],
     [
       'default = "Allow"',

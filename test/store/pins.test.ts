@@ -16,7 +16,13 @@ async function trusted() {
 
 test("a pin holds the source text, and earlier revisions stay", async () => {
   const { state, path, digest } = await trusted();
-  expect(readPin(state, path)).toEqual({ path, digest, text: DENY, sourceSha256: expect.any(String) });
+  expect(readPin(state, path)).toEqual({
+    ruleLines: [],
+    path,
+    digest,
+    text: DENY,
+    sourceSha256: expect.any(String),
+  });
   writeFileSync(path, ALLOW);
   await trustPolicy({ path, state });
   expect(readPin(state, path).text).toBe(ALLOW);

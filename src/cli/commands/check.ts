@@ -27,9 +27,17 @@ async function check(argv: string[], options: RequestOptions): Promise<void> {
   if (result.decision !== "allow") process.exitCode = EXIT.refused;
 }
 
-function show({ decision, mode, code, message, remedy, rules }: CheckResult): void {
+function show({ decision, mode, code, message, remedy, rules, parts }: CheckResult): void {
   print(`${decision} (${code === null ? mode : `${mode}, ${code}`}): ${message}`);
+  for (const part of parts) {
+    print(`  ${part.decision.padEnd(5)}  ${part.text}`);
+    print(`         ${part.rule === null ? part.why : ruleName(part.rule, part.line)}`);
+  }
   for (const rule of rules)
-    print(`rule ${rule.id}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
-  if (remedy) print(`remedy: ${remedy}`);
+    print(`${ruleName(rule.id, rule.line)}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
+  if (remedy) for (const line of `remedy: ${remedy}`.trimEnd().split("\n")) print(line);
+}
+
+function ruleName(id: string, line: number | undefined): string {
+  return line === undefined ? `rule ${id}` : `rule ${id} (line ${line})`;
 }

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { codeOf, messageOf } from "../../errors.js";
 import { trustPolicy } from "../../operator/pin.js";
@@ -22,7 +22,11 @@ async function init(options: CommonOptions): Promise<void> {
   if (/\.jsonc?$/i.test(path)) throw usageError(`init writes TOML, and ${path} would be read as JSON.`);
   const reviewed = Buffer.from(POLICY_TEMPLATE);
   create(path, reviewed);
-  const pinned = await trustPolicy({ path, state, reviewed });
+  const pinned = await trustPolicy({ path, state, reviewed }).catch((error: unknown) => {
+    // Left behind untrusted, the file would have every request refused.
+    rmSync(path, { force: true });
+    throw error;
+  });
   if (options.json) printJson(pinned);
   else print(`Wrote and trusted ${path}. After each edit, run: sallyport trust`);
 }

@@ -1,10 +1,11 @@
 import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import type { Command } from "commander";
-import { trustPolicy } from "../../operator/pin.js";
+import { differenceToReview } from "../../operator/difference.js";
+import { pinnedText, trustPolicy } from "../../operator/pin.js";
 import { decode } from "../../policy/decode.js";
 import { printable } from "../../printable.js";
-import { readPolicySource } from "../../store/policy-source.js";
+import { readPolicySource, refuseIfExposed } from "../../store/policy-source.js";
 import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
@@ -21,8 +22,8 @@ Examples:
 
 export function define(command: Command): void {
   command
-    .description("review a policy file and put it in force")
-    .option("--yes", "do not show the policy or ask; for scripts")
+    .description("review what changed in a policy file, and put it in force")
+    .option("--yes", "do not ask; for scripts")
     .addHelpText("after", HELP)
     .action(trust);
 }
@@ -30,18 +31,22 @@ export function define(command: Command): void {
 async function trust(options: TrustOptions): Promise<void> {
   const { path, state } = locatePolicy(options);
   const reviewed = readPolicySource(path);
-  if (!options.yes) await review(path, decode(reviewed, path));
+  refuseIfExposed(path);
+  const text = decode(reviewed, path);
+  const before = pinnedText(state, path);
+  // Nobody should be asked to read a policy that cannot be pinned.
+  if (!options.yes) (await import("../../policy/parse.js")).parsePolicyText(text, path);
+  // A script's log keeps what changed.
+  if (!options.yes || before !== null)
+    process.stderr.write(`${differenceToReview(before, text).join("\n")}\n`);
+  if (!options.yes) await confirm(path);
   const pinned = await trustPolicy({ path, state, reviewed });
   if (options.json) printJson(pinned);
   else print(`Trusted ${path} (${pinned.digest})`);
 }
 
-async function review(path: string, text: string): Promise<void> {
-  // Nobody should be asked to read a policy that cannot be pinned.
-  (await import("../../policy/parse.js")).parsePolicyText(text, path);
+async function confirm(path: string): Promise<void> {
   if (!isatty(0) || !isatty(2)) throw usageError("trust asks at a terminal. In a script, pass --yes.");
-  const lines = text.trimEnd().split("\n");
-  process.stderr.write(lines.map((line) => `| ${printable(line.replaceAll("\t", "  "))}\n`).join(""));
   process.stderr.write(`Trust ${printable(path)}? [y/N] `);
   if (!/^y(es)?$/i.test(await readAnswer())) throw usageError("The policy was not trusted.");
 }

@@ -1,0 +1,111 @@
+import { readFileSync } from "node:fs";
+import Ajv from "ajv";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { evaluate, programNames } from "../../src/policy/evaluate.js";
+import { policyJsonSchema } from "../../src/policy/json-schema.js";
+import { parsePolicyObject, parsePolicyText, parsePolicyWithLines } from "../../src/policy/parse.js";
+import { policySchema } from "../../src/policy/schema.js";
+import { ruleText, suggestRules } from "../../src/policy/suggest.js";
+import { POLICY_TEMPLATE } from "../../src/policy/template.js";
+import { printable } from "../../src/printable.js";
+
+const load = (text) => parsePolicyText(text, "p.toml");
+const PUSH = '[[rule]]\ndecision = "deny"\ncommand = ["git", "push"]\n';
+
+function judge(text, command) {
+  const programs = new Map(programNames({ command }).map((name) => [name, null]));
+  return evaluate(load(text), {
+    invocation: { command },
+    target: "sandbox",
+    owner: null,
+    envNames: [],
+    programs,
+  });
+}
+
+describe("examples and conditions at load", () => {
+  test.each([
+    ['match = [\n"git push",\n"git pull"]', 'p.toml:6: rule[0].match[1]: the rule does not match "git pull"'],
+    ['not_match = ["ls; env git -C a push"]', "p.toml:4: rule[0].not_match[0]: the rule matches"],
+    ['match = "git push"', "p.toml:4: rule[0].match: expected a list"],
+    ['with_flags = ["force"]', "p.toml:4: rule[0].with_flags[0]: expected one flag"],
+    ['with-flags = ["-f"]', 'did you mean "with_flags"'],
+    ['with_flags = ["-f"]\nwithout_flags = ["-f"]', "p.toml:5: rule[0].without_flags"],
+    ["owners = []", "p.toml:4: rule[0].owners: expected at least one"],
+    ['args = ["{a,b}"]', "p.toml:4: rule[0].args[0]: expected a glob"],
+  ])("%j names its line", (keys, message) => {
+    expect(() => load(PUSH + keys)).toThrow(message);
+  });
+
+  test("examples, $schema and lines are no part of the digest", () => {
+    const moved = parsePolicyWithLines(`"$schema" = "x"\n\n${PUSH}match = ["git push"]`, "p.toml");
+    expect(moved).toEqual({ policy: load(PUSH), ruleLines: [3] });
+  });
+});
+
+describe("the JSON Schema", () => {
+  const shipped = JSON.parse(readFileSync(new URL("../../policy.schema.json", import.meta.url), "utf8"));
+  const validate = new Ajv().compile(shipped);
+  const rule = (keys) => ({ rule: [{ decision: "allow", command: ["git", ["a", "b"]], ...keys }] });
+
+  test("is current (npm run schema)", () => expect(shipped).toEqual(policyJsonSchema()));
+
+  test.each([
+    [{ $schema: "./policy.schema.json" }, true],
+    [{ sandbox: { env: ["CI"], unprotect: ["git-hooks"] }, limits: { timeout: "1.5h" } }, true],
+    [rule({ with_flags: ["-f"], args: ["*"], owners: ["ci"], match: ["git a -f x"] }), true],
+    [{ default: "Allow" }, false],
+    [{ sandbox: { wirte: [] } }, false],
+    [{ sandbox: { env: ["CI=1"] } }, false],
+    [{ limits: { timeout: "soon" } }, false],
+    [rule({ command: "git status" }), false],
+    [rule({ command: ["git", []] }), false],
+    [rule({ decision: undefined }), false],
+    [rule({ without_flags: ["force"] }), false],
+    [rule({ args: [] }), false],
+  ])("agrees with the loader on %j", (policy, isValid) => {
+    expect([validate(policy), policySchema.safeParse(policy).success]).toEqual([isValid, isValid]);
+  });
+});
+
+describe("suggested rules", () => {
+  test("keep any words, and print safely", () => {
+    const words = fc.array(fc.string({ unit: "binary" }).filter((word) => !word.includes("\0")));
+    const property = fc.property(words, (rest) => {
+      const command = ["git", '\u202e\x7f"\\', ...rest];
+      const text = ruleText(command, "host");
+      expect(load(text)).toEqual(
+        parsePolicyObject({ rule: [{ decision: "allow", command, target: "host" }] }),
+      );
+      expect(text.split("\n").map(printable).join("\n")).toBe(text);
+    });
+    fc.assert(property, { seed: 3 });
+  });
+
+  test("allow the command, and not its neighbours", () => {
+    const text = suggestRules(judge("", "timeout 9 go test | head -3"), "sandbox");
+    expect(["timeout 9 go test | head -3", "go run"].map((line) => judge(text, line).decision)).toEqual([
+      "allow",
+      "ask",
+    ]);
+  });
+
+  test.each(["git push", "ls > out", "$X", "./build.sh", "LD_PRELOAD=x ls"])(
+    "do not exist for %j",
+    (command) => {
+      expect(suggestRules(judge(PUSH, command), "sandbox")).toBe(null);
+    },
+  );
+});
+
+test.each([
+  ["npm test 2>&1 | tail -5 > log", "allow"],
+  ['git add -A && git commit -m "$(date)"', "allow"],
+  ["rm -rf dist; git clean -n", "allow"],
+  ["git clean -fdx", "ask"],
+  ["rm -rf ./.git/", "ask"],
+  ["npm test && npm publish", "deny"],
+])("under the starting policy, %j is %s", (command, decision) => {
+  expect(judge(POLICY_TEMPLATE, command).decision).toBe(decision);
+});

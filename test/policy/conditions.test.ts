@@ -1,0 +1,115 @@
+import fc from "fast-check";
+import picomatch from "picomatch";
+import { expect, test } from "vitest";
+import { conditionsHold } from "../../src/policy/conditions.js";
+import { compileGlob, isSupportedGlob } from "../../src/policy/glob.js";
+import { parsePolicyObject } from "../../src/policy/parse.js";
+
+function holds(decision, keys, line, owner = null) {
+  const [rule] = parsePolicyObject({ rule: [{ decision, command: ["x"], ...keys }] }).rules;
+  const words = line
+    .split(" ")
+    .filter(Boolean)
+    .map((text) => ({ text, known: !text.startsWith("$") }));
+  return conditionsHold(rule, words, owner);
+}
+
+test.each([
+  ["--force", "origin --force", "yes"],
+  ["--force", "--force=x", "yes"],
+  ["--force", "--forc", "yes"],
+  ["--force", "-o -- --force", "yes"],
+  ["--force", "--follow-tags force -- -", "no"],
+  ["--force", "$X", "maybe"],
+  ["--force", "$X --force", "yes"],
+  ["-f", "-vf", "yes"],
+  ["-f", "--diff", "no"],
+  ["-rf", "-f -r", "yes"],
+  ["-rf", "-r", "no"],
+  ["-delete", ". -delete", "yes"],
+  ["-delete", ". -depth -ls", "no"],
+])("a forbidden %s in %j: %s", (flag, line, answer) => {
+  expect(holds("deny", { with_flags: [flag] }, line)).toBe(answer);
+  expect(holds("allow", { without_flags: [flag] }, line)).toBe(
+    { yes: "no", no: "yes", maybe: "maybe" }[answer],
+  );
+});
+
+test.each([
+  ["--dry-run origin", "yes"],
+  ["--depth=1 --dry-run", "yes"],
+  ["--dry", "no"],
+  ["--dry-run=false", "no"],
+  ["-- --dry-run", "no"],
+  ["-m --dry-run", "no"],
+  ["--dry-run --no-dry", "no"],
+  ["--dry-run $X", "maybe"],
+])("a required --dry-run in %j: %s", (line, answer) => {
+  expect(holds("allow", { with_flags: ["--dry-run"] }, line)).toBe(answer);
+  expect(holds("deny", { without_flags: ["--dry-run"] }, line)).toBe(
+    { yes: "no", no: "yes", maybe: "maybe" }[answer],
+  );
+});
+
+test.each([
+  ["-rf ./build/ build/.cache a/b.log", "yes"],
+  ["build src", "no"],
+  ["build/../src", "no"],
+  ["../a.log", "no"],
+  ["/var/a.log", "no"],
+  ["build --out=a.log", "no"],
+  ["-rf", "no"],
+  ["build $X", "maybe"],
+  ["src $X", "no"],
+])("an allow's args on %j: %s", (line, answer) => {
+  expect(holds("allow", { args: ["build/**", "**/*.log", "-rf"] }, line)).toBe(answer);
+});
+
+test.each([
+  ["a .env", "yes"],
+  ["a/../.env", "yes"],
+  ["--file=.env", "yes"],
+  ["-f.env", "yes"],
+  ["../../etc/shadow", "yes"],
+  ["//etc/./shadow", "yes"],
+  [".env.example", "no"],
+  ["a $X", "maybe"],
+])("a deny's args on %j: %s", (line, answer) => {
+  expect(holds("deny", { args: [".env", "/etc/**"] }, line)).toBe(answer);
+});
+
+test("owners are globs, and a one-off owner matches none", () => {
+  expect(["ci-1", "dev", null].map((owner) => holds("allow", { owners: ["ci-*"] }, "", owner))).toEqual([
+    "yes",
+    "no",
+    "no",
+  ]);
+});
+
+test("a segment too long to search counts against the command", () => {
+  const word = "a".repeat(1 << 20);
+  expect(["allow", "deny"].map((decision) => holds(decision, { args: ["*a*b"] }, word))).toEqual([
+    "no",
+    "yes",
+  ]);
+  expect(holds("deny", { args: ["**/a/**/a/**/a/**/b"] }, "a/".repeat(20_000))).toBe("no");
+});
+
+test("globs agree with picomatch on whole paths", () => {
+  const path = (...segments) =>
+    fc.array(fc.constantFrom(...segments), { minLength: 1, maxLength: 4 }).map((all) => all.join("/"));
+  const globs = path("a", "*", "**", "*.b", "?", "a*").map((glob) => `a/${glob}/*`);
+  const texts = path("a", "ab", ".b", "a.b").map((text) => `a/${text}`);
+  fc.assert(
+    fc.property(
+      globs,
+      texts,
+      (glob, text) => compileGlob(glob)(text, false) === picomatch(glob, { dot: true })(text),
+    ),
+    { seed: 3, numRuns: 1000 },
+  );
+});
+
+test.each(["", "(a+)+", "*a*a*b", "{a,b}", "!a", "a**"])("the glob %j is refused", (glob) => {
+  expect(isSupportedGlob(glob)).toBe(false);
+});

@@ -1,0 +1,89 @@
+import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import koffi from "koffi";
+import { expect, test } from "vitest";
+import { PolicyInForce } from "../../src/gate/policy-in-force.js";
+import { pinPolicy, trustPolicy } from "../../src/operator/pin.js";
+import { exposureOf, wayTo } from "../../src/store/exposure.js";
+import { groupAdmitsOthers, isPrivateGroup } from "../../src/store/private-group.js";
+import { DENY, scratch } from "../operator/scratch.js";
+
+function written() {
+  const place = scratch();
+  writeFileSync(place.path, DENY, { mode: 0o644 });
+  return place;
+}
+
+test.each([
+  ["path", 0o646, 0o644],
+  ["workspace", 0o757, 0o755],
+])(
+  "a %s that anyone can write is refused at first use, at trust and by a running gate",
+  async (key, open, closed) => {
+    const place = written();
+    const cause = `${place[key]} is writable by everyone`;
+    chmodSync(place[key], open);
+    await expect(pinPolicy({ ...place, policy: place.path })).rejects.toThrow(cause);
+    await expect(trustPolicy(place)).rejects.toThrow(cause);
+
+    chmodSync(place[key], closed);
+    const inForce = new PolicyInForce(await pinPolicy({ ...place, policy: place.path }), place.state);
+    // Past the clock's tick, so that the answer is cached.
+    await sleep(80);
+    expect(inForce.current().standing).toBe("pinned");
+    chmodSync(place[key], open);
+    expect(inForce.current()).toMatchObject({
+      standing: "changed",
+      exposure: expect.stringContaining(cause),
+    });
+    chmodSync(place[key], closed);
+    expect(inForce.current().standing).toBe("pinned");
+  },
+);
+
+test("a folder that a link passes through counts, unless it is sticky", () => {
+  const { root, path } = written();
+  const shared = join(root, "shared");
+  mkdirSync(shared);
+  symlinkSync(path, join(shared, "middle"));
+  symlinkSync("shared/middle", join(root, "first"));
+  chmodSync(shared, 0o777);
+  expect(exposureOf(wayTo(join(root, "first")))).toContain(`${shared} is writable`);
+  chmodSync(shared, 0o1777);
+  expect(exposureOf(wayTo(join(root, "first")))).toBe(null);
+});
+
+// Only root can give a file away, so the owner is changed in what was measured.
+test.each([
+  [{ uid: 54322 }, "belongs to UID 54322"],
+  [{ gid: 54322, mode: 0o100664 }, "writable by group 54322"],
+])("a file with %j is exposed", (change, cause) => {
+  const way = wayTo(written().path);
+  Object.assign(way.at(-1).stats, change);
+  expect(exposureOf(way)).toContain(cause);
+});
+
+test("a private group may write, but not through an ACL that names someone else", () => {
+  const { path } = written();
+  expect(groupAdmitsOthers(path, 54322, 54322)).toBe(false);
+  // Version 2, then tag, permissions and id for the owner, UID 54323, the group, the mask and others.
+  const acl = Buffer.from(
+    "0200000001000600ffffffff0200060033d4000004000400ffffffff10000600ffffffff20000400ffffffff",
+    "hex",
+  );
+  const set = koffi.load("libc.so.6").func("int setxattr(const char *, const char *, void *, size_t, int)");
+  expect(set(path, "system.posix_acl_access", acl, acl.length, 0)).toBe(0);
+  expect(groupAdmitsOthers(path, 54322, 54322)).toBe(true);
+});
+
+test.each([
+  ["me:x:7:9", "me:x:9:", true],
+  ["me:x:7:9", "me:x:9:me", true],
+  ["me:x:7:9", "me:x:9:me,peer", false],
+  ["me:x:7:9\npeer:x:8:9", "me:x:9:", false],
+  ["me:x:7:9", "staff:x:9:", false],
+  ["", "", false],
+])("with accounts %j and groups %j, private is %s", (users, groups, isPrivate) => {
+  expect(isPrivateGroup(7, 9, users, groups)).toBe(isPrivate);
+});
