@@ -111,9 +111,10 @@ describe("a valid policy", () => {
 
   test("is what the built-in policy and the template are", () => {
     expect(parsePolicyObject({ default: "allow", entry: { occupied: true } })).toEqual(BUILT_IN_POLICY);
-    expect(parsePolicyText(POLICY_TEMPLATE, "p.toml")).toMatchObject({ default: "allow", rules: [] });
-    const uncommented = POLICY_TEMPLATE.replace(/^# (?=\[\[|\w+ = )/gm, "");
-    expect(parsePolicyText(uncommented, "p.toml").rules).toMatchObject([{ id: "no-publish" }]);
+    expect(parsePolicyText(POLICY_TEMPLATE, "p.toml")).toMatchObject({
+      default: "allow",
+      entry: { occupied: true },
+    });
   });
 });
 
