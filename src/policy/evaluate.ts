@@ -1,71 +1,58 @@
-import { basename } from "node:path/posix";
-import { matchRules } from "./match.js";
-import type { Decision, Invocation, MatchedRule, Policy, Rule, Subject, Target, Verdict } from "./types.js";
+import { analyse } from "./shell/analyse.js";
+import type { Findings, Step } from "./shell/findings.js";
+import { type Judgement, judgeCommand, judgeOther, STRICTNESS, strictest } from "./shell/judge.js";
+import { runsText } from "./shell/variables.js";
+import type { Invocation, MatchedRule, Part, Policy, Rule, Subject, Verdict } from "./types.js";
 
-const STRICTNESS: Readonly<Record<Decision, number>> = { allow: 0, ask: 1, deny: 2 };
-const VERBS: Readonly<Record<Decision, string>> = {
-  allow: "allows",
-  ask: "requires approval for",
-  deny: "denies",
-};
+const MAX_PARTS: number = 256;
 
-/** The strictest matching rule decides. What no rule covers takes the default. */
+/** Every command and effect in the request is judged, and the strictest result stands. */
 export function evaluate(policy: Policy, subject: Subject): Verdict {
-  const { invocation, target } = subject;
-  if ("command" in invocation) return evaluateShellText(policy, target);
+  const { found } = analyse(subject.invocation, subject.isOpaque);
+  if (found.excess !== null) {
+    const why = `The command ${found.excess}.`;
+    const parts: Part[] = [{ text: "", words: [], decision: "deny", rule: null, why }];
+    return { decision: "deny", rules: [], message: why, parts };
+  }
+  const judgements = stepsOf(policy, subject, found).map((step) =>
+    step.kind === "command" ? judgeCommand(policy, subject, step, found) : judgeOther(policy, subject, step),
+  );
+  // Only a rule or the default admits anything.
+  if (judgements.every(({ isNeutral }) => isNeutral))
+    judgements.push(judgeOther(policy, subject, { kind: "effect", text: "", what: "shell text" }));
 
-  const matches = matchRules(policy, subject, invocation.argv);
-  const rules = matches
-    .map(({ rule }) => summaryOf(rule))
+  const { part, message } = strictest(judgements);
+  const rules = [...new Set(judgements.flatMap((judgement) => judgement.rules))]
+    .map(summaryOf)
     .sort((left, right) => STRICTNESS[right.decision] - STRICTNESS[left.decision]);
-  const [strictest] = rules;
-  const program = nameToShow(invocation.argv[0] ?? "");
-  const uncovered = byDefault(policy, target, program);
-  if (strictest === undefined) return uncovered;
-
-  const { id, decision, reason } = strictest;
-  const isCovered = matches.some((match) => match.covers);
-  if (!isCovered && STRICTNESS[uncovered.decision] > STRICTNESS[decision]) return { ...uncovered, rules };
-  return {
-    decision,
-    rules,
-    message: `Rule ${id} ${VERBS[decision]} ${program}${reason ? ` (${reason})` : ""}.`,
-  };
+  return { decision: part.decision, rules, message, parts: partsOf(judgements) };
 }
 
-/** The names to resolve for `Subject.programs`. A path is compared with what PATH finds under its name. */
+/** The names to resolve for `Subject.programs`. */
 export function programNames(invocation: Invocation): string[] {
-  const name = "argv" in invocation ? invocation.argv[0] : undefined;
-  return name === undefined ? [] : [...new Set([name, basename(name) || name])];
+  return [...analyse(invocation).names];
 }
 
-/** Rules cannot see into shell text, so it could hold anything that they deny. */
-function evaluateShellText(policy: Policy, target: Target): Verdict {
-  const verdict = byDefault(policy, target, "shell text");
-  if (verdict.decision !== "allow" || policy.rules.length === 0) return verdict;
-  return {
-    decision: "ask",
-    rules: [],
-    message: "Shell text requires approval, since rules cannot judge it.",
-  };
+function stepsOf({ sandbox }: Policy, { envNames }: Subject, found: Findings): Step[] {
+  const steps = found.steps.filter(
+    (step) => step.kind !== "effect" || step.variable === undefined || !sandbox.env.includes(step.variable),
+  );
+  const evaluated =
+    envNames.find((name) => found.usesShell && runsText(name)) ??
+    [...envNames, ...sandbox.env].find((name) => found.counters.has(name));
+  if (evaluated !== undefined)
+    steps.push({ kind: "unknown", text: evaluated, what: "an inherited variable that bash evaluates" });
+  return steps;
 }
 
-function byDefault(policy: Policy, target: Target, what: string): Verdict {
-  if (target === "host")
-    return { decision: "deny", rules: [], message: `No rule covers ${what} on the host.` };
-  return {
-    decision: policy.default,
-    rules: [],
-    message: `The policy ${VERBS[policy.default]} ${what} by default.`,
-  };
+function partsOf(judgements: readonly Judgement[]): Part[] {
+  const parts = judgements.map(({ part }) => part);
+  if (parts.length <= MAX_PARTS) return parts;
+  const ranked = [...parts].sort((left, right) => STRICTNESS[right.decision] - STRICTNESS[left.decision]);
+  const kept = new Set(ranked.slice(0, MAX_PARTS));
+  return parts.filter((part) => kept.has(part));
 }
 
 function summaryOf({ id, decision, reason }: Rule): MatchedRule {
   return reason === undefined ? { id, decision } : { id, decision, reason };
-}
-
-/** A whole command line given as argv[0] by mistake may hold a credential. */
-function nameToShow(name: string): string {
-  const fileName = basename(name);
-  return /^[\w./+-]+$/.test(name) && fileName.length <= 32 ? `"${fileName}"` : "this program";
 }

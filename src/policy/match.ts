@@ -1,50 +1,60 @@
 import { basename } from "node:path/posix";
-import type { Policy, Program, Rule, Subject } from "./types.js";
+import { conditionsHold } from "./conditions.js";
+import type { CommandStep, Findings } from "./shell/findings.js";
+import { type Readings, readingsOf } from "./shell/readings.js";
+import { findRules } from "./shell/rule-index.js";
+import { ANYTHING, couldBe, isSingle, type Word } from "./shell/word.js";
+import type { Policy, Rule, Subject } from "./types.js";
+
+type Answer = "yes" | "no" | "maybe";
 
 export interface Match {
   readonly rule: Rule;
+  /** False when it hangs on a word that is not known. */
+  readonly isCertain: boolean;
   /** The rule names exactly this. A rule that only catches a lookalike can tighten, but never loosen. */
   readonly covers: boolean;
 }
 
-type RuleIndex = ReadonlyMap<string, readonly number[]>;
-
-const indexes = new WeakMap<Policy, RuleIndex>();
-
-/** The rules that bear on `argv`, in the policy's order. */
-export function matchRules(policy: Policy, subject: Subject, argv: readonly string[]): Match[] {
-  const [name = ""] = argv;
-  return rulesNaming(policy, name, subject.programs.get(name) ?? null)
-    .filter((rule) => rule.targets.includes(subject.target) && argumentsMatch(rule, argv))
-    .map((rule) => ({ rule, covers: covers(policy, rule, subject, name) }))
-    .filter((match) => match.covers || match.rule.decision !== "allow");
+export interface Matching {
+  /** In the policy's order. */
+  readonly matches: readonly Match[];
+  /** The arguments after the options that come before a subcommand. */
+  readonly args: readonly Word[];
+  /** Why no allow can cover this command. */
+  readonly doubt: string | null;
 }
 
-/** Every rule whose program has the same file name as this one, or as the file behind it. */
-function rulesNaming(policy: Policy, name: string, program: Program | null): Rule[] {
-  const index = indexOf(policy);
-  const paths = program === null ? [name] : [name, program.path, program.realPath];
-  const positions = new Set(paths.flatMap((path) => index.get(basename(path)) ?? []));
-  return [...positions]
-    .sort((left, right) => left - right)
-    .flatMap((position) => policy.rules[position] ?? []);
-}
-
-function argumentsMatch({ command }: Rule, argv: readonly string[]): boolean {
-  return command.every((words, position) => position === 0 || words.some((word) => word === argv[position]));
-}
-
-function covers(policy: Policy, rule: Rule, subject: Subject, name: string): boolean {
-  const [words = []] = rule.command;
-  if (!words.some((word) => means(word, name, subject.programs))) return false;
-  if (rule.decision !== "allow") return true;
-  // A replaced file, or a variable such as LD_PRELOAD, makes an allowed name run something else.
-  const isWritable = subject.programs.get(name)?.writable ?? false;
-  return !isWritable && subject.envNames.every((variable) => policy.sandbox.env.includes(variable));
+/** The rules that bear on one command. */
+export function matchRules(policy: Policy, subject: Subject, step: CommandStep, found: Findings): Matching {
+  const name = step.words[0]?.text ?? "";
+  const program = step.isBuiltin ? null : subject.programs.get(name);
+  const paths = program
+    ? [...new Set([name, program.path, program.realPath].map((path) => basename(path)))]
+    : [name];
+  const readings = readingsOf(paths, step.words.slice(1));
+  const positions = new Set<number>();
+  for (const args of new Set([readings.written, readings.plain, ...readings.possible])) {
+    for (const path of paths) findRules(policy, path, args, positions);
+  }
+  const doubt = doubtAbout(policy, subject, step, found);
+  const matches: Match[] = [];
+  for (const position of [...positions].sort((left, right) => left - right)) {
+    const rule = policy.rules[position];
+    if (!rule?.targets.includes(subject.target)) continue;
+    const answer = ruleMatches(rule, readings, subject.owner);
+    if (answer === "no") continue;
+    const isCertain = answer === "yes";
+    const isNamed = isCertain && (rule.command[0] ?? []).some((word) => means(word, name, subject.programs));
+    if (rule.decision !== "allow" || (isNamed && doubt === null))
+      matches.push({ rule, isCertain, covers: isNamed });
+  }
+  const risk = readings.isRisky ? "an option before the subcommand could change what runs" : null;
+  return { matches, args: readings.plain, doubt: doubt ?? risk };
 }
 
 /** Whether a rule's `word` and the request's `name` are the same program. */
-function means(word: string, name: string, programs: Subject["programs"]): boolean {
+export function means(word: string, name: string, programs: Subject["programs"]): boolean {
   if (word === name) return true;
   const program = programs.get(name);
   if (!program) return false;
@@ -52,17 +62,45 @@ function means(word: string, name: string, programs: Subject["programs"]): boole
   return word === basename(name) && programs.get(word)?.realPath === program.realPath;
 }
 
-function indexOf(policy: Policy): RuleIndex {
-  const known = indexes.get(policy);
-  if (known !== undefined) return known;
-  const index = new Map<string, number[]>();
-  for (const [position, { command }] of policy.rules.entries()) {
-    for (const word of command[0] ?? []) {
-      const positions = index.get(basename(word)) ?? [];
-      positions.push(position);
-      index.set(basename(word), positions);
-    }
+/** A replaced file, or a variable such as LD_PRELOAD, makes an allowed name run something else. */
+function doubtAbout(policy: Policy, subject: Subject, step: CommandStep, found: Findings): string | null {
+  if (!subject.envNames.every((variable) => policy.sandbox.env.includes(variable)))
+    return "the request sets a variable that sandbox.env does not list";
+  const name = step.words[0]?.text ?? "";
+  if (step.isBuiltin) return null;
+  if (subject.programs.get(name)?.writable) return "the program is a file that commands can write";
+  if (!name.includes("/")) return found.changesPath ? "the script changes PATH" : null;
+  return !name.startsWith("/") && found.folders.length > 0 ? "the script changes folder" : null;
+}
+
+function ruleMatches(
+  rule: Rule,
+  { written, plain, possible, isRisky }: Readings,
+  owner: string | null,
+): Answer {
+  const isAllow = rule.decision === "allow";
+  // Only a rule that spells out a risky option can allow it.
+  if (rule.command.length === 1) return isAllow && isRisky ? "no" : argumentsMatch(rule, written, owner);
+  const others = plain === written || (isAllow && isRisky) ? [] : [plain, ...possible];
+  const answers = [written, ...others].map((args) => argumentsMatch(rule, args, owner));
+  return answers.includes("yes") ? "yes" : answers.includes("maybe") ? "maybe" : "no";
+}
+
+function argumentsMatch(rule: Rule, args: readonly Word[], owner: string | null): Answer {
+  let isCertain = true;
+  for (let at = 1; at < rule.command.length; at++) {
+    const word = args[at - 1];
+    if (word === undefined) return "no";
+    // Such a word may vanish or multiply, so that nothing after it has a known place.
+    if (!isSingle(word)) return couldApply(rule, owner) ? "maybe" : "no";
+    if (!rule.command[at]?.some((text) => couldBe(word, text))) return "no";
+    isCertain &&= word.known;
   }
-  indexes.set(policy, index);
-  return index;
+  const answer = conditionsHold(rule, args.slice(rule.command.length - 1), owner);
+  return answer === "yes" && !isCertain ? "maybe" : answer;
+}
+
+/** Whether some command of this owner's could meet the rule. */
+export function couldApply(rule: Rule, owner: string | null): boolean {
+  return conditionsHold(rule, [ANYTHING], owner) !== "no";
 }

@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these strings are shell text
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { evaluate, programNames } from "../../src/policy/evaluate.js";
@@ -31,7 +32,7 @@ function judge(input, request, rest = {}) {
 test("programNames lists argv[0], and the name under which PATH could find a path", () => {
   expect(programNames({ argv: ["git", "log"] })).toEqual(["git"]);
   expect(programNames({ argv: ["/bin/git"] })).toEqual(["/bin/git", "git"]);
-  expect(programNames({ command: "git log" })).toEqual([]);
+  expect(programNames({ command: "cd a; git log" })).toEqual(["git"]);
 });
 
 test("every matching rule comes back, strictest first", () => {
@@ -47,6 +48,15 @@ test("every matching rule comes back, strictest first", () => {
       { id: "#1", decision: "allow" },
     ],
     message: 'Rule no-push denies "git" (ask a person).',
+    parts: [
+      {
+        text: "git push secret",
+        words: ["git", "push", "secret"],
+        decision: "deny",
+        rule: "no-push",
+        why: 'Rule no-push denies "git" (ask a person).',
+      },
+    ],
   });
 });
 
@@ -100,9 +110,9 @@ test.each([
   ["allow", "ask"],
   ["ask", "ask"],
   ["deny", "deny"],
-])("shell text under a default of %s is %s once there are rules", (fallback, decision) => {
-  expect(judge({ default: fallback }, "git").decision).toBe(fallback);
-  expect(judge({ default: fallback, rule: [{ decision: "allow", command: ["git"] }] }, "git").decision).toBe(
+])("an unknown program under a default of %s is %s once a rule denies", (fallback, decision) => {
+  expect(judge({ default: fallback }, "$x").decision).toBe(fallback);
+  expect(judge({ default: fallback, rule: [{ decision: "deny", command: ["git"] }] }, "$x").decision).toBe(
     decision,
   );
 });
@@ -110,7 +120,7 @@ test.each([
 test("only a rule with target host opens the host, and it opens nothing else", () => {
   const host = { target: "host" };
   const allow = { decision: "allow", command: ["git"] };
-  expect(judge({ default: "allow", rule: [allow] }, ["git"], host)).toEqual({
+  expect(judge({ default: "allow", rule: [allow] }, ["git"], host)).toMatchObject({
     decision: "deny",
     rules: [],
     message: 'No rule covers "git" on the host.',
@@ -138,6 +148,28 @@ test.each(["curl https://me:secret@example.org/secret", "TOKEN=secret", "\u001b[
     expect(judge({}, [name]).message).toBe("The policy requires approval for this program by default.");
   },
 );
+
+test("an opaque word is unknown, which matters only where a rule looks", () => {
+  const input = { default: "allow", rule: [{ decision: "deny", command: ["git", "push"] }] };
+  const under = (request) => judge(input, request, { isOpaque: (text) => text.includes("%") }).decision;
+  expect([["git", "%"], "git %", "git log %"].map(under)).toEqual(["ask", "ask", "allow"]);
+});
+
+test("scripts are judged up to the limits, and denied past them", () => {
+  const under = (text) => judge({ default: "allow" }, text).decision;
+  for (const [open, close] of [
+    ["echo $(", ")"],
+    ["( ", " )"],
+    ["if a; then ", "; fi"],
+    ["env ", ""],
+    ["eval ", ""],
+    ["echo ${a:-", "}"],
+  ]) {
+    const nested = (depth) => `${open.repeat(depth)}a${close.repeat(depth)}`;
+    expect([open, ...[100, 101, 20_000].map(nested).map(under)]).toEqual([open, "allow", "deny", "deny"]);
+  }
+  expect([2 ** 20, 2 ** 20 + 1].map((size) => under("echo ".padEnd(size, "a")))).toEqual(["allow", "deny"]);
+}, 60_000);
 
 describe("for any policy and request", () => {
   const name = fc.constantFrom(...Object.keys(INSTALLED), "absent");

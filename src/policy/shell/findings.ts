@@ -1,0 +1,98 @@
+import type { Word } from "./word.js";
+
+export const MAX_SCRIPT_BYTES: number = 1024 * 1024;
+export const MAX_DEPTH: number = 100;
+/** Nested shells and wrappers have the same text read again. This bounds the characters and words in all. */
+const MAX_WORK: number = 4 * MAX_SCRIPT_BYTES;
+const MAX_TEXT_LENGTH: number = 200;
+
+export interface CommandStep {
+  readonly kind: "command";
+  readonly text: string;
+  /** The first is known. */
+  readonly words: readonly Word[];
+  /** Only a `program` needs a rule of its own. A deny catches them all. */
+  readonly role: "program" | "wrapper" | "elevator" | "bookkeeping";
+  readonly isBuiltin: boolean;
+  readonly isFunction: boolean;
+  readonly stdin: Word | null;
+}
+
+/** An `effect` takes the default. An `unknown` could run anything. `what` quotes nothing of the script. */
+export interface OtherStep {
+  readonly kind: "effect" | "unknown";
+  readonly text: string;
+  readonly what: string;
+  /** The effect is harmless if the policy lists this variable. */
+  readonly variable?: string;
+}
+
+export type Step = CommandStep | OtherStep;
+
+/** Where in a script the analysis stands. */
+export interface Scope {
+  readonly found: Findings;
+  readonly depth: number;
+  readonly isBash: boolean;
+  /** Functions that are certain to be defined here. */
+  readonly functions: ReadonlySet<string>;
+  readonly isOpaque: ((text: string) => boolean) | undefined;
+}
+
+export class LimitExceeded extends Error {}
+
+/** What a request could do. Loops and functions make order unreliable, so each fact holds throughout. */
+export class Findings {
+  readonly steps: Step[] = [];
+  /** Where `cd` and its like lead. */
+  readonly folders: Word[] = [];
+  readonly inputs: Word[] = [];
+  /** Variables that arithmetic reads. Bash runs the substitutions in their values' subscripts. */
+  readonly counters = new Set<string>();
+  /** Variables that may be given something other than a number. */
+  readonly texts = new Set<string>();
+  readonly arrays = new Set<string>();
+  /** Variables declared with text that bash would expand again if they were arrays. */
+  readonly lists = new Set<string>();
+  readonly unset = new Set<string>();
+  changesPath = false;
+  usesShell = false;
+  /** The limit that the request is past. */
+  excess: string | null = null;
+  #work = 0;
+
+  effect(text: string, what: string): void {
+    this.steps.push({ kind: "effect", text: clip(text), what });
+  }
+
+  unknown(text: string, what: string): void {
+    this.steps.push({ kind: "unknown", text: clip(text), what });
+  }
+
+  spend(work: number): void {
+    this.#work += work;
+    if (this.#work > MAX_WORK) throw new LimitExceeded("has too much nested text");
+  }
+}
+
+export function deeper(scope: Scope): Scope {
+  if (scope.depth >= MAX_DEPTH) throw tooDeep();
+  return { ...scope, depth: scope.depth + 1 };
+}
+
+export function tooDeep(): LimitExceeded {
+  return new LimitExceeded(`is nested more than ${MAX_DEPTH} levels deep`);
+}
+
+export function textOf(words: readonly Word[]): string {
+  let text = "";
+  for (const word of words) {
+    if (text.length > MAX_TEXT_LENGTH) break;
+    text += text === "" ? word.text : ` ${word.text}`;
+  }
+  return clip(text);
+}
+
+export function clip(text: string): string {
+  return text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text;
+}

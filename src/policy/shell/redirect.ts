@@ -1,0 +1,52 @@
+import { wordOf } from "./expand.js";
+import type { Scope } from "./findings.js";
+import type { Redirection } from "./syntax.js";
+import { assign } from "./variables.js";
+import { obscured, startOf, type Word } from "./word.js";
+
+const NOT_A_FILE: ReadonlySet<string> = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"]);
+
+export interface Input {
+  /** The file on standard input. */
+  readonly stdin: Word | null;
+  /** The text on standard input. */
+  readonly script: string | null;
+}
+
+export function readRedirect(node: Redirection, { found, isBash, isOpaque }: Scope): void {
+  if (node.descriptor?.type === "FileDescriptorVariable") {
+    const { name } = node.descriptor;
+    if (/^\w+$/.test(name)) assign(found, name, "0");
+    else found.unknown(name, "a variable name that bash evaluates");
+  }
+  if (node.type !== "Redirect" || node.target === undefined) return;
+  const { operator, target: written } = node;
+  const target = obscured(wordOf(written), isOpaque);
+  const text = `${operator} ${written.text}`;
+  if (!isBash && operator.startsWith("&")) found.unknown(text, "bash syntax in another shell");
+  if (written.parts?.length === 1 && written.parts[0]?.type === "ProcessSubstitution") return;
+  if (operator.endsWith("&") && target.known && /^(?:\d+-?|-)$/.test(target.text)) return;
+  if (target.known && NOT_A_FILE.has(target.text)) return;
+
+  if (operator === "<" || operator === "<>") found.inputs.push(target);
+  // Bash expands the word after `>&` a second time when it is not a number.
+  if (operator === ">&" && (!target.known || /[$`(]/.test(target.text)))
+    found.unknown(text, "a redirect that bash expands twice");
+  else if (couldConnect(target)) found.effect(text, "a redirect that could open a connection");
+  else if (operator !== "<") found.effect(text, "a redirect that writes a file");
+}
+
+export function stdinOf(redirects: readonly Redirection[]): Input {
+  const last = redirects.filter(({ operator }) => operator.startsWith("<")).at(-1);
+  if (last?.type === "HereDoc") return { stdin: null, script: last.body.text };
+  const word = last?.target === undefined ? null : wordOf(last.target);
+  if (last?.type === "HereString") return { stdin: null, script: word?.known ? word.text : null };
+  return { stdin: word, script: null };
+}
+
+function couldConnect(target: Word): boolean {
+  const start = startOf(target);
+  return ["/dev/tcp/", "/dev/udp/"].some(
+    (folder) => start.startsWith(folder) || (!target.known && folder.startsWith(start)),
+  );
+}

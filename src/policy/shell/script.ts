@@ -1,0 +1,125 @@
+import { readCommand } from "./command.js";
+import { wordOf } from "./expand.js";
+import { readExpression } from "./expression.js";
+import { deeper, type Scope, tooDeep } from "./findings.js";
+import { readRedirect, stdinOf } from "./redirect.js";
+import { type Command, forEachChild, type ParsedScript, parse, type SyntaxNode } from "./syntax.js";
+import { assign, readArithmetic } from "./variables.js";
+import { obscured } from "./word.js";
+
+const NESTS: ReadonlySet<SyntaxNode["type"]> = new Set([
+  "If",
+  "For",
+  "ArithmeticFor",
+  "Select",
+  "While",
+  "Case",
+  "Subshell",
+  "BraceGroup",
+  "CommandExpansion",
+  "ProcessSubstitution",
+  "ArithmeticCommandExpansion",
+  "ParameterExpansion",
+  "ArithmeticExpansion",
+  "ArithmeticGroup",
+  "TestGroup",
+]);
+/** Another shell reads these differently, and may find a command in them. */
+const BASH_ONLY: ReadonlySet<SyntaxNode["type"]> = new Set([
+  "AnsiCQuoted",
+  "TestCommand",
+  "ArithmeticCommand",
+  "ExtendedGlob",
+  "ArrayValue",
+  "Select",
+]);
+
+interface Place {
+  readonly node: SyntaxNode;
+  readonly scope: Scope;
+  /** The text that the node's positions refer to. */
+  readonly source: string;
+}
+
+/** Reads every node of a script. It keeps its own stack, since a long sum is a deep tree. */
+export function readScript(source: string, scope: Scope): void {
+  scope.found.spend(source.length);
+  scope.found.usesShell = true;
+  const script = parse(source);
+  const functions = new Set(scope.functions);
+  const inner = { ...scope, functions };
+  scope.found.spend(functions.size);
+  for (const statement of script.commands) {
+    const pending: Place[] = [{ node: statement, scope: inner, source }];
+    for (let place = pending.pop(); place !== undefined; place = pending.pop()) {
+      const children = visit(place);
+      for (const child of children.reverse()) pending.push(child);
+    }
+    // A definition anywhere else may not have happened, and then its name means a program.
+    const { command, background } = statement;
+    if (command.type === "Function" && !background && /^[\w-]+$/.test(command.name.text))
+      functions.add(command.name.text);
+  }
+  readErrors(script, source, scope);
+}
+
+function visit({ node, scope: outer, source: outerSource }: Place): Place[] {
+  const scope = NESTS.has(node.type) ? deeper(outer) : outer;
+  const source = node.type === "Script" ? (node.source ?? outerSource) : outerSource;
+  if (!scope.isBash && BASH_ONLY.has(node.type))
+    scope.found.unknown(source.slice(node.pos, node.end), "bash syntax in another shell");
+  readNode(node, source, scope);
+  const children: Place[] = [];
+  forEachChild(node, (child) => children.push({ node: child, scope, source }));
+  return children;
+}
+
+function readNode(node: SyntaxNode, source: string, scope: Scope): void {
+  const { found } = scope;
+  switch (node.type) {
+    case "Script":
+      readErrors(node, source.slice(node.pos, node.end), scope);
+      break;
+    case "Command":
+      readSimpleCommand(node, scope);
+      break;
+    case "Redirect":
+    case "HereDoc":
+    case "HereString":
+      readRedirect(node, scope);
+      break;
+    case "For":
+    case "Select":
+      for (const word of node.wordlist ?? [null]) assign(found, node.name.value, word?.text ?? null);
+      break;
+    case "ArithmeticFor": {
+      const head = source.slice(node.pos, node.body.pos);
+      readArithmetic(found, head.slice(head.indexOf("(("), head.lastIndexOf("))")));
+      break;
+    }
+    case "Coproc":
+      if (node.name === undefined) break;
+      found.unknown(node.name.text, "a named coprocess");
+      break;
+    default:
+      readExpression(node, found);
+  }
+}
+
+function readSimpleCommand(node: Command, scope: Scope): void {
+  for (const item of node.prefix) {
+    if (item.type !== "Assignment") continue;
+    // `IFS= read` affects that one builtin alone.
+    if (item.name === "IFS" && node.name?.text === "read") continue;
+    const value = item.value.type === "Word" ? item.value.text : null;
+    assign(scope.found, item.name, value, node.name !== undefined);
+  }
+  if (node.name === undefined) return;
+  const words = [node.name, ...node.args].map((word) => obscured(wordOf(word), scope.isOpaque));
+  readCommand({ words, lookup: "shell", ...stdinOf(node.redirects) }, scope);
+}
+
+function readErrors({ errors = [] }: ParsedScript, text: string, { found }: Scope): void {
+  if (errors.some(({ message }) => message.includes("depth exceeded"))) throw tooDeep();
+  if (errors.length > 0) found.unknown(text, "text that cannot be parsed");
+}

@@ -1,0 +1,59 @@
+import { clip, type Findings } from "./findings.js";
+
+/** Bash runs or evaluates what these hold. */
+const RUNS_TEXT =
+  /^(?:BASH_(?:ENV|ALIASES|CMDS|COMPAT|FUNC_.*)|ENV|PS[0-4]|PROMPT_COMMAND|SHELLOPTS|BASHOPTS|POSIXLY_CORRECT)$/s;
+const INTEGERS = /^(?:S?RANDOM|SECONDS|LINENO|OPTIND|HISTCMD|BASHPID|MAILCHECK)$/;
+/** These steer bash, or are likely to be exported already, so that a plain assignment reaches programs. */
+const STEERS =
+  /^(?:.*PATH|IFS|HOME|TMPDIR|(?:OLD)?PWD|SHELL|USER|LOGNAME|TERM|COLORTERM|TZ|LANG|LANGUAGE|(?:GLOB|EXEC)IGNORE|TEXTDOMAIN.*|BASH.*|(?:LC|LD|XDG|GIT|NODE|SALLYPORT)_.*|.*_(?:PROXY|proxy))$/;
+/** Bash fills these with text by itself. */
+const FILLED = /^(?:_|REPLY|OPTARG|MAPFILE|FUNCNAME|DIRSTACK|COPROC|HOSTNAME|\w+TYPE)$/;
+const NUMBER = /^(?:-?\d*|\{-?\d+\.\.-?\d+(?:\.\.\d+)?\})$/;
+const NUMERIC_EXPANSION = /\$\{#\w+(?:\[[@*]\])?\}|\$[#?$]|\$(?=\(\()/g;
+
+/** Notes that a variable is set. `value` is as written, or null when it comes from elsewhere. */
+export function assign(found: Findings, name: string, value: string | null, isExported = false): void {
+  const isNumber = value !== null && (NUMBER.test(value) || /^\$\(\([^()]*\)\)$/.test(value));
+  if (!isNumber) found.texts.add(name);
+  if (name === "PATH" || name === "EXECIGNORE") found.changesPath = true;
+  if (runsText(name) || (INTEGERS.test(name) && !isNumber)) {
+    found.unknown(`${name}=`, "a variable whose value bash runs");
+  } else if (isExported || STEERS.test(name)) {
+    const what = "a variable that sandbox.env does not list";
+    found.steps.push({ kind: "effect", text: clip(`${name}=`), what, variable: name });
+  }
+}
+
+export function runsText(name: string): boolean {
+  return RUNS_TEXT.test(name);
+}
+
+/** Arithmetic is harmless only over numbers, and variables that hold nothing else. */
+export function readArithmetic(found: Findings, text: string): void {
+  found.spend(text.length);
+  const bare = text.replace(NUMERIC_EXPANSION, " 0 ").replace(/\$\{([a-z_]\w*)\}|\$([a-z_]\w*)/gi, " $1$2 ");
+  const joinsNames = /[\w}#?$]\$|[}#?$]\w/.test(text.replace(/\$\{?#?(?=\w)/g, "$ "));
+  if (joinsNames || /[$`'\\]|\w"+\w/.test(bare) || /[\w}]"+[\w$]/.test(text)) {
+    found.unknown(text, "arithmetic on text that is not known");
+    return;
+  }
+  const assigns = /(?<![=!])=(?!=)|\+\+|--/.test(bare);
+  for (const name of new Set(bare.match(/\b[a-z_]\w*/gi))) {
+    found.counters.add(name);
+    if (assigns) assign(found, name, "0");
+  }
+}
+
+/** For when the whole script has been read. */
+export function checkVariables(found: Findings): void {
+  const isPreset = (name: string): boolean => FILLED.test(name) || STEERS.test(name) || runsText(name);
+  for (const name of found.counters) {
+    if (found.texts.has(name) || isPreset(name))
+      found.unknown(name, "arithmetic on a variable that may hold text");
+  }
+  for (const name of found.lists) {
+    if (found.arrays.has(name) || isPreset(name) || name === "PIPESTATUS")
+      found.unknown(name, "an array declared from text");
+  }
+}
