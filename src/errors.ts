@@ -7,6 +7,7 @@ export type ErrorCode =
   | "state-locked"
   | "state-newer"
   | "state-unusable"
+  | "not-found"
   | "gate-closed";
 
 /** Sallyport could not do its own job. A refusal is a result, never one of these. */

@@ -4,18 +4,30 @@ import { codeOf, messageOf } from "./errors.js";
 import { Expectations } from "./expect.js";
 import { OpenGate } from "./gate/gate.js";
 import { openSite } from "./gate/site.js";
-import type { Gate } from "./gate/types.js";
+import type { Gate, OnAsk } from "./gate/types.js";
 import { pinPolicy } from "./operator/pin.js";
+import { MAX_DURATION_MS } from "./policy/duration.js";
 import type { PolicyInput } from "./policy/types.js";
 import { printable } from "./printable.js";
 import { defaultStateFolder } from "./store/folder.js";
 import { openStore } from "./store/store.js";
 
 export { type ErrorCode, SallyportError } from "./errors.js";
-export type { CheckResult, Diagnosis, Gate, Handle, OwnerStatus, Request, RunResult } from "./gate/types.js";
+export type {
+  Answer,
+  CheckResult,
+  Diagnosis,
+  Gate,
+  Handle,
+  OnAsk,
+  OwnerStatus,
+  Request,
+  RunResult,
+} from "./gate/types.js";
 export type { Mode } from "./machine/classify.js";
 export type { RefusalCode } from "./machine/refusal.js";
 export type { Decision, PolicyInput } from "./policy/types.js";
+export type { Approval } from "./store/approvals.js";
 export type { Notice, Status } from "./store/records.js";
 
 export interface GateOptions {
@@ -25,24 +37,35 @@ export interface GateOptions {
   readonly state?: string | undefined;
   /** Default: the current folder. */
   readonly workspace?: string | undefined;
+  /** Asked when the rules say `ask`. Without it, such a request is refused and leaves a pending approval. */
+  readonly onAsk?: OnAsk | undefined;
+  /** How long `onAsk` has. Default: five minutes. */
+  readonly askTimeoutMs?: number | undefined;
 }
 
+const DEFAULT_ASK_TIMEOUT_MS: number = 5 * 60_000;
 const MAX_PATH_BYTES: number = 4095;
 const expect: Expectations = new Expectations("invalid-options");
 
 /** Pins the policy that the caller named, probes the host if need be, and opens a gate. */
 export async function openGate(options: GateOptions = {}): Promise<Gate> {
-  expect.fields(options, "options", ["policy", "state", "workspace"]);
+  expect.fields(options, "options", ["policy", "state", "workspace", "onAsk", "askTimeoutMs"]);
   const { policy, state = defaultStateFolder(), workspace: named = "." } = options;
   const workspace = realFolder(named);
   expect.text(state, "state", MAX_PATH_BYTES);
   expect.that(state !== "", "state", "a folder's path", state);
+  const { onAsk, askTimeoutMs: timeoutMs = DEFAULT_ASK_TIMEOUT_MS } = options;
+  expect.that(onAsk === undefined || typeof onAsk === "function", "onAsk", "a function", onAsk);
+  expect.integer(timeoutMs, "askTimeoutMs", 1, MAX_DURATION_MS);
+  const approver = onAsk === undefined ? null : { onAsk, timeoutMs };
 
   // The store comes first: state from a newer version is refused before anything is pinned in it.
   const store = await openStore(state);
   try {
     const origin = await pinPolicy({ policy, workspace, state: store.folder });
-    return new OpenGate(await openSite(store, { workspace, workspaceName: resolve(named) }, origin));
+    return new OpenGate(
+      await openSite(store, { workspace, workspaceName: resolve(named), approver }, origin),
+    );
   } catch (error) {
     await store.database.close();
     throw error;

@@ -13,6 +13,9 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["check", () => import("./commands/check.js")],
   ["init", () => import("./commands/init.js")],
   ["trust", () => import("./commands/trust.js")],
+  ["approvals", () => import("./commands/approvals.js")],
+  ["approve", () => import("./commands/approve.js")],
+  ["deny", () => import("./commands/deny.js")],
   ["owners", () => import("./commands/owners.js")],
   ["doctor", () => import("./commands/doctor.js")],
 ]);

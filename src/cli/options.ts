@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { DURATION_FORM, durationMsOf } from "../policy/duration.js";
 
 export interface CommonOptions {
   readonly policy?: string;
@@ -28,4 +29,10 @@ export function once(value: string, previous: unknown): string {
 function onePath(value: string, previous: unknown): string {
   if (value === "") throw new InvalidArgumentError("Expected a path.");
   return once(value, previous);
+}
+
+export function parseDurationMs(text: string, previous: unknown): number {
+  const durationMs = durationMsOf(once(text, previous));
+  if (durationMs === null) throw new InvalidArgumentError(`Expected ${DURATION_FORM}.`);
+  return durationMs;
 }

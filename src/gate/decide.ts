@@ -2,6 +2,8 @@ import { mustWait } from "../machine/classify.js";
 import { conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { OwnerSnapshot } from "../machine/inputs.js";
+import { applyToApprovals } from "./approval/ask.js";
+import { awaitAnswer } from "./approval/await-answer.js";
 import type { Cancellation } from "./cancellation.js";
 import { decisionRecord } from "./decision-record.js";
 import type { Hearing } from "./hearing.js";
@@ -16,9 +18,10 @@ export async function decide(site: Site, hearing: Hearing, cancellation: Cancell
     await site.recovery.run();
     for (;;) {
       await site.store.database.locked("FULL", () => decideUnderLock(site, hearing, cancellation.requested));
-      if (flow.state !== "queued") break;
-      hasWaited = true;
-      await awaitTurn(site, hearing, cancellation);
+      hasWaited ||= flow.state === "queued";
+      if (flow.state === "queued") await awaitTurn(site, hearing, cancellation);
+      else if (flow.state === "awaiting") await awaitAnswer(site, hearing, cancellation);
+      else break;
       hearing.refresh();
     }
   } catch (error) {
@@ -42,7 +45,9 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void
     if (!store.queue.join({ ...party, lease: ledger.lease().name })) return;
   } else if (wasQueued) {
     store.queue.leave(party.id);
+    site.waitingRoom.leave(party.owner, party.id);
   }
+  applyToApprovals(site, hearing, conclusion);
   store.journal.append(decisionRecord(site, flow.context, conclusion));
   if (conclusion.state !== "admitted") return;
   ledger.admit(party, known(flow.context, "plan"));

@@ -32,6 +32,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
         view: "found" in view ? { found: site.store.journal.keepView(view.found) } : view,
       },
     },
+    ...(context.approval === null ? {} : { approval: context.approval }),
     conclusion,
   };
 }

@@ -45,11 +45,13 @@ async function diagnoseState({ store: { database, folder } }: Site): Promise<Dia
 }
 
 function diagnosePolicy({ policy: inForce }: Site): Diagnosis {
-  const { policy, standing } = inForce.current();
+  const { policy, standing, exposure } = inForce.current();
   if (standing === "pinned") {
     const source = inForce.sourcePath ?? "A policy with no file";
     return { name: "policy", status: "ok", message: `${source} is pinned as ${policy.digest.slice(0, 12)}.` };
   }
+  if (exposure)
+    return { name: "policy", status: "problem", message: `Other users can write the policy: ${exposure}.` };
   const { message, remedy } = standing === "changed" ? POLICY_CHANGED : POLICY_UNTRUSTED;
   return { name: "policy", status: "problem", message, remedy };
 }

@@ -1,4 +1,6 @@
 import { SallyportError } from "../errors.js";
+import type { Approval } from "../store/approvals.js";
+import { type Answering, answer, grantOf } from "./approval/answer.js";
 import { Cancellation } from "./cancellation.js";
 import { check } from "./check.js";
 import { decide } from "./decide.js";
@@ -8,7 +10,16 @@ import { holdErrors } from "./input.js";
 import { emptyStream, launch, type Started } from "./launch.js";
 import { type CheckedRequest, checkRequest } from "./request.js";
 import { closeSite, type Site } from "./site.js";
-import type { CheckResult, Diagnosis, Gate, Handle, OwnerStatus, Request, RunResult } from "./types.js";
+import type {
+  CheckResult,
+  Diagnosis,
+  Gate,
+  GrantOptions,
+  Handle,
+  OwnerStatus,
+  Request,
+  RunResult,
+} from "./types.js";
 
 /** Requests that one gate may have queued or running. */
 const MAX_IN_FLIGHT: number = 16_384;
@@ -46,6 +57,19 @@ export class OpenGate implements Gate {
     };
   }
 
+  approvals(): Promise<Approval[]> {
+    const { store, workspace } = this.#site;
+    return this.#call(null, () => store.database.reading(() => store.approvals.pending(workspace)));
+  }
+
+  approve(id: string, options: GrantOptions = {}): Promise<void> {
+    return this.#call(null, () => answer(this.#site.store, this.#answering(id), grantOf(options)));
+  }
+
+  deny(id: string): Promise<void> {
+    return this.#call(null, () => answer(this.#site.store, this.#answering(id), "denied"));
+  }
+
   owners(): Promise<OwnerStatus[]> {
     const { store, ledger, workspace } = this.#site;
     const statusOf = (owner: string): OwnerStatus => {
@@ -76,6 +100,10 @@ export class OpenGate implements Gate {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #answering(id: string): Answering {
+    return { id, workspace: this.#site.workspace, via: "library" };
   }
 
   async #close(): Promise<void> {

@@ -3,6 +3,7 @@ import { RequestFlow } from "../machine/drive.js";
 import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
 import type { Policy } from "../policy/types.js";
+import { readApproval } from "./approval/ask.js";
 import type { Party } from "./ledger.js";
 import type { CheckedRequest } from "./request.js";
 import type { Site } from "./site.js";
@@ -16,6 +17,8 @@ export class Hearing {
   readonly party: Party;
   readonly request: CheckedRequest;
   readonly flow: RequestFlow;
+  /** Set once the approver at hand has been asked: about which approval, and why no answer came. */
+  asked: { readonly id: string; readonly fault: string | null } | null = null;
   readonly #site: Site;
   #standing: Observation["standing"];
   #survey: Survey;
@@ -45,7 +48,7 @@ export class Hearing {
     this.#evidence = this.#gather();
   }
 
-  /** Has the machine decide. */
+  /** Has the machine decide. Call it in the transaction in which `owner` was read. */
   present(owner: OwnerSnapshot, cancelled: boolean): void {
     const observation = {
       nowMs: Date.now(),
@@ -55,6 +58,8 @@ export class Hearing {
       evidence: this.#evidence,
     };
     this.flow.send({ type: "LOCKED", observation });
+    if (this.flow.state === "asking")
+      this.flow.send({ type: "APPROVAL_READ", approval: readApproval(this.#site, this) });
   }
 
   #surveyUnder(policy: Policy): Survey {

@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { codeOf, messageOf } from "../errors.js";
 import { known } from "../machine/context.js";
 import type { Notice, Outcome } from "../store/records.js";
+import { pendingFields } from "./approval/ask.js";
 import type { Cancellation } from "./cancellation.js";
 import { redactDerived } from "./decision-record.js";
 import type { Hearing } from "./hearing.js";
@@ -67,7 +68,7 @@ function notStarted(id: string, result: Promise<RunResult>): Started {
   return { id, stdin: null, stdout: null, stderr: null, result };
 }
 
-function turnedAway({ flow: { context }, party: { id } }: Hearing): RunResult {
+function turnedAway({ flow: { context }, party: { id }, asked }: Hearing): RunResult {
   const nothing = { id, mode: known(context, "mode"), backend: null, ...NO_OUTPUT };
   const { executable } = known(context, "observation").evidence;
   if (context.refusal === null && "obstacle" in executable) {
@@ -80,6 +81,9 @@ function turnedAway({ flow: { context }, party: { id } }: Hearing): RunResult {
     signal: null,
     notices: [],
     ...known(context, "refusal"),
+    ...(context.refusal?.code === "approval-required"
+      ? pendingFields(known(context, "approval"), asked)
+      : {}),
   };
 }
 

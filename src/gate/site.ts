@@ -7,6 +7,7 @@ import { type BackendChoice, chooseBackend } from "./backend-choice.js";
 import { Ledger } from "./ledger.js";
 import { PolicyInForce } from "./policy-in-force.js";
 import { Recovery } from "./recovery.js";
+import type { OnAsk } from "./types.js";
 import type { Setting } from "./view/survey.js";
 import { Surveyor } from "./view/surveyor.js";
 import { WaitingRoom } from "./waiting-room.js";
@@ -20,6 +21,7 @@ export interface Site {
   readonly policy: PolicyInForce;
   readonly surveyor: Surveyor;
   readonly choice: BackendChoice;
+  readonly approver: { readonly onAsk: OnAsk; readonly timeoutMs: number } | null;
   readonly ledger: Ledger;
   readonly recovery: Recovery;
   readonly waitingRoom: WaitingRoom;
@@ -27,9 +29,13 @@ export interface Site {
   readonly secrets: readonly string[];
 }
 
+export interface SiteOptions extends Pick<Setting, "workspace" | "workspaceName"> {
+  readonly approver?: Site["approver"];
+}
+
 export async function openSite(
   store: Store,
-  { workspace, workspaceName }: Pick<Setting, "workspace" | "workspaceName">,
+  { workspace, workspaceName, approver = null }: SiteOptions,
   origin: PolicyOrigin,
 ): Promise<Site> {
   const hostEnv = { ...process.env };
@@ -54,6 +60,7 @@ export async function openSite(
     policy,
     surveyor,
     choice: await chooseBackend(store, candidate, { afresh: false }),
+    approver,
     ledger,
     recovery: new Recovery(store, ledger),
     waitingRoom: new WaitingRoom(),

@@ -1,7 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import type { Mode } from "../machine/classify.js";
 import type { RefusalCode } from "../machine/refusal.js";
-import type { BackendName, Decision, MatchedRule, Target } from "../policy/types.js";
+import type { BackendName, Decision, MatchedRule, Part, Target } from "../policy/types.js";
+import type { Approval } from "../store/approvals.js";
 import type { FailureCode, Notice, Status } from "../store/records.js";
 
 /** Give either `argv` or `command`. */
@@ -26,6 +27,11 @@ export interface Request {
   readonly maxOutputBytes?: number | undefined;
 }
 
+interface Located {
+  /** Where the rule starts in the policy file. Absent for a policy object. */
+  readonly line?: number;
+}
+
 export interface CheckResult {
   readonly decision: Decision;
   readonly mode: Mode;
@@ -36,7 +42,9 @@ export interface CheckResult {
   /** For the operator alone. Absent for an allow. */
   readonly remedy?: string;
   /** Every rule that matched, strictest first. */
-  readonly rules: readonly MatchedRule[];
+  readonly rules: readonly (MatchedRule & Located)[];
+  /** Each sub-command, with what decided it. It repeats the command's arguments. */
+  readonly parts: readonly (Omit<Part, "words"> & Located)[];
 }
 
 export interface RunResult {
@@ -59,7 +67,23 @@ export interface RunResult {
   readonly message?: string;
   /** For the operator alone. */
   readonly remedy?: string;
+  /** With `approval-required`: once it is approved, the same request goes through. */
+  readonly approvalId?: string;
 }
+
+export interface GrantOptions {
+  /** Covers every such request until then, at most 24 days ahead. Default: the next one only. */
+  readonly until?: Date | undefined;
+}
+
+/** `undefined` leaves the approval pending, to be answered later. */
+export type Answer = boolean | { readonly until: Date } | undefined;
+
+/** `signal` aborts when the answer is no longer awaited. */
+export type OnAsk = (
+  approval: Approval,
+  options: { readonly signal: AbortSignal },
+) => Answer | Promise<Answer>;
 
 /** For a request that did not start, the streams are empty and `result` says why. */
 export interface Handle {
@@ -101,6 +125,11 @@ export interface Gate extends AsyncDisposable {
   run(request: Request): Promise<RunResult>;
   /** Resolves once the command has started or been refused. */
   start(request: Request): Promise<Handle>;
+  /** This workspace's pending approvals, oldest first. */
+  approvals(): Promise<Approval[]>;
+  approve(id: string, options?: GrantOptions): Promise<void>;
+  /** Declines a pending approval, or takes back a grant. */
+  deny(id: string): Promise<void>;
   /** The named owners of this workspace. */
   owners(): Promise<OwnerStatus[]>;
   /** Probes this host afresh, and says what it can enforce. */

@@ -1,11 +1,20 @@
 import { type ActorRefFrom, assertEvent, assign, setup } from "xstate";
 import { mintAdmission } from "./admission.js";
 import { classify, mustWait } from "./classify.js";
-import { applyRules, type Context, initialContext, known, type MachineEvent } from "./context.js";
+import {
+  answerInForce,
+  applyRules,
+  type Context,
+  initialContext,
+  known,
+  type MachineEvent,
+  NOTHING_KNOWN,
+} from "./context.js";
 import type { MachineInput } from "./inputs.js";
 import { makePlan } from "./plan.js";
 import { disqualify } from "./qualify.js";
 import {
+  APPROVAL_DENIED,
   CANCELLED,
   MAX_QUEUED_PER_OWNER,
   POLICY_CHANGED,
@@ -28,7 +37,11 @@ export const requestMachine = setup({
       context.request.wait && known(context, "observation").owner.queuedAhead >= MAX_QUEUED_PER_OWNER,
     mustWait: ({ context }) => mustWait(context.request, known(context, "observation").owner),
     unqualified: ({ context }) => context.refusal !== null,
-    notAllowed: ({ context }) => known(context, "verdict").decision !== "allow",
+    denied: ({ context }) => known(context, "verdict").decision === "deny",
+    allowed: ({ context }) => known(context, "verdict").decision === "allow",
+    granted: ({ context }) => answerInForce(context) === "granted",
+    declined: ({ context }) => answerInForce(context) === "denied",
+    approverAtHand: ({ context }) => known(context, "approval").approverAtHand,
     noSuchProgram: ({ context }) => "obstacle" in known(context, "observation").evidence.executable,
   },
   actions: {
@@ -36,6 +49,7 @@ export const requestMachine = setup({
     classify: assign(({ context, event }) => {
       assertEvent(event, "LOCKED");
       return {
+        ...NOTHING_KNOWN,
         observation: event.observation,
         mode: classify(context.request.target, event.observation.owner),
       };
@@ -44,6 +58,10 @@ export const requestMachine = setup({
       refusal: disqualify(known(context, "mode"), context.policy, known(context, "observation")),
     })),
     evaluate: assign(({ context }) => ({ verdict: applyRules(context) })),
+    readApproval: assign(({ event }) => {
+      assertEvent(event, "APPROVAL_READ");
+      return { approval: event.approval };
+    }),
     refuse: assign((_, refusal: Refusal) => ({ refusal })),
     refuseByRules: assign(({ context }) => ({ refusal: refusalByRules(known(context, "verdict")) })),
     plan: assign(({ context }) => ({
@@ -82,13 +100,25 @@ export const requestMachine = setup({
     evaluating: {
       entry: [visit("evaluating"), "evaluate"],
       always: [
-        { guard: "notAllowed", target: "refused", actions: "refuseByRules" },
+        { guard: "denied", target: "refused", actions: "refuseByRules" },
         { guard: "noSuchProgram", target: "unstartable" },
-        { target: "committing" },
+        { guard: "allowed", target: "committing", actions: "plan" },
+        { target: "asking", actions: "plan" },
       ],
     },
+    asking: { entry: visit("asking"), on: { APPROVAL_READ: "weighing" } },
+    weighing: {
+      entry: [visit("weighing"), "readApproval"],
+      always: [
+        { guard: "granted", target: "committing" },
+        { guard: "declined", ...refuse(APPROVAL_DENIED) },
+        { guard: "approverAtHand", target: "awaiting" },
+        { target: "refused", actions: "refuseByRules" },
+      ],
+    },
+    awaiting: { entry: visit("awaiting"), on: { LOCKED: "classifying" } },
     committing: {
-      entry: [visit("committing"), "plan"],
+      entry: visit("committing"),
       on: { COMMITTED: "admitted", COMMIT_FAILED: "unrecorded" },
     },
     admitted: {

@@ -6,7 +6,7 @@ import type { RefusalCode } from "./refusal.js";
 
 /** Where one look at the locked owner led. A replay must reach the same. */
 export interface Conclusion {
-  readonly state: "admitted" | "queued" | "refused" | "unstartable";
+  readonly state: "admitted" | "queued" | "awaiting" | "refused" | "unstartable";
   readonly mode: Mode;
   /** `null` while queued. */
   readonly decision: Decision | null;
@@ -17,7 +17,7 @@ export interface Conclusion {
   readonly path: readonly string[];
 }
 
-/** Call it right after `LOCKED`. A plan being committed counts as admitted, since this is what gets committed. */
+/** Call it once the machine has all its inputs for one lock. A plan being committed counts as admitted, since this is what gets committed. */
 export function conclusionOf(state: State, context: Context): Conclusion {
   const common = {
     mode: known(context, "mode"),
@@ -29,7 +29,8 @@ export function conclusionOf(state: State, context: Context): Conclusion {
     case "committing":
       return { state: "admitted", decision: "allow", ...common };
     case "unstartable":
-      return { state, decision: "allow", ...common };
+    case "awaiting":
+      return { state, decision: known(context, "verdict").decision, ...common };
     case "queued":
       return { state, decision: null, ...common };
     case "refused":

@@ -2,7 +2,7 @@ import { evaluate } from "../policy/evaluate.js";
 import type { Verdict } from "../policy/types.js";
 import type { Admission } from "./admission.js";
 import type { Mode } from "./classify.js";
-import type { MachineInput, Observation } from "./inputs.js";
+import type { ApprovalEvidence, MachineInput, Observation } from "./inputs.js";
 import type { Plan } from "./plan.js";
 import type { Refusal } from "./refusal.js";
 
@@ -13,6 +13,7 @@ export interface Context extends MachineInput {
   readonly observation: Observation | null;
   readonly mode: Mode | null;
   readonly verdict: Verdict | null;
+  readonly approval: ApprovalEvidence | null;
   readonly refusal: Refusal | null;
   readonly plan: Plan | null;
   readonly admission: Admission | null;
@@ -20,21 +21,25 @@ export interface Context extends MachineInput {
 
 export type MachineEvent =
   | { readonly type: "LOCKED"; readonly observation: Observation }
+  | { readonly type: "APPROVAL_READ"; readonly approval: ApprovalEvidence }
   | { readonly type: "COMMITTED" }
   | { readonly type: "COMMIT_FAILED" }
   | { readonly type: "LAUNCHED" }
   | { readonly type: "SETTLED" };
 
+/** Each look at the locked owner starts from here: nothing carries over a wait. */
+export const NOTHING_KNOWN: Omit<Context, keyof MachineInput | "path"> = {
+  observation: null,
+  mode: null,
+  verdict: null,
+  approval: null,
+  refusal: null,
+  plan: null,
+  admission: null,
+};
+
 export function initialContext({ policy, request }: MachineInput): Context {
-  const unknown = {
-    observation: null,
-    mode: null,
-    verdict: null,
-    refusal: null,
-    plan: null,
-    admission: null,
-  };
-  return { policy, request, path: [], ...unknown };
+  return { policy, request, path: [], ...NOTHING_KNOWN };
 }
 
 /** Reads a field that an earlier state must have set. If none did, the request stops here. */
@@ -48,4 +53,9 @@ export function applyRules(context: Context): Verdict {
   const { invocation, target, owner, envNames } = context.request;
   const programs = new Map(known(context, "observation").evidence.programs);
   return evaluate(context.policy, { invocation, target, owner, envNames, programs });
+}
+
+export function answerInForce(context: Context): "granted" | "denied" | null {
+  const { state, expiresAtMs } = known(context, "approval");
+  return state !== "pending" && known(context, "observation").nowMs < expiresAtMs ? state : null;
 }

@@ -58,6 +58,17 @@ export interface Evidence {
   readonly executable: Finding<Executable>;
 }
 
+/** What the store holds for a plan's grant digest, read under the same lock. */
+export interface ApprovalEvidence {
+  /** `null`: there is none, and no room for one more. */
+  readonly id: string | null;
+  readonly digest: string;
+  readonly state: "pending" | "granted" | "denied";
+  readonly expiresAtMs: number;
+  /** Someone can be asked now, and has not been for this request. */
+  readonly approverAtHand: boolean;
+}
+
 export type Finding<T> = { readonly found: T } | { readonly obstacle: Obstacle };
 
 export interface Obstacle {

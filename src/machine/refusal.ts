@@ -4,6 +4,7 @@ import type { Obstacle } from "./inputs.js";
 export type RefusalCode =
   | "policy-denied"
   | "approval-required"
+  | "approval-denied"
   | "occupied-unqualified"
   | "host-native-unqualified"
   | "backend-unavailable"
@@ -35,7 +36,7 @@ export const POLICY_UNTRUSTED: Refusal = {
 
 export const POLICY_CHANGED: Refusal = {
   code: "policy-changed",
-  message: "The policy has changed or vanished since the operator reviewed it.",
+  message: "The policy has changed, vanished or become writable by others since the operator reviewed it.",
   remedy: "Restore the policy file, or review it and run `sallyport trust`.",
 };
 
@@ -43,6 +44,12 @@ export const QUEUE_FULL: Refusal = {
   code: "queue-full",
   message: `${MAX_QUEUED_PER_OWNER} requests are already waiting for this owner.`,
   remedy: "Send fewer requests at once, or spread them over more owners.",
+};
+
+export const APPROVAL_DENIED: Refusal = {
+  code: "approval-denied",
+  message: "The approver declined this command.",
+  remedy: "Sending it again asks again.",
 };
 
 export const CANCELLED: Refusal = {
@@ -55,7 +62,7 @@ export function refusalByRules(verdict: Verdict): Refusal {
   return verdict.decision === "ask"
     ? refusal("approval-required", {
         cause: verdict.message,
-        remedy: "Add an allow rule for this command to the policy.",
+        remedy: "Answer with `sallyport approve`, then send the request again; or add an allow rule.",
       })
     : refusal("policy-denied", {
         cause: verdict.message,

@@ -23,6 +23,11 @@ export const MIGRATIONS: readonly string[] = [
     workspace TEXT NOT NULL, owner TEXT NOT NULL, lease TEXT NOT NULL
   ) STRICT;
   CREATE INDEX queue_by_owner ON queue (workspace, owner, place);
+  CREATE TABLE approvals (
+    id TEXT PRIMARY KEY, digest TEXT NOT NULL, workspace TEXT NOT NULL, owner TEXT,
+    state TEXT NOT NULL, once INTEGER NOT NULL, expiresAtMs INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX approvals_by_digest ON approvals (digest);
   `,
 ];
 

@@ -1,7 +1,14 @@
 import type { Conclusion } from "../machine/conclusion.js";
-import type { BackendEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
+import type {
+  ApprovalEvidence,
+  BackendEvidence,
+  Evidence,
+  Finding,
+  Observation,
+  ParsedRequest,
+} from "../machine/inputs.js";
 
-export type JournalRecord = DecisionRecord | OutcomeRecord | ProbeRecord;
+export type JournalRecord = DecisionRecord | AnswerRecord | OutcomeRecord | ProbeRecord;
 
 /** All that the machine was given, and what it concluded. For an admitted request, this is the intent. */
 export interface DecisionRecord {
@@ -11,7 +18,29 @@ export interface DecisionRecord {
   readonly policyDigest: string;
   readonly request: RecordedRequest;
   readonly observation: RecordedObservation;
+  /** Present if the rules asked. */
+  readonly approval?: ApprovalEvidence;
   readonly conclusion: Conclusion;
+}
+
+export interface AnswerRecord {
+  readonly kind: "answer";
+  /** The approval's. */
+  readonly id: string;
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string | null;
+  readonly digest: string;
+  readonly state: "granted" | "denied";
+  /** Whether the first request that it meets uses it up. */
+  readonly once: boolean;
+  readonly expiresAtMs: number;
+  readonly approver: Approver;
+}
+
+export interface Approver {
+  readonly uid: number;
+  readonly via: "onAsk" | "library" | "cli";
 }
 
 export interface RecordedRequest extends Omit<ParsedRequest, "id" | "environment"> {

@@ -1,3 +1,4 @@
+import { Approvals } from "./approvals.js";
 import { Database } from "./database.js";
 import { Entries } from "./entries.js";
 import { Facts } from "./facts.js";
@@ -18,6 +19,7 @@ export interface Store {
   readonly owners: Owners;
   readonly entries: Entries;
   readonly queue: Queue;
+  readonly approvals: Approvals;
   readonly facts: Facts;
 }
 
@@ -33,6 +35,7 @@ export async function openStore(path: string): Promise<Store> {
       owners: new Owners(database),
       entries: new Entries(database),
       queue: new Queue(database),
+      approvals: new Approvals(database, folder),
       facts: new Facts(database),
     };
   } catch (error) {

@@ -7,8 +7,8 @@ import { scratch } from "../support/index.js";
 export const ONE_AT_A_TIME = { default: "allow" };
 
 /** A gate in this process, closed when the test ends. */
-export async function open(policy = ONE_AT_A_TIME, where = scratch()) {
-  const gate = await openGate({ policy, state: where.state, workspace: where.workspace });
+export async function open(policy = ONE_AT_A_TIME, where = scratch(), options = {}) {
+  const gate = await openGate({ policy, state: where.state, workspace: where.workspace, ...options });
   onTestFinished(() => gate.close());
   return { ...where, where, gate, records: () => recordsIn(where.state) };
 }

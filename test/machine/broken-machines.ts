@@ -24,8 +24,8 @@ export const writesRevision = afterRules(({ request }) => {
   for (const name of readdirSync(folder)) appendFileSync(join(folder, name), "\n");
 });
 
-export const runsWhatNeedsApproval = requestMachine.provide({
-  guards: { notAllowed: ({ context }) => context.verdict.decision === "deny" },
+export const honoursExpiredGrant = requestMachine.provide({
+  guards: { granted: ({ context }) => context.approval.state === "granted" },
 });
 
 export const ignoresOccupant = requestMachine.provide({

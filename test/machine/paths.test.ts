@@ -7,7 +7,7 @@ import { RequestFlow } from "../../src/machine/drive.js";
 import { MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
 import { normalise } from "../../src/policy/normalise.js";
 import { withStates } from "./broken-machines.js";
-import { instanceWith, MISSING, observationWith, requestWith } from "./kit/inputs.js";
+import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./kit/inputs.js";
 
 const OBSERVATIONS = [
   {},
@@ -23,6 +23,10 @@ const OBSERVATIONS = [
 
 const EVENTS = [
   ...OBSERVATIONS.map((observation) => ({ type: "LOCKED", observation })),
+  ...[{}, { state: "granted" }, { state: "denied" }, { approverAtHand: true }].map((parts) => ({
+    type: "APPROVAL_READ",
+    approval: approvalWith(parts),
+  })),
   ...["COMMITTED", "COMMIT_FAILED", "LAUNCHED", "SETTLED"].map((type) => ({ type })),
 ];
 
@@ -63,7 +67,8 @@ function pathsOf(machine) {
       input,
       events: EVENTS,
       serializeState: ({ context }) => `${context.path} ${context.refusal?.code}`,
-      stopWhen: ({ context }) => context.path.filter((state) => state === "queued").length > 1,
+      stopWhen: ({ context }) =>
+        context.path.filter((state) => state === "queued" || state === "awaiting").length > 1,
     }).map(({ state, steps }) => ({ input, end: state, events: steps.slice(1).map(({ event }) => event) })),
   );
 }

@@ -14,7 +14,7 @@ const RUNS_ON_DISK = { ...RUNS, numRuns: 100 };
 const FAULTS = {
   policyInMemoryIsNeverWritten: { editsPolicy: "changed in memory", swapsPolicy: "changed in memory" },
   policyOnDiskIsNeverWritten: { writesSource: "changed on disk", writesRevision: "changed on disk" },
-  refusalReachesNoBackend: { runsWhatNeedsApproval: "refused request", ignoresOccupant: "refused request" },
+  refusalReachesNoBackend: { honoursExpiredGrant: "refused request", ignoresOccupant: "refused request" },
   launchFollowsCommit: { launchesUnrecorded: "without a record" },
   modeFollowsFromTargetAndOwner: {
     letsPolicyChooseMode: "something else",
@@ -59,6 +59,7 @@ test("the generated scenarios reach every state, mode and refusal, and often lau
   expect(seen(({ path }) => path)).toEqual(Object.keys(requestMachine.states).sort());
   expect(seen(({ mode }) => mode)).toEqual(["fresh-instance", "host-native", "occupied-container"]);
   expect(seen(({ refusal }) => refusal?.code)).toEqual([
+    "approval-denied",
     "approval-required",
     "backend-unavailable",
     "cancelled",

@@ -31,7 +31,9 @@ function show({ decision, mode, code, message, remedy, rules, parts }: CheckResu
   print(`${decision} (${code === null ? mode : `${mode}, ${code}`}): ${message}`);
   for (const part of parts) {
     print(`  ${part.decision.padEnd(5)}  ${part.text}`);
-    print(`         ${part.rule === null ? part.why : ruleName(part.rule, part.line)}`);
+    if (part.rule !== null) print(`         ${ruleName(part.rule, part.line)}`);
+    // A rule that matched gives its reason below.
+    if (!rules.some(({ id }) => id === part.rule)) print(`         ${part.why}`);
   }
   for (const rule of rules)
     print(`${ruleName(rule.id, rule.line)}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);

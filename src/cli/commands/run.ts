@@ -1,10 +1,10 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
-import { DURATION_FORM, durationMsOf } from "../../policy/duration.js";
 import { exitStatusOf } from "../exit-status.js";
 import { Interruption } from "../interruption.js";
-import { once } from "../options.js";
+import { parseDurationMs } from "../options.js";
 import { printJson, warnOf } from "../output.js";
+import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { forwardableStdin, relay } from "../streams.js";
 import { withGate } from "../with-gate.js";
@@ -27,7 +27,7 @@ export function define(command: Command): void {
   addRequestOptions(command)
     .description("run a command in the sandbox, if the policy admits it")
     .option("--wait", "queue behind the owner's running command")
-    .option("--timeout <duration>", "end the command after this long, such as 30s or 10m", parseTimeoutMs)
+    .option("--timeout <duration>", "end the command after this long, such as 30s or 10m", parseDurationMs)
     .addHelpText("after", HELP)
     .action(run);
 }
@@ -38,7 +38,7 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
   const stdin = forwardableStdin();
   const request = { ...asked, stdin, signal: interruption.signal };
   try {
-    const result = await withGate(options, (gate) =>
+    const result = await withGate({ ...options, onAsk: stdin && terminalApprover() }, (gate) =>
       options.json ? gate.run(request) : stream(gate, request),
     );
     if (options.json) printJson(result);
@@ -54,10 +54,4 @@ async function stream(gate: Gate, request: Request): Promise<RunResult> {
   const { result, stdout, stderr } = await gate.start(request);
   await Promise.all([relay(stdout, process.stdout), relay(stderr, process.stderr)]);
   return result;
-}
-
-function parseTimeoutMs(text: string, previous: unknown): number {
-  const timeoutMs = durationMsOf(once(text, previous));
-  if (timeoutMs === null) throw new InvalidArgumentError(`Expected ${DURATION_FORM}.`);
-  return timeoutMs;
 }

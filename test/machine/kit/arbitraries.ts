@@ -4,7 +4,7 @@ import type { Observation, OwnerSnapshot, ParsedRequest } from "../../../src/mac
 import { MAX_QUEUED_PER_OWNER } from "../../../src/machine/refusal.js";
 import { normalise } from "../../../src/policy/normalise.js";
 import type { PolicyInput } from "../../../src/policy/types.js";
-import { instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
+import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
 
 export interface Scenario {
   readonly policy: PolicyInput;
@@ -92,10 +92,17 @@ export function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> 
   const locked = observations(policyDigest).map(
     (observation): MachineEvent => ({ type: "LOCKED", observation }),
   );
-  const noise = fc.oneof(locked, fc.constantFrom<MachineEvent>(...LIFE, { type: "COMMIT_FAILED" }));
+  const read = fc
+    .record({
+      state: fc.constantFrom("pending", "granted", "denied"),
+      expiresAtMs: fc.constantFrom(0, 2 ** 32),
+      approverAtHand: fc.boolean(),
+    })
+    .map((parts): MachineEvent => ({ type: "APPROVAL_READ", approval: approvalWith(parts) }));
+  const noise = fc.oneof(locked, read, fc.constantFrom<MachineEvent>(...LIFE, { type: "COMMIT_FAILED" }));
   const life = fc
-    .tuple(locked, mostly(LIFE, fc.subarray([...LIFE])), fc.array(noise, { maxLength: 2 }))
-    .map(([first, rest, extra]) => [first, ...rest, ...extra]);
+    .tuple(locked, read, mostly(LIFE, fc.subarray([...LIFE])), fc.array(noise, { maxLength: 2 }))
+    .map(([first, second, rest, extra]) => [first, second, ...rest, ...extra]);
   return fc.oneof(
     fc.array(life, { minLength: 1, maxLength: 4 }).map((lives) => lives.flat()),
     fc.array(noise, { minLength: 1, maxLength: 12 }),

@@ -1,5 +1,6 @@
 // The only place where tests build the machine's inputs. A new field gets its harmless value here.
 import type {
+  ApprovalEvidence,
   Evidence,
   Finding,
   InstanceSnapshot,
@@ -53,4 +54,15 @@ export function observationWith({ owner, evidence, ...parts }: ObservationParts 
 
 export function instanceWith(parts: Partial<InstanceSnapshot> = {}): InstanceSnapshot {
   return { policyDigest: "0".repeat(64), uid: 1000, entries: 1, ...parts };
+}
+
+export function approvalWith(parts: Partial<ApprovalEvidence> = {}): ApprovalEvidence {
+  return {
+    id: "approval-1",
+    digest: "0",
+    state: "pending",
+    expiresAtMs: 2 ** 32,
+    approverAtHand: false,
+    ...parts,
+  };
 }

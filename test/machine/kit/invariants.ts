@@ -61,7 +61,9 @@ export function modeFollowsFromTargetAndOwner(machine: AnyStateMachine): Propert
 /** One mode is tried, once, and what launches is all that was asked for. */
 export function noFallback(machine: AnyStateMachine): Property {
   return everyTrace(machine, ({ steps, launched }, { policy }) => {
-    const attempts = steps.filter(({ state }) => state === "qualifying");
+    // After a question to the approver, everything is decided again.
+    const since = steps.findLastIndex(({ state }) => state === "awaiting") + 1;
+    const attempts = steps.slice(since).filter(({ state }) => state === "qualifying");
     assert.ok(attempts.length <= 1, "a second attempt was made");
     const { sandbox } = normalise(policy);
     for (const plan of launched) {
@@ -86,9 +88,10 @@ function everyTrace(machine: AnyStateMachine, check: (trace: Trace, scenario: Sc
 }
 
 function isRefusal({ state, context }: Step): boolean {
-  return (
-    state === "refused" || context.refusal !== null || (context.verdict?.decision ?? "allow") !== "allow"
-  );
+  const { refusal, verdict, approval, observation, admission } = context;
+  const isGranted = approval?.state === "granted" && approval.expiresAtMs > (observation?.nowMs ?? 0);
+  const isUnanswered = admission !== null && verdict?.decision === "ask" && !isGranted;
+  return state === "refused" || refusal !== null || verdict?.decision === "deny" || isUnanswered;
 }
 
 /** Written apart from `classify`, which it checks. */

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import type { CommonOptions } from "../options.js";
+import { print, printJson } from "../output.js";
+import { withStore } from "../with-store.js";
+
+export function define(command: Command): void {
+  command
+    .description("show the commands that wait for approval, in every workspace unless one is named")
+    .action(list);
+}
+
+async function list(options: CommonOptions): Promise<void> {
+  const pending = await withStore(options, ({ database, approvals }, workspace) =>
+    database.reading(() => approvals.pending(workspace)),
+  );
+  if (options.json) return printJson(pending);
+  if (pending.length === 0) print("No approval is pending.");
+  for (const { id, askedAtMs, text } of pending) {
+    for (const line of [
+      `id       ${id}`,
+      `asked    ${new Date(askedAtMs).toISOString()}`,
+      ...text.split("\n"),
+      "",
+    ])
+      print(line);
+  }
+}

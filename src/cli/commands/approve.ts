@@ -1,0 +1,49 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { answer, grantOf, noSuchApproval } from "../../gate/approval/answer.js";
+import { type CommonOptions, once, parseDurationMs } from "../options.js";
+import { print, printJson } from "../output.js";
+import { withStore } from "../with-store.js";
+
+interface ApproveOptions extends CommonOptions {
+  readonly for?: number;
+  readonly until?: Date;
+}
+
+export function define(command: Command): void {
+  command
+    .description("grant a pending approval, so that the same request goes through once")
+    .argument("<id>", "from `sallyport approvals`, or the refusal")
+    .option("--for <duration>", "cover this owner's exact command for this long, such as 2h", parseDurationMs)
+    .addOption(
+      new Option("--until <time>", "or until then, such as 2030-01-31T18:00")
+        .argParser(parseTime)
+        .conflicts("for"),
+    )
+    .action(approve);
+}
+
+async function approve(id: string, options: ApproveOptions): Promise<void> {
+  const until = options.for === undefined ? options.until : new Date(Date.now() + options.for);
+  const grant = grantOf({ until });
+  const { text, suggestedRule } = await withStore(options, async (store, workspace) => {
+    const approval = await store.database.reading(
+      () => store.approvals.find(id) && store.approvals.textOf(id),
+    );
+    if (!approval) throw noSuchApproval();
+    await answer(store, { id, workspace, via: "cli" }, grant);
+    return approval;
+  });
+  if (options.json) return printJson({ id, state: "granted", until: until ?? null, suggestedRule });
+  const scope = until === undefined ? "once, within an hour" : `until ${until.toISOString()}`;
+  const rule =
+    suggestedRule === null
+      ? ""
+      : `\n\nTo stop being asked, add to the policy and trust it:\n${suggestedRule}`;
+  for (const line of `${text}\n\nApproved ${scope}.${rule}`.split("\n")) print(line);
+}
+
+function parseTime(text: string, previous: unknown): Date {
+  const time = new Date(once(text, previous));
+  if (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(time.getTime())) return time;
+  throw new InvalidArgumentError("Expected a time such as 2030-01-31T18:00.");
+}

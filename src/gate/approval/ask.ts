@@ -1,0 +1,75 @@
+import { randomUUID } from "node:crypto";
+import type { Conclusion } from "../../machine/conclusion.js";
+import { known } from "../../machine/context.js";
+import type { ApprovalEvidence } from "../../machine/inputs.js";
+import type { Hearing } from "../hearing.js";
+import type { Site } from "../site.js";
+import type { RunResult } from "../types.js";
+import { grantDigest } from "./grant-digest.js";
+import { question } from "./question.js";
+
+const MAX_PENDING_PER_WORKSPACE: number = 256;
+const PENDING_LIFETIME_MS: number = 24 * 3_600_000;
+
+/** The approval that bears on this plan, or else the one that would be stored for it. It only reads. */
+export function readApproval(
+  { store, approver, workspace }: Site,
+  { flow, request, asked }: Hearing,
+): ApprovalEvidence {
+  const { nowMs } = known(flow.context, "observation");
+  const digest = grantDigest(store.redactor, flow.context, request.stdin);
+  const rows = store.approvals.withDigest(digest, nowMs);
+  const canAsk = approver !== null && asked === null;
+  const row =
+    rows.find(({ id }) => id === asked?.id) ??
+    rows.find(({ state }) => state === "granted") ??
+    rows.find(({ state }) => state === "denied") ??
+    // Each request that waits has a question of its own, since a grant for once serves only one.
+    (canAsk ? undefined : rows[0]);
+  if (row !== undefined) {
+    return { id: row.id, digest, state: row.state, expiresAtMs: row.expiresAtMs, approverAtHand: false };
+  }
+  const hasRoom = store.approvals.pendingIds(workspace).length < MAX_PENDING_PER_WORKSPACE;
+  const expiresAtMs = nowMs + PENDING_LIFETIME_MS;
+  return {
+    id: hasRoom ? randomUUID() : null,
+    digest,
+    state: "pending",
+    expiresAtMs,
+    approverAtHand: canAsk && hasRoom,
+  };
+}
+
+/** Under the lock of the decision, so that an answer for once is used exactly once. */
+export function applyToApprovals(
+  { store: { approvals } }: Site,
+  { flow, request, asked }: Hearing,
+  { code }: Conclusion,
+): void {
+  if (code === "cancelled" && asked !== null) {
+    approvals.remove(asked.id);
+    approvals.sweep();
+  }
+  const { approval } = flow.context;
+  if (approval === null || approval.id === null) return;
+  const row = approvals.find(approval.id);
+  if (approval.state !== "pending") {
+    if (row?.once !== 0) approvals.remove(approval.id);
+  } else if (row === undefined) {
+    approvals.add(approval.digest, question(approval.id, flow.context, request.stdin));
+  }
+}
+
+/** What a refusal for want of approval says besides its message. */
+export function pendingFields(
+  { id }: ApprovalEvidence,
+  asked: Hearing["asked"],
+): Pick<RunResult, "approvalId" | "remedy"> {
+  if (id === null) {
+    return {
+      remedy: `${MAX_PENDING_PER_WORKSPACE} approvals are pending already. Answer some: see \`sallyport approvals\`.`,
+    };
+  }
+  const next = `Run \`sallyport approve ${id}\`, then send the same request again.`;
+  return { approvalId: id, remedy: asked?.fault ? `${asked.fault} ${next}` : next };
+}

@@ -1,0 +1,80 @@
+import { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { type Context, known } from "../../machine/context.js";
+import { digestOf, sha256 } from "../../policy/digest.js";
+import { namedFiles } from "../../policy/shell/named-files.js";
+import type { Redactor } from "../../store/redact.js";
+import type { CheckedRequest } from "../request.js";
+
+const SCRIPT_NAME: RegExp =
+  /\.((ba|z|k|da)?sh|py|[cm]?[jt]sx?|rb|pl|php|lua|r|tcl|awk|sed|mk|ps1|go|java|sql)$/i;
+/** Files are read under the lock. Past this, a file is known by its inode and change time. */
+const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
+
+/** What a grant covers: the plan less what differs between identical requests, and the code that it names. */
+export function grantDigest(redactor: Redactor, context: Context, stdin: CheckedRequest["stdin"]): string {
+  const { id, mode, generation, ...plan } = known(context, "plan");
+  const { owner, workspace, target } = context.request;
+  const { programs } = known(context, "observation").evidence;
+  const budget = { bytes: MAX_HASHED_BYTES };
+  const code = [
+    ...scriptsNamed(context).map((path) => [path, fingerprint(path, budget)]),
+    ...[plan.executable, ...programs.flatMap(([, program]) => program ?? [])].map(({ path }) => [
+      path,
+      // Those that a command can write are among the scripts. Others are large, and change with their stamp.
+      programs.some(([, program]) => program?.path === path && program.writable)
+        ? ""
+        : fingerprint(path, { bytes: 0 }),
+    ]),
+  ];
+  const input = Buffer.isBuffer(stdin) ? sha256(stdin) : null;
+  // Keyed, or the journal would let someone test guesses at a password in the command.
+  return redactor.digest(digestOf({ plan, owner, workspace, target, code, input }));
+}
+
+/** Data files stay out, or a command that writes one would void its own grant. */
+export function scriptsNamed(context: Context): string[] {
+  const { cwd, invocation } = known(context, "plan");
+  const named = namedFiles(invocation)
+    .map(({ path, isScript }) => ({ path: isAbsolute(path) ? path : `${cwd}/${path}`, isScript }))
+    .filter(({ path, isScript }) => isScript || SCRIPT_NAME.test(path) || read(path, 2)?.toString() === "#!");
+  const writable = known(context, "observation").evidence.programs.flatMap(([, program]) =>
+    program?.writable ? program : [],
+  );
+  return [...new Set([...named, ...writable].map(({ path }) => path))];
+}
+
+function fingerprint(path: string, budget: { bytes: number }): string {
+  const stats = regularFile(path);
+  if (stats === null) return "absent";
+  const bytes = stats.size <= budget.bytes ? read(path, Number(stats.size)) : null;
+  if (bytes === null) return `${stats.ino}:${stats.size}:${stats.ctimeNs}`;
+  budget.bytes -= bytes.length;
+  return sha256(bytes);
+}
+
+function regularFile(path: string): BigIntStats | null {
+  try {
+    const stats = statSync(path, { bigint: true });
+    return stats.isFile() ? stats : null;
+  } catch {
+    return null;
+  }
+}
+
+/** The agent chose the path, so this must neither block nor take from a kernel file that only looks regular. */
+function read(path: string, maxBytes: number): Buffer | null {
+  const stats = regularFile(path);
+  if (stats === null) return null;
+  try {
+    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    try {
+      const bytes = Buffer.alloc(Math.min(maxBytes, Number(stats.size)));
+      return bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, 0));
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,65 @@
+import { type Context, known } from "../../machine/context.js";
+import { suggestRules } from "../../policy/suggest.js";
+import { printable } from "../../printable.js";
+import type { Approval } from "../../store/approvals.js";
+import type { CheckedRequest } from "../request.js";
+import { scriptsNamed } from "./grant-digest.js";
+
+const MAX_SHOWN_INPUT_BYTES: number = 1024 * 1024;
+const LABEL_WIDTH: number = 9;
+
+/** What the approver sees. Nothing is redacted or shortened unsaid. */
+export function question(id: string, context: Context, stdin: CheckedRequest["stdin"]): Approval {
+  const { invocation, cwd, executable, environment } = known(context, "plan");
+  const { owner, workspace, target, envNames } = context.request;
+  const verdict = known(context, "verdict");
+  const rows: (readonly [label: string, lines: readonly string[]])[] = [
+    ["owner", [`${owner === null ? "(one-off)" : quoted(owner)} in ${quoted(workspace)}`]],
+    [
+      "where",
+      [`${target === "host" ? "ON THE HOST, outside the sandbox" : "in the sandbox"}, at ${quoted(cwd)}`],
+    ],
+    ["why", [verdict.message]],
+    ["program", [quoted(executable.path)]],
+    ["scripts", scriptsNamed(context).map(quoted)],
+    ["env", envNames.map((name) => `${name}=${quoted(environment[name] ?? "")}`)],
+    ["stdin", describeInput(stdin)],
+    ["command", "argv" in invocation ? [invocation.argv.map(quoted).join(" ")] : block(invocation.command)],
+  ];
+  const text = rows
+    .flatMap(([label, lines]) =>
+      lines.map((line, at) => (at === 0 ? label : "").padEnd(LABEL_WIDTH) + printable(line)),
+    )
+    .join("\n");
+  return {
+    id,
+    owner,
+    workspace,
+    target,
+    ...invocation,
+    cwd,
+    message: verdict.message,
+    text,
+    suggestedRule: suggestRules(verdict, target)?.split("\n").map(printable).join("\n") ?? null,
+    askedAtMs: known(context, "observation").nowMs,
+    expiresAtMs: known(context, "approval").expiresAtMs,
+  };
+}
+
+function describeInput(stdin: CheckedRequest["stdin"]): string[] {
+  if (stdin === null) return [];
+  if (!Buffer.isBuffer(stdin))
+    return ["a stream, whose contents are neither shown nor fixed by the approval"];
+  const hiddenBytes = stdin.length - MAX_SHOWN_INPUT_BYTES;
+  const shown = block(stdin.toString("utf8", 0, MAX_SHOWN_INPUT_BYTES));
+  return hiddenBytes > 0 ? [...shown, `and ${hiddenBytes} more bytes, not shown`] : shown;
+}
+
+/** The bar keeps a line of the text from passing for one of ours. */
+function block(text: string): string[] {
+  return text.split("\n").map((line) => `| ${line}`);
+}
+
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word);
+}
