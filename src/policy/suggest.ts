@@ -2,6 +2,9 @@ import { printable } from "../printable.js";
 import { isProgramName, MAX_TEXT_LENGTH, MAX_WORDS } from "./bounds.js";
 import type { Part, Target, Verdict } from "./types.js";
 
+/** How the evaluator marks a command that no allow reaches, such as a program that the sandbox can write. */
+const BEYOND_ALLOW = "No allow covers it";
+
 /** Narrow allow rules for the parts that took the default. Null if some part is beyond any new rule. */
 export function suggestRules(verdict: Verdict, target: Target): string | null {
   const open = verdict.parts.filter((part) => part.decision !== "allow");
@@ -16,10 +19,11 @@ export function ruleText(words: readonly string[], target: Target): string {
 }
 
 /** An allow loses to any rule that decided, and a relative path names a different file in each folder. */
-function couldBeAllowed({ rule, words }: Part): boolean {
+function couldBeAllowed({ rule, words, why }: Part): boolean {
   const [program = ""] = words;
   return (
     rule === null &&
+    !why.includes(BEYOND_ALLOW) &&
     isProgramName(program) &&
     (program.startsWith("/") || !program.includes("/")) &&
     words.length <= MAX_WORDS &&

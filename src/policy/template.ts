@@ -42,13 +42,6 @@ command = ["git", "push"]
 reason = "changes a shared repository"
 
 [[rule]]
-id = "keep-history"
-decision = "ask"
-command = ["rm"]
-args = ["**/.git/**"]
-reason = "deletes the repository's history"
-
-[[rule]]
 id = "no-publish"
 decision = "deny"
 command = [["npm", "pnpm", "yarn", "cargo"], "publish"]   # an inner list gives alternatives

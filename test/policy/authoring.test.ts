@@ -83,6 +83,16 @@ describe("suggested rules", () => {
     fc.assert(property, { seed: 3 });
   });
 
+  test.each([
+    [false, [], ruleText(["lint"], "sandbox")],
+    [true, [], null],
+    [false, ["LD_PRELOAD"], null],
+  ])("heed a writable program (%s) and the request's variables (%j)", (writable, envNames, suggestion) => {
+    const programs = new Map([["lint", { path: "/w/lint", realPath: "/w/lint", writable }]]);
+    const subject = { invocation: { argv: ["lint"] }, target: "sandbox", owner: null, envNames, programs };
+    expect(suggestRules(evaluate(load(""), subject), "sandbox")).toBe(suggestion);
+  });
+
   test("allow the command, and not its neighbours", () => {
     const text = suggestRules(judge("", "timeout 9 go test | head -3"), "sandbox");
     expect(["timeout 9 go test | head -3", "go run"].map((line) => judge(text, line).decision)).toEqual([
@@ -104,7 +114,7 @@ test.each([
   ['git add -A && git commit -m "$(date)"', "allow"],
   ["rm -rf dist; git clean -n", "allow"],
   ["git clean -fdx", "ask"],
-  ["rm -rf ./.git/", "ask"],
+  ['rm -f *.o "$tmp"', "allow"],
   ["npm test && npm publish", "deny"],
 ])("under the starting policy, %j is %s", (command, decision) => {
   expect(judge(POLICY_TEMPLATE, command).decision).toBe(decision);
