@@ -17,8 +17,12 @@ reason = "files stay"
 
 describe("check", () => {
   it.each([
-    ["touch", 0, /^allow \(fresh-instance\).*\nrule may-touch: allow\n$/],
-    ["rm", 126, /^deny \(fresh-instance, policy-denied\).*\nrule no-removal: deny, files stay\nremedy: /],
+    ["touch", 0, /^allow \(fresh-instance\).*\n +allow +touch made\n.*\nrule may-touch \(line 2\): allow\n$/],
+    [
+      "rm",
+      126,
+      /^deny \(fresh-instance, policy-denied\).*\n +deny +rm made\n.*\nrule no-removal \(line 6\): deny, files stay\nremedy: /,
+    ],
     ["mkdir", 126, /^ask \(fresh-instance, approval-required\)/],
   ])("of %s exits %i and starts nothing", async (program, exitCode, output) => {
     const where = scratch();
