@@ -5,6 +5,7 @@ import { programNames } from "../policy/evaluate.js";
 import type { Policy } from "../policy/types.js";
 import { readApproval } from "./approval/ask.js";
 import type { Party } from "./ledger.js";
+import { withinDeadline } from "./parse-deadline.js";
 import type { CheckedRequest } from "./request.js";
 import type { Site } from "./site.js";
 import type { Survey } from "./view/survey.js";
@@ -94,7 +95,10 @@ export class Hearing {
       backend: this.#site.choice.evidence,
       view: survey.view,
       cwd,
-      programs: programNames(invocation).map((name) => [name, survey.program(name, folder, path)]),
+      programs: programNames(invocation, withinDeadline).map((name) => [
+        name,
+        survey.program(name, folder, path),
+      ]),
       executable: survey.executable(invocation, folder, path),
     };
   }

@@ -1,4 +1,4 @@
-import { analyse } from "./shell/analyse.js";
+import { analyse, type Deadline } from "./shell/analyse.js";
 import type { Findings, Step } from "./shell/findings.js";
 import { type Judgement, judgeCommand, judgeOther, STRICTNESS, strictest } from "./shell/judge.js";
 import { runsText } from "./shell/variables.js";
@@ -12,7 +12,7 @@ export function evaluate(policy: Policy, subject: Subject): Verdict {
   if (found.excess !== null) {
     const why = `The command ${found.excess}.`;
     const parts: Part[] = [{ text: "", words: [], decision: "deny", rule: null, why }];
-    return { decision: "deny", rules: [], message: why, parts };
+    return { decision: "deny", rules: [], message: why, parts, isBeyondAllow: true };
   }
   const judgements = stepsOf(policy, subject, found).map((step) =>
     step.kind === "command" ? judgeCommand(policy, subject, step, found) : judgeOther(policy, subject, step),
@@ -25,12 +25,13 @@ export function evaluate(policy: Policy, subject: Subject): Verdict {
   const rules = [...new Set(judgements.flatMap((judgement) => judgement.rules))]
     .map(summaryOf)
     .sort((left, right) => STRICTNESS[right.decision] - STRICTNESS[left.decision]);
-  return { decision: part.decision, rules, message, parts: partsOf(judgements) };
+  const isBeyondAllow = judgements.some((judged) => judged.isBeyondAllow && judged.part.decision !== "allow");
+  return { decision: part.decision, rules, message, parts: partsOf(judgements), isBeyondAllow };
 }
 
-/** The names to resolve for `Subject.programs`. */
-export function programNames(invocation: Invocation): string[] {
-  return [...analyse(invocation).names];
+/** The names to resolve for `Subject.programs`. `evaluate` reuses this analysis of the same object. */
+export function programNames(invocation: Invocation, deadline?: Deadline): string[] {
+  return [...analyse(invocation, undefined, deadline).names];
 }
 
 function stepsOf({ sandbox }: Policy, { envNames }: Subject, found: Findings): Step[] {

@@ -69,8 +69,17 @@ function doubtAbout(policy: Policy, subject: Subject, step: CommandStep, found: 
   const name = step.words[0]?.text ?? "";
   if (step.isBuiltin) return null;
   if (subject.programs.get(name)?.writable) return "the program is a file that commands can write";
-  if (!name.includes("/")) return found.changesPath ? "the script changes PATH" : null;
-  return !name.startsWith("/") && found.folders.length > 0 ? "the script changes folder" : null;
+  if (!name.includes("/") && found.changesPath) return "the script may change PATH";
+  if (found.folders.length === 0 || name.startsWith("/")) return null;
+  if (name.includes("/")) return "the script changes folder";
+  return couldHaveRelativePath(subject)
+    ? "the script changes folder, and PATH may have a relative entry"
+    : null;
+}
+
+/** An empty entry means the current folder, and bash expands a leading `~`. */
+function couldHaveRelativePath({ path, envNames }: Subject): boolean {
+  return path === undefined ? envNames.includes("PATH") : /(?:^|:)(?!\/)/.test(path);
 }
 
 function ruleMatches(

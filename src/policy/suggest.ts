@@ -2,13 +2,10 @@ import { printable } from "../printable.js";
 import { isProgramName, MAX_TEXT_LENGTH, MAX_WORDS } from "./bounds.js";
 import type { Part, Target, Verdict } from "./types.js";
 
-/** How the evaluator marks a command that no allow reaches, such as a program that the sandbox can write. */
-const BEYOND_ALLOW = "No allow covers it";
-
 /** Narrow allow rules for the parts that took the default. Null if some part is beyond any new rule. */
 export function suggestRules(verdict: Verdict, target: Target): string | null {
   const open = verdict.parts.filter((part) => part.decision !== "allow");
-  if (open.length === 0 || !open.every(couldBeAllowed)) return null;
+  if (verdict.isBeyondAllow || open.length === 0 || !open.every(couldBeAllowed)) return null;
   return [...new Set(open.map(({ words }) => ruleText(words, target)))].join("\n");
 }
 
@@ -18,12 +15,10 @@ export function ruleText(words: readonly string[], target: Target): string {
   return `[[rule]]\ndecision = "allow"\ncommand = [${words.map(quote).join(", ")}]\n${targetLine}`;
 }
 
-/** An allow loses to any rule that decided, and a relative path names a different file in each folder. */
-function couldBeAllowed({ rule, words, why }: Part): boolean {
+/** A relative path names a different file in each folder. */
+function couldBeAllowed({ words }: Part): boolean {
   const [program = ""] = words;
   return (
-    rule === null &&
-    !why.includes(BEYOND_ALLOW) &&
     isProgramName(program) &&
     (program.startsWith("/") || !program.includes("/")) &&
     words.length <= MAX_WORDS &&

@@ -90,6 +90,8 @@ export interface Subject {
   readonly envNames: readonly string[];
   /** By name, as `programNames` lists them. `null`: no such program. */
   readonly programs: ReadonlyMap<string, Program | null>;
+  /** The PATH that the command gets. A relative entry makes a name's meaning depend on the folder. */
+  readonly path?: string | undefined;
   /** Marks words whose real text is not at hand, such as redacted ones. They count as unknown. */
   readonly isOpaque?: (text: string) => boolean;
 }
@@ -120,4 +122,6 @@ export interface Verdict {
   readonly message: string;
   /** In the script's order. Of more than 256, the strictest are kept. */
   readonly parts: readonly Part[];
+  /** Some part is held back by what no new allow rule would change, such as a program that commands can write. */
+  readonly isBeyondAllow: boolean;
 }

@@ -42,6 +42,7 @@ test("every matching rule comes back, strictest first", () => {
     { decision: "ask", command: ["git", "pull"] },
   ];
   expect(judge({ rule }, ["git", "push", "secret"])).toEqual({
+    isBeyondAllow: true,
     decision: "deny",
     rules: [
       { id: "no-push", decision: "deny", reason: "ask a person" },

@@ -15,38 +15,49 @@ export interface Analysis {
   readonly names: readonly string[];
 }
 
+/** Bounds the time that `read` takes, by throwing `LimitExceeded`. Policy has no clock, so its caller brings this. */
+export type Deadline = (invocation: Invocation, read: () => Analysis) => Analysis;
+
+const NO_DEADLINE: Deadline = (_invocation, read) => read();
+
 const analyses = new WeakMap<Invocation, Analysis>();
 
 /** Everything that an invocation could run or change, as far as its text tells. */
-export function analyse(invocation: Invocation, isOpaque?: Scope["isOpaque"]): Analysis {
-  if (isOpaque !== undefined) return analyseAfresh(invocation, isOpaque);
-  const analysis = analyses.get(invocation) ?? analyseAfresh(invocation, undefined);
+export function analyse(
+  invocation: Invocation,
+  isOpaque?: Scope["isOpaque"],
+  deadline: Deadline = NO_DEADLINE,
+): Analysis {
+  if (isOpaque !== undefined) return analyseAfresh(invocation, isOpaque, deadline);
+  const analysis = analyses.get(invocation) ?? analyseAfresh(invocation, undefined, deadline);
   analyses.set(invocation, analysis);
   return analysis;
 }
 
-function analyseAfresh(invocation: Invocation, isOpaque: Scope["isOpaque"]): Analysis {
-  const found = new Findings();
+function analyseAfresh(invocation: Invocation, isOpaque: Scope["isOpaque"], deadline: Deadline): Analysis {
   try {
-    read(invocation, { found, depth: 0, isBash: true, functions: new Set(), isOpaque });
+    if ("command" in invocation && Buffer.byteLength(invocation.command) > MAX_SCRIPT_BYTES)
+      throw new LimitExceeded(`is larger than ${MAX_SCRIPT_BYTES} bytes`);
+    return deadline(invocation, () => {
+      const found = new Findings();
+      read(invocation, { found, depth: 0, isBash: true, functions: new Set(), isOpaque });
+      checkVariables(found);
+      return { found, names: namesIn(found) };
+    });
   } catch (error) {
     // The parser recurses, and some of its nesting is bounded only by the stack.
     const limit = error instanceof RangeError ? tooDeep() : error;
     if (!(limit instanceof LimitExceeded)) throw error;
-    found.steps.length = 0;
+    const found = new Findings();
     found.excess = limit.message;
     return { found, names: [] };
   }
-  checkVariables(found);
-  return { found, names: namesIn(found) };
 }
 
 function read(invocation: Invocation, scope: Scope): void {
   if ("argv" in invocation) {
     const words = invocation.argv.map((text) => obscured(literal(text), scope.isOpaque));
     readCommand({ words, lookup: "file", stdin: null, script: null }, scope);
-  } else if (Buffer.byteLength(invocation.command) > MAX_SCRIPT_BYTES) {
-    throw new LimitExceeded(`is larger than ${MAX_SCRIPT_BYTES} bytes`);
   } else {
     readScript(invocation.command, scope);
   }

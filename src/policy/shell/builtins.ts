@@ -2,7 +2,7 @@ import { deeper, type Findings, type Scope } from "./findings.js";
 import { couldBeOption, readOptions } from "./options.js";
 import { readScript } from "./script.js";
 import { assign, readArithmetic } from "./variables.js";
-import { ANYTHING, couldBe, isSingle, startOf, type Word } from "./word.js";
+import { ANYTHING, couldBe, isScriptFile, isSingle, startOf, type Word } from "./word.js";
 
 const setOf = (names: string): ReadonlySet<string> => new Set(names.split(" "));
 
@@ -40,6 +40,11 @@ function isUnderstood(name: string, args: readonly Word[], scope: Scope): boolea
       return run(operands, scope);
     case "trap":
       return /^-[lp]?$/.test(operands[0]?.text ?? "-") || run(operands.slice(0, 1), scope);
+    case ".":
+    case "source":
+      // Like `bash FILE`, it is not read. Unlike that, it can change what later names mean.
+      found.changesPath = true;
+      return operands[0] !== undefined && isScriptFile(operands[0]);
     case "cd":
     case "pushd":
     case "popd":
@@ -86,7 +91,9 @@ function isUnderstood(name: string, args: readonly Word[], scope: Scope): boolea
       });
     case "set": {
       const end = args.findIndex((word) => word.text === "--");
-      return (end < 0 ? args : args.slice(0, end)).every((word) => HARMLESS_MODES.test(word.text));
+      const modes = (end < 0 ? args : args.slice(0, end)).map(({ text }) => text);
+      if (modes.includes("-a")) found.effect("set -a", "exporting every variable");
+      return modes.every((mode) => HARMLESS_MODES.test(mode) || /^[-+]a$/.test(mode));
     }
     case "shopt":
       return args.every((word) => HARMLESS_SHOPT.test(word.text));

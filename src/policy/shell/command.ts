@@ -1,9 +1,9 @@
 import { basename } from "node:path/posix";
 import { BOOKKEEPING, BUILTINS, readBuiltin } from "./builtins.js";
 import { type CommandStep, deeper, type Scope, textOf } from "./findings.js";
-import { type Options, readOptions } from "./options.js";
+import { readOptions } from "./options.js";
 import type { Input } from "./redirect.js";
-import { readScript } from "./script.js";
+import { readShell } from "./shells.js";
 import { PROGRAMS } from "./table.js";
 import type { Word } from "./word.js";
 import { commandsOfFind, wrappedCommand } from "./wrappers.js";
@@ -37,8 +37,10 @@ export function readCommand(call: Call, scope: Scope): void {
     note(isBuiltin && BOOKKEEPING.has(name) ? "bookkeeping" : "program");
     if (isBuiltin) readBuiltin(name, args, text, scope);
     if (name !== "find") return;
+    // Each run of the command goes on from where the last one stopped reading.
+    const script = call.script && { ...call.script, isExact: false };
     for (const inner of commandsOfFind(args, text, found))
-      readCommand({ ...call, words: inner, lookup: "file" }, deeper(scope));
+      readCommand({ ...call, script, words: inner, lookup: "file" }, deeper(scope));
     return;
   }
 
@@ -47,8 +49,11 @@ export function readCommand(call: Call, scope: Scope): void {
   if (grammar.kind === "subcommands" || read.options.some(({ list }) => list === "queries")) {
     note(name === "command" && isBuiltin ? "bookkeeping" : "program");
   } else if (grammar.kind === "shell") {
-    note(has(read, "-c") ? "wrapper" : "program");
-    readShell(name, read, call, scope);
+    const at = found.steps.length;
+    note("program");
+    const step = found.steps[at];
+    if (readShell(name, read, call, scope) && step?.kind === "command")
+      found.steps[at] = { ...step, role: "wrapper" };
   } else {
     const inner = wrappedCommand(name, grammar, read, text, found);
     note(inner.length > 0 || name === "exec" ? grammar.kind : "program");
@@ -56,33 +61,4 @@ export function readCommand(call: Call, scope: Scope): void {
     if (inner.length > 0)
       readCommand({ ...call, words: inner, lookup: findsBuiltins ? "builtin" : "file" }, deeper(scope));
   }
-}
-
-function readShell(name: string, read: Options, { words, script }: Call, scope: Scope): void {
-  const unknown = (what: string): void => scope.found.unknown(textOf(words), what);
-  const inner = (): Scope => ({ ...deeper(scope), isBash: name === "bash", functions: new Set() });
-  const [operand] = read.rest;
-  const hasOddMode = read.options.some(
-    ({ name, value }) => name === "-o" && !/^(?:pipefail|errexit|nounset|xtrace)$/.test(value?.text ?? ""),
-  );
-  scope.found.usesShell = true;
-  if (read.isRisky || read.isUncertain || hasOddMode || operand?.text.startsWith("+"))
-    unknown("a shell with options that change how it reads");
-  if (operand?.known === false) unknown("a script that is not known until it runs");
-  else if (has(read, "-c")) {
-    if (name === "zsh" || name === "ksh") unknown("text in another shell's language");
-    readScript(operand?.text ?? "", inner());
-  } else if (
-    operand === undefined ||
-    has(read, "-s") ||
-    /(?:^|\/)(?:dev|proc|fd)\/|^stdin$/.test(operand.text)
-  ) {
-    // Even a heredoc is not certain: its commands can consume part of it, and so change the rest.
-    unknown("a shell that reads commands from its input");
-    if (script !== null) readScript(script, inner());
-  }
-}
-
-function has({ options }: Options, name: string): boolean {
-  return options.some((option) => option.name === name);
 }

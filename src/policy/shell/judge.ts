@@ -20,6 +20,8 @@ export interface Judgement {
   readonly rules: readonly Rule[];
   /** It passes without a rule, and so vouches for nothing. */
   readonly isNeutral: boolean;
+  /** No allow rule could cover it. */
+  readonly isBeyondAllow: boolean;
 }
 
 /** The strictest matching rule decides. What no rule covers takes the default. */
@@ -39,6 +41,7 @@ export function judgeCommand(
     message,
     rules,
     isNeutral: false,
+    isBeyondAllow: rule !== null || doubt !== null,
   });
 
   const candidates: Judgement[] = [];
@@ -76,6 +79,7 @@ export function judgeOther(policy: Policy, subject: Subject, { kind, text, what 
     message,
     rules: [],
     isNeutral: false,
+    isBeyondAllow: true,
   };
 }
 

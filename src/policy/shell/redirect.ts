@@ -9,8 +9,8 @@ const NOT_A_FILE: ReadonlySet<string> = new Set(["/dev/null", "/dev/stdout", "/d
 export interface Input {
   /** The file on standard input. */
   readonly stdin: Word | null;
-  /** The text on standard input. */
-  readonly script: string | null;
+  /** The text on standard input. It is not exact if bash expands it first, or might supply another. */
+  readonly script: { readonly text: string; readonly isExact: boolean } | null;
 }
 
 export function readRedirect(node: Redirection, { found, isBash, isOpaque }: Scope): void {
@@ -38,10 +38,21 @@ export function readRedirect(node: Redirection, { found, isBash, isOpaque }: Sco
 
 export function stdinOf(redirects: readonly Redirection[]): Input {
   const last = redirects.filter(({ operator }) => operator.startsWith("<")).at(-1);
-  if (last?.type === "HereDoc") return { stdin: null, script: last.body.text };
+  const isOnlyInput = redirects.every((redirect) => isForInput(redirect) === (redirect === last));
+  if (last?.type === "HereDoc") {
+    const text = last.operator === "<<-" ? last.body.text.replace(/(?<=^|\n)\t+/g, "") : last.body.text;
+    const isLiteral = /['"\\]/.test(last.delimiter?.text ?? "") || !/[$`\\]/.test(text);
+    return { stdin: null, script: { text, isExact: isOnlyInput && isLiteral } };
+  }
   const word = last?.target === undefined ? null : wordOf(last.target);
-  if (last?.type === "HereString") return { stdin: null, script: word?.known ? word.text : null };
+  if (last?.type === "HereString")
+    return { stdin: null, script: word?.known ? { text: word.text, isExact: isOnlyInput } : null };
   return { stdin: word, script: null };
+}
+
+function isForInput({ descriptor, operator }: Redirection): boolean {
+  if (descriptor === undefined) return operator.startsWith("<");
+  return descriptor.type !== "FileDescriptorVariable" && descriptor.value === 0;
 }
 
 function couldConnect(target: Word): boolean {

@@ -1,7 +1,7 @@
 import { readCommand } from "./command.js";
 import { wordOf } from "./expand.js";
 import { readExpression } from "./expression.js";
-import { deeper, MAX_DEPTH, type Scope, tooDeep } from "./findings.js";
+import { deeper, type Scope, tooDeep } from "./findings.js";
 import { readRedirect, stdinOf } from "./redirect.js";
 import { type Command, forEachChild, type ParsedScript, parse, type SyntaxNode } from "./syntax.js";
 import { assign, readArithmetic } from "./variables.js";
@@ -45,7 +45,6 @@ interface Place {
 export function readScript(source: string, scope: Scope): void {
   scope.found.spend(source.length);
   scope.found.usesShell = true;
-  checkOpenings(source);
   const script = parse(source);
   readErrors(script, source, scope);
   const functions = new Set(scope.functions);
@@ -61,15 +60,6 @@ export function readScript(source: string, scope: Scope): void {
     const { command, background } = statement;
     if (command.type === "Function" && !background && /^[\w-]+$/.test(command.name.text))
       functions.add(command.name.text);
-  }
-}
-
-/** The parser is slow on deep substitutions. Quotes are ignored here, so the bound is a generous one. */
-function checkOpenings(source: string): void {
-  let open = 0;
-  for (const [mark] of source.matchAll(/[$<>]\(|\)/g)) {
-    open = mark === ")" ? Math.max(0, open - 1) : open + 1;
-    if (open > 2 * MAX_DEPTH) throw tooDeep();
   }
 }
 

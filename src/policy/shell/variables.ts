@@ -53,7 +53,7 @@ export function checkVariables(found: Findings): void {
       found.unknown(name, "arithmetic on a variable that may hold text");
   }
   for (const name of found.lists) {
-    if (found.arrays.has(name) || isPreset(name) || name === "PIPESTATUS")
+    if (found.arrays.has(name) || FILLED.test(name) || /^(?:BASH|PIPESTATUS$|GROUPS$)/.test(name))
       found.unknown(name, "an array declared from text");
   }
 }

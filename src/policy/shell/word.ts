@@ -35,3 +35,9 @@ export function obscured(word: Word, isOpaque: ((text: string) => boolean) | und
 export function startOf(word: Word): string {
   return word.known ? word.text : (word.prefix ?? "");
 }
+
+/** Whether the word names a file, and not a stream whose text the request itself could supply. */
+export function isScriptFile({ text, known }: Word): boolean {
+  const isLiteral = known || /^~\/[\w./-]+$/.test(text);
+  return isLiteral && !/^-|(?:^|\/)(?:(?:dev|proc|fd)\/|(?:std(?:in|out|err)|\d+)$)/.test(text);
+}

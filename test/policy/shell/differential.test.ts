@@ -61,6 +61,9 @@ const FORMS = [
   "declare -a b='($(REC))'",
   "echo $((REC) )",
   "echo QUOTED | bash",
+  "bash <<< QUOTED",
+  "bash <<'F'\nREC\nREC\nF",
+  "bash <<'F'\nhead -c 1\n#REC\nF",
 ];
 
 const scripts = fc.array(fc.constantFrom(...FORMS), { minLength: 1, maxLength: 3 }).map(build);
