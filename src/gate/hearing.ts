@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { RequestFlow } from "../machine/drive.js";
 import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
+import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import { readApproval } from "./approval/ask.js";
 import type { Party } from "./ledger.js";
@@ -72,12 +73,14 @@ export class Hearing {
     const isHostFolder = ([name, value]: [string, string]): boolean =>
       HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
+    const environment = { ...this.#survey.environment, ...env };
     return {
       ...this.party,
       invocation,
       target,
       uid: this.#site.uid,
-      environment: { ...this.#survey.environment, ...env },
+      environment,
+      hasRelativePath: isRelativeSearchPath(environment.PATH ?? ""),
       envNames: Object.keys(env),
       stdin: stdin === null ? "none" : Buffer.isBuffer(stdin) ? "data" : "stream",
       timeoutMs,

@@ -1,8 +1,8 @@
-import { lstatSync, type Stats, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { DENY_ALL_POLICY } from "../policy/built-in.js";
 import { sha256 } from "../policy/digest.js";
 import type { Policy } from "../policy/types.js";
-import { exposureOf, type Step, wayTo } from "../store/exposure.js";
+import { exposureOf } from "../store/exposure.js";
 import { type PolicyOrigin, pinsFolder, readPin, readRevision } from "../store/pins.js";
 import { readPolicySource } from "../store/policy-source.js";
 
@@ -18,7 +18,7 @@ export interface CurrentPolicy {
 
 interface Source {
   readonly sha256: string;
-  readonly way: readonly Step[];
+  readonly exposure: string | null;
 }
 
 const UNTRUSTED: CurrentPolicy = Object.freeze({
@@ -38,7 +38,6 @@ export class PolicyInForce {
   #current: CurrentPolicy;
   /** How the source and the pins looked just before `#current` was read. Null: read them again. */
   #stamp: string | null = null;
-  #way: readonly Step[] = [];
 
   constructor(origin: PolicyOrigin, state: string) {
     this.sourcePath = origin.kind === "file" ? origin.path : null;
@@ -53,11 +52,10 @@ export class PolicyInForce {
   current(): CurrentPolicy {
     if (this.sourcePath === null) return this.#current;
     const stamp = stampOf([this.sourcePath, pinsFolder(this.#state)]);
-    if (stamp !== null && stamp === this.#stamp && this.#way.every(hasSameAccess)) return this.#current;
+    if (stamp !== null && stamp === this.#stamp) return this.#current;
 
     const source = readSource(this.sourcePath);
     this.#current = this.#compareWithPin(this.sourcePath, source);
-    this.#way = source?.way ?? [];
     // A read can fail for a passing reason that leaves no mark on the file.
     this.#stamp = source === null ? null : stamp;
     return this.#current;
@@ -68,7 +66,7 @@ export class PolicyInForce {
     if (pin === null) return UNTRUSTED;
     const held = this.#current.policy;
     const policy = held.digest === pin.digest ? held : readRevision(this.#state, pin.digest);
-    const exposure = source === null ? null : exposureOf(source.way);
+    const exposure = source?.exposure ?? null;
     return Object.freeze({
       policy,
       standing: source?.sha256 === pin.sourceSha256 && exposure === null ? "pinned" : "changed",
@@ -95,19 +93,9 @@ function stampOf(paths: readonly string[]): string | null {
   return stamps.includes(null) ? null : stamps.join(" ");
 }
 
-/** A folder's times change with every file made in it, so only its owner and mode are compared. */
-function hasSameAccess({ path, stats }: Step): boolean {
-  try {
-    const now: Stats = lstatSync(path);
-    return now.mode === stats.mode && now.uid === stats.uid && now.gid === stats.gid;
-  } catch {
-    return false;
-  }
-}
-
 function readSource(path: string): Source | null {
   try {
-    return { sha256: sha256(readPolicySource(path)), way: wayTo(path) };
+    return { sha256: sha256(readPolicySource(path)), exposure: exposureOf(path) };
   } catch {
     return null;
   }

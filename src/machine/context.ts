@@ -50,9 +50,9 @@ export function known<Key extends keyof Context>(context: Context, key: Key): No
 }
 
 export function applyRules(context: Context): Verdict {
-  const { invocation, target, owner, envNames } = context.request;
+  const { invocation, target, owner, envNames, hasRelativePath } = context.request;
   const programs = new Map(known(context, "observation").evidence.programs);
-  return evaluate(context.policy, { invocation, target, owner, envNames, programs });
+  return evaluate(context.policy, { invocation, target, owner, envNames, hasRelativePath, programs });
 }
 
 export function answerInForce(context: Context): "granted" | "denied" | null {

@@ -18,6 +18,8 @@ export interface ParsedRequest {
   readonly environment: Readonly<Record<string, string>>;
   /** The names in `environment` that the request itself set. */
   readonly envNames: readonly string[];
+  /** Kept apart, since a record holds no variable's value. */
+  readonly hasRelativePath: boolean;
   readonly stdin: "none" | "data" | "stream";
   readonly timeoutMs: number | null;
   readonly wait: boolean;

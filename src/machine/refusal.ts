@@ -62,7 +62,7 @@ export function refusalByRules(verdict: Verdict): Refusal {
   return verdict.decision === "ask"
     ? refusal("approval-required", {
         cause: verdict.message,
-        remedy: "Answer with `sallyport approve`, then send the request again; or add an allow rule.",
+        remedy: "Answer with `sallyport approve`, then send the request again.",
       })
     : refusal("policy-denied", {
         cause: verdict.message,

@@ -78,8 +78,12 @@ function doubtAbout(policy: Policy, subject: Subject, step: CommandStep, found: 
 }
 
 /** An empty entry means the current folder, and bash expands a leading `~`. */
-function couldHaveRelativePath({ path, envNames }: Subject): boolean {
-  return path === undefined ? envNames.includes("PATH") : /(?:^|:)(?!\/)/.test(path);
+export function isRelativeSearchPath(path: string): boolean {
+  return /(?:^|:)(?!\/)/.test(path);
+}
+
+function couldHaveRelativePath({ hasRelativePath, envNames }: Subject): boolean {
+  return hasRelativePath ?? envNames.includes("PATH");
 }
 
 function ruleMatches(

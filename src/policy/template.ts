@@ -32,7 +32,7 @@ not_match = ["git reset HEAD~1"]
 id = "git-clean"
 decision = "ask"
 command = ["git", "clean"]
-without_flags = ["-n", "--dry-run"]
+without_flags = ["-n", "-nd", "--dry-run"]
 reason = "deletes untracked files"
 
 [[rule]]

@@ -90,8 +90,8 @@ export interface Subject {
   readonly envNames: readonly string[];
   /** By name, as `programNames` lists them. `null`: no such program. */
   readonly programs: ReadonlyMap<string, Program | null>;
-  /** The PATH that the command gets. A relative entry makes a name's meaning depend on the folder. */
-  readonly path?: string | undefined;
+  /** Whether the command's PATH makes a name's meaning depend on the folder. Absent: if the request sets PATH. */
+  readonly hasRelativePath?: boolean | undefined;
   /** Marks words whose real text is not at hand, such as redacted ones. They count as unknown. */
   readonly isOpaque?: (text: string) => boolean;
 }

@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { codeOf, messageOf } from "../errors.js";
 import { invalidPolicy } from "../policy/problems.js";
-import { exposureOf, wayTo } from "./exposure.js";
+import { exposureOf } from "./exposure.js";
 
 const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 
@@ -22,11 +22,11 @@ export function readPolicySource(path: string): Buffer {
   }
 }
 
-/** Throws if other users could write the file at this absolute path, or put another in its place. */
+/** Throws if other users could write the file at this absolute path. */
 export function refuseIfExposed(path: string): void {
   let exposure: string | null;
   try {
-    exposure = exposureOf(wayTo(path));
+    exposure = exposureOf(path);
   } catch (error) {
     throw invalidPolicy(path, [{ message: `cannot tell who can write the policy: ${messageOf(error)}` }]);
   }

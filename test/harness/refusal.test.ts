@@ -10,6 +10,7 @@ import { traced } from "./trace.js";
 const CODES = [
   "policy-denied",
   "approval-required",
+  "approval-denied",
   "occupied-unqualified",
   "host-native-unqualified",
   "backend-unavailable",
@@ -28,6 +29,10 @@ const refusals = (peerPid) => `${HOLD}
   const cases = {
     "policy-denied": [{ default: "deny" }, (gate) => gate.run(touch)],
     "approval-required": [{ default: "ask" }, (gate) => gate.run(touch)],
+    "approval-denied": [{ default: "ask" }, async (gate) => {
+      await gate.deny((await gate.run(touch)).approvalId);
+      return gate.run(touch);
+    }],
     "occupied-unqualified": [allow, (gate) => gate.run({ ...touch, owner: "busy" })],
     "host-native-unqualified": [allow, (gate) => gate.run({ ...touch, target: "host" })],
     "backend-unavailable": [{ ...allow, sandbox: { backend: "container" } }, (gate) => gate.run(touch)],

@@ -1,11 +1,10 @@
-import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import koffi from "koffi";
 import { expect, test } from "vitest";
 import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { pinPolicy, trustPolicy } from "../../src/operator/pin.js";
-import { exposureOf, wayTo } from "../../src/store/exposure.js";
+import { exposureOf } from "../../src/store/exposure.js";
 import { groupAdmitsOthers, isPrivateGroup } from "../../src/store/private-group.js";
 import { DENY, scratch } from "../operator/scratch.js";
 
@@ -15,43 +14,22 @@ function written() {
   return place;
 }
 
-test.each([
-  ["path", 0o646, 0o644],
-  ["workspace", 0o757, 0o755],
-])(
-  "a %s that anyone can write is refused at first use, at trust and by a running gate",
-  async (key, open, closed) => {
-    const place = written();
-    const cause = `${place[key]} is writable by everyone`;
-    chmodSync(place[key], open);
-    await expect(pinPolicy({ ...place, policy: place.path })).rejects.toThrow(cause);
-    await expect(trustPolicy(place)).rejects.toThrow(cause);
+test("a file that anyone can write is refused at first use, at trust and by a running gate", async () => {
+  const place = written();
+  const cause = `${place.path} is writable by everyone`;
+  chmodSync(place.path, 0o646);
+  await expect(pinPolicy({ ...place, policy: place.path })).rejects.toThrow(cause);
+  await expect(trustPolicy(place)).rejects.toThrow(cause);
 
-    chmodSync(place[key], closed);
-    const inForce = new PolicyInForce(await pinPolicy({ ...place, policy: place.path }), place.state);
-    // Past the clock's tick, so that the answer is cached.
-    await sleep(80);
-    expect(inForce.current().standing).toBe("pinned");
-    chmodSync(place[key], open);
-    expect(inForce.current()).toMatchObject({
-      standing: "changed",
-      exposure: expect.stringContaining(cause),
-    });
-    chmodSync(place[key], closed);
-    expect(inForce.current().standing).toBe("pinned");
-  },
-);
-
-test("a folder that a link passes through counts, unless it is sticky", () => {
-  const { root, path } = written();
-  const shared = join(root, "shared");
-  mkdirSync(shared);
-  symlinkSync(path, join(shared, "middle"));
-  symlinkSync("shared/middle", join(root, "first"));
-  chmodSync(shared, 0o777);
-  expect(exposureOf(wayTo(join(root, "first")))).toContain(`${shared} is writable`);
-  chmodSync(shared, 0o1777);
-  expect(exposureOf(wayTo(join(root, "first")))).toBe(null);
+  chmodSync(place.path, 0o644);
+  const inForce = new PolicyInForce(await pinPolicy({ ...place, policy: place.path }), place.state);
+  // Past the clock's tick, so that the answer is cached.
+  await sleep(80);
+  expect(inForce.current().standing).toBe("pinned");
+  chmodSync(place.path, 0o646);
+  expect(inForce.current()).toMatchObject({ standing: "changed", exposure: expect.stringContaining(cause) });
+  chmodSync(place.path, 0o644);
+  expect(inForce.current().standing).toBe("pinned");
 });
 
 // Only root can give a file away, so the owner is changed in what was measured.
@@ -59,9 +37,8 @@ test.each([
   [{ uid: 54322 }, "belongs to UID 54322"],
   [{ gid: 54322, mode: 0o100664 }, "writable by group 54322"],
 ])("a file with %j is exposed", (change, cause) => {
-  const way = wayTo(written().path);
-  Object.assign(way.at(-1).stats, change);
-  expect(exposureOf(way)).toContain(cause);
+  const { path } = written();
+  expect(exposureOf(path, Object.assign(statSync(path), change))).toContain(cause);
 });
 
 test("a private group may write, but not through an ACL that names someone else", () => {

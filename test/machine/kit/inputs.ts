@@ -26,6 +26,7 @@ export function requestWith(parts: Partial<ParsedRequest> = {}): ParsedRequest {
     uid: 1000,
     environment: { PATH: "/usr/bin" },
     envNames: [],
+    hasRelativePath: false,
     stdin: "none",
     timeoutMs: null,
     wait: false,

@@ -1,6 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these strings are shell text
 import { expect, test } from "vitest";
 import { evaluate } from "../../../src/policy/evaluate.js";
+import { isRelativeSearchPath } from "../../../src/policy/match.js";
 import { parsePolicyObject } from "../../../src/policy/parse.js";
 
 const rule = [
@@ -44,7 +45,8 @@ test.each([
 });
 
 test("no allow covers a name that a relative PATH entry could find in another folder", () => {
-  const decide = (command, path) => judge("ask", command, { path }).decision;
+  const decide = (command, path) =>
+    judge("ask", command, { hasRelativePath: isRelativeSearchPath(path) }).decision;
   for (const path of [".:/bin", "/bin:", ":/bin", "node_modules/.bin:/bin", ""])
     expect([decide("cd sub && ls", path), decide("ls", path)]).toEqual(["ask", "allow"]);
   expect(decide("cd sub && ls", "/usr/bin:/bin")).toBe("allow");
