@@ -43,6 +43,10 @@ export class Expectations {
     this.that(value === undefined || typeof value === "boolean", field, "true or false", value);
   }
 
+  signal(value: unknown): asserts value is AbortSignal | undefined {
+    this.that(value === undefined || value instanceof AbortSignal, "signal", "an AbortSignal", value);
+  }
+
   error(message: string): SallyportError {
     return new SallyportError(this.#code, message);
   }

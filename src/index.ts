@@ -13,16 +13,19 @@ import { defaultStateFolder } from "./store/folder.js";
 import { openStore } from "./store/store.js";
 
 export { type ErrorCode, SallyportError } from "./errors.js";
+export type { Job, LogPage } from "./gate/jobs/types.js";
 export type {
   Answer,
   CheckResult,
   Diagnosis,
   Gate,
+  GateEvents,
   Handle,
   OnAsk,
   OwnerStatus,
   Request,
   RunResult,
+  StopResult,
 } from "./gate/types.js";
 export type { Mode } from "./machine/classify.js";
 export type { RefusalCode } from "./machine/refusal.js";

@@ -48,7 +48,7 @@ async function planOf({ workspace, state }, request) {
     const hearing = new Hearing(site, checkRequest(request));
     const cancellation = new Cancellation(undefined);
     await decide(site, hearing, cancellation);
-    const result = await launch(site, hearing, cancellation, false).result;
+    const result = await (await launch(site, hearing, cancellation, false)).result;
     if (result.exitCode !== 0) throw new Error(`The gate did not run the request: ${JSON.stringify(result)}`);
     return hearing.flow.context.plan;
   } finally {

@@ -8,6 +8,8 @@ export function exitStatusOf(result: RunResult, received: NodeJS.Signals | null)
   switch (result.status) {
     case "exited":
       return result.exitCode ?? EXIT.ownError;
+    case "running":
+      return 0;
     case "refused":
       return result.code === "cancelled" && received !== null ? signalStatus(received) : EXIT.refused;
     case "timed-out":

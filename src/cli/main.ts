@@ -16,6 +16,12 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["approvals", () => import("./commands/approvals.js")],
   ["approve", () => import("./commands/approve.js")],
   ["deny", () => import("./commands/deny.js")],
+  ["jobs", () => import("./commands/jobs.js")],
+  ["logs", () => import("./commands/logs.js")],
+  ["wait", () => import("./commands/wait.js")],
+  ["send", () => import("./commands/send.js")],
+  ["kill", () => import("./commands/kill.js")],
+  ["stop", () => import("./commands/stop.js")],
   ["owners", () => import("./commands/owners.js")],
   ["doctor", () => import("./commands/doctor.js")],
 ]);

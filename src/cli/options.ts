@@ -36,3 +36,8 @@ export function parseDurationMs(text: string, previous: unknown): number {
   if (durationMs === null) throw new InvalidArgumentError(`Expected ${DURATION_FORM}.`);
   return durationMs;
 }
+
+export function parseCount(text: string, previous: unknown): number {
+  if (!/^\d{1,15}$/.test(once(text, previous))) throw new InvalidArgumentError("Expected a whole number.");
+  return Number(text);
+}

@@ -1,4 +1,5 @@
 import { codeOf, messageOf } from "../errors.js";
+import type { RunResult } from "../gate/types.js";
 import { printable } from "../printable.js";
 import { EXIT } from "./exit-status.js";
 
@@ -51,4 +52,9 @@ export function warn(line: string): void {
 export function warnOf({ code, message, remedy }: Explained): void {
   if (message) warn(code ? `${code}: ${message}` : message);
   if (remedy) warn(`remedy: ${remedy}`);
+}
+
+export function printResult(result: RunResult, json: boolean | undefined): void {
+  if (json) printJson(result);
+  else for (const explained of [result, ...result.notices]) warnOf(explained);
 }

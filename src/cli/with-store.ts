@@ -1,4 +1,6 @@
 import { realpathSync } from "node:fs";
+import type { Desk } from "../gate/desk.js";
+import type { JobControl } from "../gate/jobs/control.js";
 import type { Store } from "../store/store.js";
 import { usageError } from "./failure.js";
 import type { CommonOptions } from "./options.js";
@@ -21,7 +23,29 @@ export async function withStore<Value>(
   }
 }
 
-function realWorkspace(path: string): string {
+/** For subcommands that look after entries. They work even when the policy is broken. */
+export function withDesk<Value>(
+  options: CommonOptions,
+  use: (desk: Desk, workspace: string | null) => Promise<Value>,
+): Promise<Value> {
+  return withStore(options, async (store, workspace) => {
+    const { openDesk, closeDesk } = await import("../gate/desk.js");
+    const desk = openDesk(store);
+    return use(desk, workspace).finally(() => closeDesk(desk));
+  });
+}
+
+export function withJobs<Value>(
+  options: CommonOptions,
+  use: (jobs: JobControl) => Promise<Value>,
+): Promise<Value> {
+  return withDesk(options, async (desk, workspace) => {
+    const { JobControl } = await import("../gate/jobs/control.js");
+    return use(new JobControl(desk, workspace));
+  });
+}
+
+export function realWorkspace(path: string): string {
   try {
     return realpathSync.native(path);
   } catch {

@@ -1,5 +1,6 @@
 import { conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
+import type { OwnerSnapshot } from "../machine/inputs.js";
 import { Hearing } from "./hearing.js";
 import type { CheckedRequest } from "./request.js";
 import type { Site } from "./site.js";
@@ -7,13 +8,12 @@ import type { CheckResult } from "./types.js";
 
 /** The machine of a real run, stopped before its commit. */
 export async function check(site: Site, request: CheckedRequest): Promise<CheckResult> {
-  const { ledger, workspace } = site;
   const hearing = new Hearing({ ...site, approver: null }, request);
   await site.store.database.reading(() => {
-    const owner = ledger.snapshot(workspace, request.owner, null, (lease) => ledger.isAlive(lease));
+    const owner = whenStarted(site.ledger.forecast(hearing.party, hearing.pinnedDigest));
     hearing.present(owner, false);
     // A request that would wait gets the answer that it would get at its turn.
-    if (hearing.flow.state === "queued") hearing.present({ ...owner, instance: null, queuedAhead: 0 }, false);
+    if (hearing.flow.state === "queued") hearing.present(atItsTurn(owner, hearing.pinnedDigest), false);
   });
 
   const { context } = hearing.flow;
@@ -41,4 +41,16 @@ export async function check(site: Site, request: CheckedRequest): Promise<CheckR
       ...lineOf(part.rule),
     })),
   };
+}
+
+/** A real request waits for a holder that is being started. */
+function whenStarted(owner: OwnerSnapshot): OwnerSnapshot {
+  const { instance, generation } = owner;
+  if (instance?.kept?.provenGeneration !== null) return owner;
+  return { ...owner, instance: { ...instance, kept: { ...instance.kept, provenGeneration: generation } } };
+}
+
+function atItsTurn({ instance, ...owner }: OwnerSnapshot, policyDigest: string | null): OwnerSnapshot {
+  const stays = instance?.kept && instance.policyDigest === policyDigest && !instance.stopping;
+  return { ...owner, instance: stays ? { ...instance, entries: instance.jobs } : null, queuedAhead: 0 };
 }

@@ -1,12 +1,13 @@
 import { mustWait } from "../machine/classify.js";
 import { conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
-import type { OwnerSnapshot } from "../machine/inputs.js";
 import { applyToApprovals } from "./approval/ask.js";
 import { awaitAnswer } from "./approval/await-answer.js";
 import type { Cancellation } from "./cancellation.js";
 import { decisionRecord } from "./decision-record.js";
 import type { Hearing } from "./hearing.js";
+import { whenOwnerIsReady } from "./instances/ready.js";
+import { registerJob } from "./jobs/hand-over.js";
 import { ABANDONED_IN_QUEUE } from "./outcomes.js";
 import type { Site } from "./site.js";
 
@@ -17,7 +18,9 @@ export async function decide(site: Site, hearing: Hearing, cancellation: Cancell
   try {
     await site.recovery.run();
     for (;;) {
-      await site.store.database.locked("FULL", () => decideUnderLock(site, hearing, cancellation.requested));
+      await whenOwnerIsReady(site, hearing, cancellation, () =>
+        decideUnderLock(site, hearing, cancellation.requested),
+      );
       hasWaited ||= flow.state === "queued";
       if (flow.state === "queued") await awaitTurn(site, hearing, cancellation);
       else if (flow.state === "awaiting") await awaitAnswer(site, hearing, cancellation);
@@ -38,7 +41,7 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void
   const { store, ledger } = site;
   const { flow, party } = hearing;
   const wasQueued = flow.state === "queued";
-  hearing.present(snapshotOf(site, hearing), cancelled);
+  hearing.present(ledger.snapshot(party), cancelled);
   const conclusion = conclusionOf(flow.state, flow.context);
 
   if (conclusion.state === "queued") {
@@ -50,21 +53,19 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void
   applyToApprovals(site, hearing, conclusion);
   store.journal.append(decisionRecord(site, flow.context, conclusion));
   if (conclusion.state !== "admitted") return;
-  ledger.admit(party, known(flow.context, "plan"));
+  const plan = known(flow.context, "plan");
+  ledger.admit(party, plan, site.choice.backend?.spec ?? "");
+  if (plan.background) registerJob(site, party, plan);
   for (const [key, value] of hearing.anchors) store.facts.fix(key, value);
 }
 
 /** Only peeks. The machine decides again, under the lock. */
 async function awaitTurn(site: Site, hearing: Hearing, cancellation: Cancellation): Promise<void> {
-  const { request } = hearing.flow.context;
-  let { owner } = known(hearing.flow.context, "observation");
-  while (mustWait(request, owner) && !cancellation.requested) {
-    await site.waitingRoom.pause(request.owner, request.id, cancellation);
+  const { flow, party } = hearing;
+  let { owner } = known(flow.context, "observation");
+  while (mustWait(flow.context, owner) && !cancellation.requested) {
+    await site.waitingRoom.pause(party.owner, party.id, cancellation);
     await site.recovery.run();
-    owner = await site.store.database.reading(() => snapshotOf(site, hearing));
+    owner = await site.store.database.reading(() => site.ledger.forecast(party, hearing.pinnedDigest));
   }
-}
-
-function snapshotOf({ ledger }: Site, { party }: Hearing): OwnerSnapshot {
-  return ledger.snapshot(party.workspace, party.owner, party.id);
 }

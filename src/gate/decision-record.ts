@@ -13,7 +13,7 @@ type Secrecy = Pick<Site, "store" | "secrets">;
 export function decisionRecord(site: Site, context: Context, conclusion: Conclusion): DecisionRecord {
   const { id, environment, invocation, ...request } = context.request;
   const { nowMs, evidence, ...observation } = known(context, "observation");
-  const { view, backend, ...aboutRequest } = evidence;
+  const { view, backend, isolation, ...aboutRequest } = evidence;
   return {
     kind: "decision",
     id,
@@ -29,6 +29,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
       evidence: {
         ...redactDerived(site, invocation, aboutRequest),
         backend,
+        isolation,
         view: "found" in view ? { found: site.store.journal.keepView(view.found) } : view,
       },
     },

@@ -26,12 +26,7 @@ export async function doctor(site: Site): Promise<Diagnosis[]> {
       ({ mounts }) => `The policy's paths make a view of ${mounts.length} mounts.`,
     ),
     await diagnoseFresh(probed),
-    {
-      name: "occupied-container",
-      status: "unavailable",
-      message: "A command cannot start beside another of the same owner.",
-      remedy: "Queue requests with `wait`.",
-    },
+    await diagnoseOccupied(site),
     { name: "host-native", status: "unavailable", message: "Commands cannot run on the host." },
   ];
 }
@@ -63,6 +58,23 @@ async function diagnoseFresh(site: Site): Promise<Diagnosis> {
     return { name, status: "ok", message: "Commands that the rules allow run in a sandbox." };
   }
   return { name, status: "problem", message, remedy };
+}
+
+async function diagnoseOccupied({ isolation, policy }: Site): Promise<Diagnosis> {
+  const name = "occupied-container";
+  const finding = await isolation.test({ afresh: true });
+  if ("obstacle" in finding) {
+    return { name, status: "unavailable", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
+  }
+  if (policy.current().policy.entry.occupied) {
+    return {
+      name,
+      status: "ok",
+      message: "An owner's commands share localhost, and cannot reach each other's processes.",
+    };
+  }
+  const message = "The isolation self-test passed, but the policy lets no command start beside another.";
+  return { name, status: "unavailable", message, remedy: "Set `entry.occupied = true`." };
 }
 
 function diagnoseFinding<T>(name: string, finding: Finding<T>, describe: (found: T) => string): Diagnosis {

@@ -1,47 +1,61 @@
+import { Readable } from "node:stream";
 import { SallyportError } from "../errors.js";
+import { Expectations } from "../expect.js";
+import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
 import { type Answering, answer, grantOf } from "./approval/answer.js";
+import { Calls } from "./calls.js";
 import { Cancellation } from "./cancellation.js";
 import { check } from "./check.js";
 import { decide } from "./decide.js";
 import { doctor } from "./doctor.js";
+import type { Started } from "./entry.js";
 import { Hearing } from "./hearing.js";
 import { holdErrors } from "./input.js";
-import { emptyStream, launch, type Started } from "./launch.js";
-import { type CheckedRequest, checkRequest } from "./request.js";
+import { stopOwner } from "./instances/stop.js";
+import { JobControl } from "./jobs/control.js";
+import { handleOfJob } from "./jobs/handle.js";
+import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
+import { watchJobEnds } from "./jobs/watcher.js";
+import { launch } from "./launch.js";
+import { ownerStatuses } from "./owner-status.js";
+import { type CheckedRequest, checkOwner, checkRequest } from "./request.js";
 import { closeSite, type Site } from "./site.js";
 import type {
   CheckResult,
   Diagnosis,
   Gate,
+  GateEvents,
   GrantOptions,
   Handle,
   OwnerStatus,
   Request,
   RunResult,
+  StopOptions,
+  StopResult,
 } from "./types.js";
 
-/** Requests that one gate may have queued or running. */
-const MAX_IN_FLIGHT: number = 16_384;
+const expect: Expectations = new Expectations("invalid-options");
 
 export class OpenGate implements Gate {
   readonly #site: Site;
-  /** Every call in progress, with the means to cut it short. */
-  readonly #inFlight: Map<Promise<unknown>, Cancellation | null> = new Map();
-  #closing: Promise<void> | null = null;
+  readonly #calls: Calls = new Calls();
+  readonly #jobs: JobControl;
+  #closed: Promise<void> | null = null;
 
   constructor(site: Site) {
     this.#site = site;
+    this.#jobs = new JobControl(site, site.workspace, this.#calls.closing);
   }
 
   check(request: Request): Promise<CheckResult> {
-    return this.#call(null, () => check(this.#site, checkRequest(request)));
+    return this.#calls.track(() => check(this.#site, checkRequest(request)));
   }
 
   async run(request: Request): Promise<RunResult> {
     const checked = checkRequest(request);
-    if (checked.stdin === "handle")
-      throw new SallyportError("invalid-request", "stdin: true needs start(), not run().");
+    if (checked.stdin === "handle" && !checked.background)
+      throw new SallyportError("invalid-request", "stdin: true needs start() or background.");
     return (await this.#enter(checked, new Cancellation(checked.signal), false)).result;
   }
 
@@ -49,53 +63,101 @@ export class OpenGate implements Gate {
     const checked = checkRequest(request);
     const cancellation = new Cancellation(checked.signal);
     const { stdout, stderr, ...started } = await this.#enter(checked, cancellation, true);
+    const job = checked.background ? await started.result : null;
+    if (job?.status === "running") return handleOfJob(this, job, checked.stdin === "handle");
+    const empty = (): Readable => Readable.from([], { objectMode: false });
     return {
       ...started,
-      stdout: stdout ?? emptyStream(),
-      stderr: stderr ?? emptyStream(),
+      stdout: stdout ?? empty(),
+      stderr: stderr ?? empty(),
       kill: () => cancellation.request(),
     };
   }
 
   approvals(): Promise<Approval[]> {
     const { store, workspace } = this.#site;
-    return this.#call(null, () => store.database.reading(() => store.approvals.pending(workspace)));
+    return this.#calls.track(() => store.database.reading(() => store.approvals.pending(workspace)));
   }
 
   approve(id: string, options: GrantOptions = {}): Promise<void> {
-    return this.#call(null, () => answer(this.#site.store, this.#answering(id), grantOf(options)));
+    return this.#calls.track(() => answer(this.#site.store, this.#answering(id), grantOf(options)));
   }
 
   deny(id: string): Promise<void> {
-    return this.#call(null, () => answer(this.#site.store, this.#answering(id), "denied"));
+    return this.#calls.track(() => answer(this.#site.store, this.#answering(id), "denied"));
+  }
+
+  jobs(): Promise<Job[]> {
+    return this.#calls.track(() => this.#jobs.list());
+  }
+
+  logs(id: string, options?: LogOptions): Promise<LogPage> {
+    return this.#calls.track(() => this.#jobs.page(id, options));
+  }
+
+  async *follow(id: string, options?: FollowOptions): AsyncGenerator<Buffer> {
+    const chunks = this.#jobs.follow(id, options);
+    while (!this.#calls.closing.aborted) {
+      const { done, value } = await this.#calls.track(() => chunks.next());
+      if (done) return;
+      yield value;
+    }
+  }
+
+  wait(id: string, options?: WaitOptions): Promise<RunResult> {
+    return this.#calls.track(() => this.#jobs.wait(id, options));
+  }
+
+  kill(id: string): Promise<RunResult> {
+    return this.#calls.track(() => this.#jobs.kill(id));
+  }
+
+  send(id: string, input: string | Uint8Array, options: SendOptions = {}): Promise<void> {
+    return this.#calls.track(() => {
+      const { policy, standing } = this.#site.policy.current();
+      return this.#jobs.send(id, input, options, standing === "pinned" ? policy.digest : null);
+    });
+  }
+
+  stop(owner: string, options: StopOptions = {}): Promise<StopResult> {
+    return this.#calls.track(() => {
+      checkOwner(owner);
+      expect.fields(options, "options", ["drain", "signal"]);
+      expect.flag(options.drain, "drain");
+      expect.signal(options.signal);
+      return withSignals([options.signal, this.#calls.closing], undefined, (signal) =>
+        stopOwner(this.#site, { workspace: this.#site.workspace, owner }, options.drain ?? false, signal),
+      );
+    });
+  }
+
+  on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void {
+    this.#calls.requireOpen();
+    expect.that(name === "job-ended", "event", '"job-ended"', name);
+    expect.that(typeof listener === "function", "listener", "a function", listener);
+    // Out of our own call, so that what a listener throws is the host's to handle.
+    const stopWatching = watchJobEnds(this.#site, this.#site.workspace, (job) =>
+      queueMicrotask(() => listener(job)),
+    );
+    const stop = (): void => {
+      stopWatching();
+      this.#calls.closing.removeEventListener("abort", stop);
+    };
+    this.#calls.closing.addEventListener("abort", stop);
+    return stop;
   }
 
   owners(): Promise<OwnerStatus[]> {
-    const { store, ledger, workspace } = this.#site;
-    const statusOf = (owner: string): OwnerStatus => {
-      const { mapped, generation, instance, queuedAhead } = ledger.snapshot(workspace, owner, null, (lease) =>
-        ledger.isAlive(lease),
-      );
-      return {
-        owner,
-        workspace,
-        mapped,
-        generation,
-        occupied: instance !== null,
-        entries: instance?.entries ?? 0,
-        queued: queuedAhead,
-      };
-    };
-    return this.#call(null, () => store.database.reading(() => store.owners.names(workspace).map(statusOf)));
+    return this.#calls.track(() => ownerStatuses(this.#site, this.#site.workspace));
   }
 
   doctor(): Promise<Diagnosis[]> {
-    return this.#call(null, () => doctor(this.#site));
+    return this.#calls.track(() => doctor(this.#site));
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#close();
-    return this.#closing;
+    this.#closed ??= this.#calls.close().then(() => closeSite(this.#site));
+    return this.#closed;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -106,45 +168,24 @@ export class OpenGate implements Gate {
     return { id, workspace: this.#site.workspace, via: "library" };
   }
 
-  async #close(): Promise<void> {
-    for (const cancellation of this.#inFlight.values()) cancellation?.request();
-    await Promise.allSettled(this.#inFlight.keys());
-    await closeSite(this.#site);
-  }
-
   /** Resolves at the launch, while the call counts as in flight until the result. */
   #enter(request: CheckedRequest, cancellation: Cancellation, streamed: boolean): Promise<Started> {
     const releaseInput = holdErrors(request.stdin);
     return new Promise((resolve, reject) => {
-      this.#call(cancellation, async () => {
+      const see = async (): Promise<void> => {
         const hearing = new Hearing(this.#site, request);
         await decide(this.#site, hearing, cancellation);
-        const started = launch(this.#site, hearing, cancellation, streamed);
+        const started = await launch(this.#site, hearing, cancellation, streamed);
         resolve(started);
         await started.result;
-      })
+      };
+      this.#calls
+        .track(see, cancellation)
         .catch(reject)
         .finally(() => {
           cancellation.release();
           releaseInput();
         });
     });
-  }
-
-  async #call<T>(cancellation: Cancellation | null, work: () => Promise<T>): Promise<T> {
-    if (this.#closing !== null) throw new SallyportError("gate-closed", "The gate is closed.");
-    if (this.#inFlight.size >= MAX_IN_FLIGHT) {
-      throw new SallyportError(
-        "invalid-request",
-        `This gate already has ${MAX_IN_FLIGHT} requests in progress.`,
-      );
-    }
-    const call = work();
-    this.#inFlight.set(call, cancellation);
-    try {
-      return await call;
-    } finally {
-      this.#inFlight.delete(call);
-    }
   }
 }

@@ -5,11 +5,14 @@ import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import { readApproval } from "./approval/ask.js";
+import { UNTESTED } from "./isolation.js";
 import type { Party } from "./ledger.js";
 import { withinDeadline } from "./parse-deadline.js";
 import type { CheckedRequest } from "./request.js";
 import type { Site } from "./site.js";
-import type { Survey } from "./view/survey.js";
+import type { Finder, Survey } from "./view/survey.js";
+
+type Sought = Pick<Evidence, "cwd" | "programs" | "executable">;
 
 /** `env: process.env` would point these at folders that a sandbox lacks. */
 const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
@@ -24,7 +27,9 @@ export class Hearing {
   readonly #site: Site;
   #standing: Observation["standing"];
   #survey: Survey;
-  #evidence: Evidence;
+  /** What was looked up, and in which kept instance. */
+  #sought: { readonly instanceId: string | null; readonly finder: Finder; readonly found: Sought } | null =
+    null;
 
   constructor(site: Site, request: CheckedRequest) {
     const { policy, standing } = site.policy.current();
@@ -34,11 +39,30 @@ export class Hearing {
     this.#standing = standing;
     this.#survey = this.#surveyUnder(policy);
     this.flow = new RequestFlow({ policy, request: this.#parsed() });
-    this.#evidence = this.#gather();
   }
 
   get anchors(): Survey["anchors"] {
     return this.#survey.anchors;
+  }
+
+  /** The digest of the policy in force, if one is. */
+  get pinnedDigest(): string | null {
+    return this.#standing === "pinned" ? this.flow.context.policy.digest : null;
+  }
+
+  /** Where the host finds the file that the command would find at `path`. */
+  onHost(path: string): string | null {
+    return (this.#sought?.finder ?? this.#survey).onHost(path);
+  }
+
+  /** Looks up the request's folder and programs. Called ahead, it spares the lock that work. */
+  seek(instanceId: string | null): Sought {
+    if (this.#sought?.instanceId !== instanceId) {
+      const folders = instanceId === null ? null : this.#site.choice.backend?.foldersOf(instanceId);
+      const finder = folders ? this.#survey.within(folders) : this.#survey;
+      this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
+    }
+    return this.#sought.found;
   }
 
   /** After a wait, everything is measured again. The request was made under one policy, and stays under it. */
@@ -47,17 +71,25 @@ export class Hearing {
     const isSame = policy.digest === this.flow.context.policy.digest;
     this.#standing = isSame ? standing : "changed";
     this.#survey = this.#surveyUnder(this.flow.context.policy);
-    this.#evidence = this.#gather();
+    this.#sought = null;
   }
 
   /** Has the machine decide. Call it in the transaction in which `owner` was read. */
   present(owner: OwnerSnapshot, cancelled: boolean): void {
-    const observation = {
+    const { store, choice, isolation, workspace } = this.#site;
+    const mayShare = this.party.owner !== null && this.flow.context.policy.entry.occupied;
+    const observation: Observation = {
       nowMs: Date.now(),
       cancelled,
       standing: this.#standing,
       owner,
-      evidence: this.#evidence,
+      runningJobs: this.request.background ? store.jobs.countRunning(workspace) : 0,
+      evidence: {
+        backend: choice.evidence,
+        isolation: mayShare ? isolation.evidence() : UNTESTED,
+        view: this.#survey.view,
+        ...this.seek(owner.instance?.kept?.id ?? null),
+      },
     };
     this.flow.send({ type: "LOCKED", observation });
     if (this.flow.state === "asking")
@@ -69,7 +101,7 @@ export class Hearing {
   }
 
   #parsed(): ParsedRequest {
-    const { invocation, target, stdin, timeoutMs, wait } = this.request;
+    const { invocation, target, stdin, timeoutMs, wait, background } = this.request;
     const isHostFolder = ([name, value]: [string, string]): boolean =>
       HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
@@ -85,24 +117,22 @@ export class Hearing {
       stdin: stdin === null ? "none" : Buffer.isBuffer(stdin) ? "data" : "stream",
       timeoutMs,
       wait,
+      background,
     };
   }
 
-  #gather(): Evidence {
-    const survey = this.#survey;
+  #seekWith(finder: Finder): Sought {
     const { invocation, environment } = this.flow.context.request;
-    const cwd = survey.cwd(this.request.cwd);
+    const cwd = finder.cwd(this.request.cwd);
     const folder = "found" in cwd ? cwd.found : this.#site.workspace;
     const path = environment.PATH ?? "";
     return {
-      backend: this.#site.choice.evidence,
-      view: survey.view,
       cwd,
       programs: programNames(invocation, withinDeadline).map((name) => [
         name,
-        survey.program(name, folder, path),
+        finder.program(name, folder, path),
       ]),
-      executable: survey.executable(invocation, folder, path),
+      executable: finder.executable(invocation, folder, path),
     };
   }
 }

@@ -1,10 +1,11 @@
 import type { OwnerSnapshot } from "../machine/inputs.js";
 import type { Plan } from "../machine/plan.js";
 import { type Lease, Leases } from "../spawn/linux/lease.js";
-import type { Undertaking } from "../store/entries.js";
-import type { OwnerKey } from "../store/owners.js";
+import type { Entry, Undertaking } from "../store/entries.js";
+import type { Instance, OwnerKey } from "../store/owners.js";
 import type { Outcome } from "../store/records.js";
 import type { Store } from "../store/store.js";
+import { provenGeneration, reasonToRetire } from "./instances/condition.js";
 
 export type Party = Omit<Undertaking, "lease">;
 
@@ -34,44 +35,92 @@ export class Ledger {
     return lease === this.#lease?.name || this.leases.isHeld(lease);
   }
 
-  /** The owner as it is stored. With `counts`, as it will be once what fails that test has been recovered. */
-  snapshot(
-    workspace: string,
-    owner: string | null,
-    id: string | null,
-    counts = (_lease: string): boolean => true,
-  ): OwnerSnapshot {
-    if (owner === null) return ONE_OFF;
-    const key: OwnerKey = { workspace, owner };
-    const { mapped, generation, instance } = this.#store.owners.find(key);
-    const entries =
-      instance === null ? 0 : this.#store.entries.ofOwner(key).filter(({ lease }) => counts(lease)).length;
-    const waiting = this.#store.queue.ahead(key, id).filter(({ lease }) => counts(lease));
-    return {
-      mapped,
-      generation,
-      instance: instance === null || entries === 0 ? null : { ...instance, entries },
-      queuedAhead: waiting.reduce((sum, { count }) => sum + count, 0),
-    };
+  /** The owner as it is stored. */
+  snapshot(party: Party): OwnerSnapshot {
+    return this.#snapshot(party, () => true);
   }
 
-  admit({ id, workspace, owner }: Party, { mode, generation, policyDigest, uid }: Plan): void {
-    this.#store.entries.add({ id, workspace, owner, lease: this.lease().name });
+  /** The owner as it will be once recovery has run, and an instance that is due has been retired. */
+  forecast(party: Party, policyDigest: string | null): OwnerSnapshot {
+    const owner = this.#snapshot(party, (lease) => this.isAlive(lease));
+    const stored = this.instanceOf(party);
+    if (stored === null || owner.instance === null) return owner;
+    return reasonToRetire(stored, owner.instance.entries, policyDigest) === null
+      ? owner
+      : { ...owner, instance: null };
+  }
+
+  instanceOf({ workspace, owner }: Omit<Party, "id">): Instance | null {
+    return owner === null ? null : this.#store.owners.find({ workspace, owner }).instance;
+  }
+
+  occupants(key: OwnerKey): Entry[] {
+    return this.#store.entries.ofOwner(key).filter(({ sandboxed }) => sandboxed);
+  }
+
+  admit(party: Party, plan: Plan, backend: string): void {
+    const { workspace, owner } = party;
+    const { mode, generation, policyDigest, uid, background, instance } = plan;
+    this.#store.entries.add({
+      ...party,
+      lease: this.lease().name,
+      sandboxed: mode !== "host-native",
+      background,
+    });
     if (owner === null || mode !== "fresh-instance") return;
-    this.#store.owners.openInstance({ workspace, owner }, generation, { policyDigest, uid });
+    const kept = instance && { ...instance, backend, holder: null };
+    const made = { policyDigest, uid, kept, usedAtMs: Date.now(), drainedBy: null, retiring: null };
+    this.#store.owners.setInstance({ workspace, owner }, generation, made);
+  }
+
+  /** Does nothing if the owner has no instance. */
+  amendInstance(key: OwnerKey, changes: Partial<Instance>): void {
+    const { generation, instance } = this.#store.owners.find(key);
+    if (instance !== null) this.#store.owners.setInstance(key, generation, { ...instance, ...changes });
   }
 
   /** Records how an entry or a queued request ended, unless that was done before. */
   settle({ id, workspace, owner }: Party, outcome: Outcome): void {
-    const { entries, queue, journal, owners } = this.#store;
+    const { entries, queue, journal, owners, jobs } = this.#store;
+    const entry = entries.find(id);
     if (!entries.remove(id) && !queue.leave(id)) return;
-    journal.append({ kind: "outcome", id, atMs: Date.now(), workspace, owner, ...outcome });
-    if (owner !== null && entries.ofOwner({ workspace, owner }).length === 0)
-      owners.closeInstance({ workspace, owner });
+    const atMs = Date.now();
+    const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
+    if (entry?.background) jobs.end(id, outcome, atMs, seq);
+    if (owner === null || !entry?.sandboxed) return;
+    const instance = this.instanceOf(entry);
+    if (instance?.kept || instance?.retiring) this.amendInstance({ workspace, owner }, { usedAtMs: atMs });
+    else owners.closeInstance({ workspace, owner });
   }
 
   close(): void {
     if (this.#lease !== null) this.leases.release(this.#lease);
     this.#lease = null;
+  }
+
+  #snapshot({ id, workspace, owner }: Party, counts: (lease: string) => boolean): OwnerSnapshot {
+    if (owner === null) return ONE_OFF;
+    const key: OwnerKey = { workspace, owner };
+    const { mapped, generation, instance } = this.#store.owners.find(key);
+    const waiting = this.#store.queue.ahead(key, id).filter(({ lease }) => counts(lease));
+    const queuedAhead = waiting.reduce((sum, { count }) => sum + count, 0);
+    const occupants = instance === null ? [] : this.occupants(key).filter(({ lease }) => counts(lease));
+    if (instance === null || (instance.kept === null && occupants.length === 0)) {
+      return { mapped, generation, instance: null, queuedAhead };
+    }
+    const { policyDigest, uid, kept, drainedBy, retiring } = instance;
+    return {
+      mapped,
+      generation,
+      instance: {
+        policyDigest,
+        uid,
+        entries: occupants.length,
+        jobs: occupants.filter(({ background }) => background).length,
+        stopping: retiring !== null || (drainedBy !== null && this.isAlive(drainedBy)),
+        kept: kept && { id: kept.id, provenGeneration: provenGeneration(kept) },
+      },
+      queuedAhead,
+    };
   }
 }

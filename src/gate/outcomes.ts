@@ -1,5 +1,7 @@
+import { codeOf, messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import type { Ending } from "../spawn/backend.js";
+import type { EndOrder } from "../store/entries.js";
 import type { FailureCode, Notice, Outcome } from "../store/records.js";
 
 /** Why the gate ended an entry. */
@@ -27,6 +29,30 @@ export const ABANDONED_IN_QUEUE: Outcome = withoutExit("failed", "abandoned", {
   remedy: "Send it again if it is still wanted.",
 });
 
+export function ordered(order: EndOrder): Interruption {
+  if (order === "killed") return KILLED;
+  return {
+    status: "killed",
+    code: "stopped",
+    message: `The command was ended because its ${order === "holder-lost" ? "instance was lost" : "owner was stopped"}.`,
+    remedy: "Send it again if it is still wanted. It will start in a new instance.",
+  };
+}
+
+export function launchFailure(error: unknown): Outcome {
+  return failure("launch-failed", {
+    cause: `The command could not be started: ${messageOf(error)}.`,
+    remedy:
+      codeOf(error) === "EMFILE"
+        ? "Raise `ulimit -n`, or run fewer commands at once."
+        : "Run `sallyport doctor`.",
+  });
+}
+
+export function outcomeAfter(interruption: Interruption, ending: Ending): Outcome {
+  return { ...interruption, ...exitAfterInterruption(ending), notices: [] };
+}
+
 export function timedOut(timeoutMs: number): Interruption {
   return {
     status: "timed-out",
@@ -46,7 +72,7 @@ export function outcomeOf(
   interruption: Interruption | null,
   diagnose: () => Obstacle,
 ): Outcome {
-  if (interruption !== null) return { ...interruption, ...exitAfterInterruption(ending), notices: [] };
+  if (interruption !== null) return outcomeAfter(interruption, ending);
   switch (ending.kind) {
     case "exited":
       return {
@@ -78,9 +104,8 @@ function leftoverNotices(count: number): Notice[] {
   return [
     {
       code: "leftovers-ended",
-      message: `The command left ${count === 1 ? "a process" : `${count} processes`} running, now ended.`,
-      remedy:
-        "No process outlives its entry. Keep a long-running command in the foreground of its own request.",
+      message: `The command left ${count === 1 ? "a process" : `${count} processes`} running, now ended. To keep a process running, start it with \`background\`.`,
+      remedy: "No process outlives its entry. Pass `background: true`, or `--background` to the CLI.",
     },
   ];
 }

@@ -8,7 +8,8 @@ import { ABANDONED_ENTRY, ABANDONED_IN_QUEUE } from "./outcomes.js";
 const KILL_WAIT_MS: number = 1000;
 const RETRY_PAUSE_MS: number = 1000;
 
-type Settlement = readonly [Party, Outcome];
+/** With a lease, it holds only while the entry is still under that one: a job's keeper may have taken it over. */
+type Settlement = readonly [Party & { readonly lease?: string }, Outcome];
 
 /** Brings the stored state back in line with the world. It ends and records; it never starts anything. */
 export class Recovery {
@@ -60,7 +61,10 @@ export class Recovery {
   async #write(settlements: readonly Settlement[]): Promise<void> {
     if (settlements.length === 0) return;
     await this.#store.database.locked("NORMAL", () => {
-      for (const [party, outcome] of settlements) this.#ledger.settle(party, outcome);
+      for (const [party, outcome] of settlements) {
+        const lease = party.lease && this.#store.entries.find(party.id)?.lease;
+        if (lease === undefined || lease === party.lease) this.#ledger.settle(party, outcome);
+      }
     });
     for (const settlement of settlements) this.#owed.delete(settlement);
   }

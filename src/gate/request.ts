@@ -18,7 +18,7 @@ const MAX_OUTPUT_BYTES: number = 256 * 1024 * 1024;
 
 const FIELDS: readonly (keyof Request)[] = [
   ...(["argv", "command", "owner", "target", "cwd", "env", "stdin"] as const),
-  ...(["timeoutMs", "signal", "wait", "maxOutputBytes"] as const),
+  ...(["timeoutMs", "signal", "wait", "background", "maxOutputBytes"] as const),
 ];
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
@@ -32,6 +32,7 @@ export interface CheckedRequest {
   readonly timeoutMs: number | null;
   readonly signal: AbortSignal | undefined;
   readonly wait: boolean;
+  readonly background: boolean;
   readonly maxOutputBytes: number;
 }
 
@@ -39,14 +40,18 @@ const expect: Expectations = new Expectations("invalid-request");
 
 export function checkRequest(request: Request): CheckedRequest {
   expect.fields(request, "request", FIELDS);
-  const { owner, target = "sandbox", cwd, timeoutMs, signal, wait } = request;
+  const { owner, target = "sandbox", cwd, timeoutMs, signal, wait, background } = request;
   const { maxOutputBytes = DEFAULT_OUTPUT_BYTES } = request;
   if (owner !== undefined) checkOwner(owner);
   expect.that(target === "sandbox" || target === "host", "target", '"sandbox" or "host"', target);
   if (cwd !== undefined) expect.text(cwd, "cwd", MAX_PATH_BYTES);
   if (timeoutMs !== undefined) expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
-  expect.that(signal === undefined || signal instanceof AbortSignal, "signal", "an AbortSignal", signal);
+  expect.signal(signal);
   expect.flag(wait, "wait");
+  expect.flag(background, "background");
+  if (background && request.stdin instanceof Readable) {
+    throw expect.error("stdin: a background job outlives a stream. Pass text, or true and then use send().");
+  }
   expect.integer(maxOutputBytes, "maxOutputBytes", 0, MAX_OUTPUT_BYTES);
   return {
     invocation: checkInvocation(request),
@@ -58,6 +63,7 @@ export function checkRequest(request: Request): CheckedRequest {
     timeoutMs: timeoutMs ?? null,
     signal,
     wait: wait ?? false,
+    background: background ?? false,
     maxOutputBytes,
   };
 }

@@ -1,32 +1,27 @@
 import { delimiter } from "node:path";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import type { PolicyOrigin } from "../store/pins.js";
-import { isSecretName } from "../store/redact.js";
 import type { Store } from "../store/store.js";
 import { type BackendChoice, chooseBackend } from "./backend-choice.js";
-import { Ledger } from "./ledger.js";
+import { closeDesk, type Desk, openDesk } from "./desk.js";
+import { Isolation } from "./isolation.js";
 import { PolicyInForce } from "./policy-in-force.js";
-import { Recovery } from "./recovery.js";
 import type { OnAsk } from "./types.js";
 import type { Setting } from "./view/survey.js";
 import { Surveyor } from "./view/surveyor.js";
 import { WaitingRoom } from "./waiting-room.js";
 
 /** What all requests to one gate share. Nothing is shared between gates. */
-export interface Site {
+export interface Site extends Desk {
   readonly workspace: string;
   readonly uid: number;
   readonly hostEnv: Readonly<NodeJS.ProcessEnv>;
-  readonly store: Store;
   readonly policy: PolicyInForce;
   readonly surveyor: Surveyor;
   readonly choice: BackendChoice;
   readonly approver: { readonly onAsk: OnAsk; readonly timeoutMs: number } | null;
-  readonly ledger: Ledger;
-  readonly recovery: Recovery;
+  readonly isolation: Isolation;
   readonly waitingRoom: WaitingRoom;
-  /** The host's own credentials, which are redacted wherever a command spells them out. */
-  readonly secrets: readonly string[];
 }
 
 export interface SiteOptions extends Pick<Setting, "workspace" | "workspaceName"> {
@@ -50,27 +45,26 @@ export async function openSite(
   });
   // The workspace counts even when this policy cannot write it: another gate's may.
   const writable = [workspace, ...surveyor.writableRoots(policy.current().policy)];
-  const candidate = findBubblewrap(hostEnv.PATH?.split(delimiter) ?? [], writable);
-  const ledger = new Ledger(store);
+  const candidate = findBubblewrap(hostEnv.PATH?.split(delimiter) ?? [], writable, store.folder);
+  const choice = await chooseBackend(store, candidate, { afresh: false });
+  const isolation = new Isolation(store, choice);
+  // A file may be trusted anew while the gate is open, and no request may cause the test.
+  if (policy.current().policy.entry.occupied || policy.sourcePath !== null)
+    await isolation.test({ afresh: false });
   return {
+    ...openDesk(store),
     workspace,
     uid: process.geteuid?.() ?? -1,
     hostEnv,
-    store,
     policy,
     surveyor,
-    choice: await chooseBackend(store, candidate, { afresh: false }),
+    choice,
+    isolation,
     approver,
-    ledger,
-    recovery: new Recovery(store, ledger),
     waitingRoom: new WaitingRoom(),
-    secrets: Object.entries(hostEnv).flatMap(([name, value]) => (value && isSecretName(name) ? [value] : [])),
   };
 }
 
-export async function closeSite({ recovery, choice, ledger, store }: Site): Promise<void> {
-  await recovery.close();
-  await choice.backend?.close();
-  await store.database.close();
-  ledger.close();
+export function closeSite(site: Site): Promise<void> {
+  return closeDesk(site, site.choice.backend);
 }

@@ -7,7 +7,7 @@ import { feed } from "./input.js";
 import { type Interruption, KILLED, outcomeOf, timedOut } from "./outcomes.js";
 import { Output } from "./output.js";
 import type { CheckedRequest } from "./request.js";
-import { watchView } from "./view/watch.js";
+import { type ViewWatch, watchView } from "./view/watch.js";
 
 const GRACE_MS: number = 2000;
 const STDERR_TAIL_BYTES: number = 2048;
@@ -18,10 +18,10 @@ export interface Charge {
   readonly request: Pick<CheckedRequest, "stdin" | "maxOutputBytes">;
   readonly cancellation: Cancellation;
   readonly streamed: boolean;
-  launch(): Launched;
+  launch(): Promise<Launched>;
 }
 
-/** Watches over one entry from its launch to its outcome. If the constructor throws, nothing was started. */
+/** Watches over one entry from its launch to its outcome. */
 export class Supervisor {
   readonly launched: Launched;
   readonly stdout: Output;
@@ -30,16 +30,31 @@ export class Supervisor {
   #interruption: Interruption | null = null;
   #stderrTail: Buffer = Buffer.alloc(0);
 
-  constructor({ plan, backend, request, cancellation, streamed, launch }: Charge) {
-    const watch = watchView(plan.view, (notice) => {
-      this.#interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0);
+  /** If it rejects, the command was not started. */
+  static async start(charge: Charge): Promise<Supervisor> {
+    let lose: (notice: Notice) => void = () => {};
+    const lost = new Promise<Notice>((resolve) => {
+      lose = resolve;
     });
+    const watch = watchView(charge.plan.view, lose);
     try {
-      this.launched = launch();
+      const supervisor = new Supervisor(charge, await charge.launch(), watch);
+      void lost.then((notice) =>
+        supervisor.interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0),
+      );
+      return supervisor;
     } catch (error) {
       watch.finish("");
       throw error;
     }
+  }
+
+  private constructor(
+    { plan, backend, request, cancellation, streamed }: Charge,
+    launched: Launched,
+    watch: ViewWatch,
+  ) {
+    this.launched = launched;
     this.stdout = new Output(this.launched.stdout, request.maxOutputBytes, streamed);
     this.stderr = new Output(this.launched.stderr, request.maxOutputBytes, streamed);
     this.launched.stderr.on("data", (chunk: Buffer) => {
@@ -47,7 +62,7 @@ export class Supervisor {
         -STDERR_TAIL_BYTES,
       );
     });
-    cancellation.listen(() => this.#interrupt(KILLED, GRACE_MS));
+    cancellation.listen(() => this.interrupt(KILLED));
     this.outcome = this.#awaitOutcome(plan, request, backend, (tail) => watch.finish(tail));
   }
 
@@ -58,12 +73,10 @@ export class Supervisor {
     finishWatch: (stderrTail: string) => Notice[],
   ): Promise<Outcome> {
     const limit =
-      timeoutMs === null
-        ? undefined
-        : setTimeout(() => this.#interrupt(timedOut(timeoutMs), GRACE_MS), timeoutMs);
+      timeoutMs === null ? undefined : setTimeout(() => this.interrupt(timedOut(timeoutMs)), timeoutMs);
     const stopFeeding = feed(this.launched.stdin, stdin, (error) => {
       // An early end of input could pass for the whole of it.
-      this.#interrupt(
+      this.interrupt(
         { ...KILLED, message: `The command was ended because its input failed: ${messageOf(error)}` },
         0,
       );
@@ -80,7 +93,7 @@ export class Supervisor {
   }
 
   /** The first cause is the one reported. A later one may still shorten the grace. */
-  #interrupt(interruption: Interruption, graceMs: number): void {
+  interrupt(interruption: Interruption, graceMs: number = GRACE_MS): void {
     if (this.launched.terminate(graceMs)) this.#interruption ??= interruption;
   }
 }

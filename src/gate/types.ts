@@ -4,6 +4,7 @@ import type { RefusalCode } from "../machine/refusal.js";
 import type { BackendName, Decision, MatchedRule, Part, Target } from "../policy/types.js";
 import type { Approval } from "../store/approvals.js";
 import type { FailureCode, Notice, Status } from "../store/records.js";
+import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 
 /** Give either `argv` or `command`. */
 export interface Request {
@@ -16,13 +17,15 @@ export interface Request {
   /** Relative to the workspace. */
   readonly cwd?: string | undefined;
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
-  /** With `start`, `true` opens the handle's `stdin`. */
+  /** With `start`, `true` opens the handle's `stdin`. For a job, it allows `send`. */
   readonly stdin?: string | Uint8Array | Readable | true | undefined;
   /** Counted from the launch. It can shorten the policy's limit, never extend it. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** Queue behind the owner's running command. */
   readonly wait?: boolean | undefined;
+  /** Start a job, which outlives the caller. The result is then `running`. */
+  readonly background?: boolean | undefined;
   /** How much of each stream the result keeps: half from its head, half from its tail. Default 1 MiB. */
   readonly maxOutputBytes?: number | undefined;
 }
@@ -61,7 +64,7 @@ export interface RunResult {
   readonly truncated: boolean;
   /** What happened around the command that its caller should know. */
   readonly notices: readonly Notice[];
-  /** These three explain every status but `exited`. */
+  /** These three explain every status but `exited` and `running`. */
   readonly code?: RefusalCode | FailureCode;
   /** Safe to show the agent. */
   readonly message?: string;
@@ -106,7 +109,29 @@ export interface OwnerStatus {
   /** Whether it has a live instance. */
   readonly occupied: boolean;
   readonly entries: number;
+  /** How many of the entries are background jobs. */
+  readonly jobs: number;
   readonly queued: number;
+}
+
+export interface StopOptions {
+  /** Take no more entries, and let the running ones end by themselves. */
+  readonly drain?: boolean | undefined;
+  /** Gives up a drain, and leaves the owner as it was. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface StopResult {
+  readonly owner: string;
+  /** False if there was nothing to stop, or the drain was given up. */
+  readonly stopped: boolean;
+  /** The ids of the entries that were ended. */
+  readonly ended: readonly string[];
+}
+
+export interface GateEvents {
+  /** For every job of the workspace, whoever started it. */
+  readonly "job-ended": Job;
 }
 
 /** One thing that `doctor` looked at. */
@@ -130,10 +155,25 @@ export interface Gate extends AsyncDisposable {
   approve(id: string, options?: GrantOptions): Promise<void>;
   /** Declines a pending approval, or takes back a grant. */
   deny(id: string): Promise<void>;
+  /** This workspace's jobs, oldest first. */
+  jobs(): Promise<Job[]>;
+  logs(id: string, options?: LogOptions): Promise<LogPage>;
+  /** A job's log as it grows, until the job ends. */
+  follow(id: string, options?: FollowOptions): AsyncIterable<Buffer>;
+  /** A job's result. It is `running` if the wait ended first. */
+  wait(id: string, options?: WaitOptions): Promise<RunResult>;
+  /** Ends a job, and gives its result. */
+  kill(id: string): Promise<RunResult>;
+  /** Writes to the stdin of a job that was started with `stdin: true`, and records the text. */
+  send(id: string, input: string | Uint8Array, options?: SendOptions): Promise<void>;
+  /** Ends an owner's entries, whichever process started them, and frees its instance. */
+  stop(owner: string, options?: StopOptions): Promise<StopResult>;
+  /** Returns what removes the listener. */
+  on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void;
   /** The named owners of this workspace. */
   owners(): Promise<OwnerStatus[]>;
   /** Probes this host afresh, and says what it can enforce. */
   doctor(): Promise<Diagnosis[]>;
-  /** Ends this gate's commands and cancels its queued requests. */
+  /** Ends this gate's commands and cancels its queued requests. Jobs and instances stay. */
   close(): Promise<void>;
 }

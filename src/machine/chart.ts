@@ -16,12 +16,14 @@ import { disqualify } from "./qualify.js";
 import {
   APPROVAL_DENIED,
   CANCELLED,
+  MAX_JOBS_PER_WORKSPACE,
   MAX_QUEUED_PER_OWNER,
   POLICY_CHANGED,
   POLICY_UNTRUSTED,
   QUEUE_FULL,
   type Refusal,
   refusalByRules,
+  TOO_MANY_JOBS,
 } from "./refusal.js";
 
 export type RequestActor = ActorRefFrom<typeof requestMachine>;
@@ -35,7 +37,9 @@ export const requestMachine = setup({
     policyChanged: ({ context }) => known(context, "observation").standing === "changed",
     queueFull: ({ context }) =>
       context.request.wait && known(context, "observation").owner.queuedAhead >= MAX_QUEUED_PER_OWNER,
-    mustWait: ({ context }) => mustWait(context.request, known(context, "observation").owner),
+    mustWait: ({ context }) => mustWait(context, known(context, "observation").owner),
+    tooManyJobs: ({ context }) =>
+      context.request.background && known(context, "observation").runningJobs >= MAX_JOBS_PER_WORKSPACE,
     unqualified: ({ context }) => context.refusal !== null,
     denied: ({ context }) => known(context, "verdict").decision === "deny",
     allowed: ({ context }) => known(context, "verdict").decision === "allow",
@@ -55,7 +59,7 @@ export const requestMachine = setup({
       };
     }),
     qualify: assign(({ context }) => ({
-      refusal: disqualify(known(context, "mode"), context.policy, known(context, "observation")),
+      refusal: disqualify(known(context, "mode"), context, known(context, "observation")),
     })),
     evaluate: assign(({ context }) => ({ verdict: applyRules(context) })),
     readApproval: assign(({ event }) => {
@@ -86,6 +90,7 @@ export const requestMachine = setup({
         { guard: "policyChanged", ...refuse(POLICY_CHANGED) },
         { guard: "queueFull", ...refuse(QUEUE_FULL) },
         { guard: "mustWait", target: "queued" },
+        { guard: "tooManyJobs", ...refuse(TOO_MANY_JOBS) },
         { target: "qualifying" },
       ],
     },

@@ -1,5 +1,5 @@
 import type { Target } from "../policy/types.js";
-import type { OwnerSnapshot, ParsedRequest } from "./inputs.js";
+import type { MachineInput, OwnerSnapshot } from "./inputs.js";
 
 export type Mode = "fresh-instance" | "occupied-container" | "host-native";
 
@@ -8,7 +8,14 @@ export function classify(target: Target, owner: OwnerSnapshot): Mode {
   return owner.instance === null ? "fresh-instance" : "occupied-container";
 }
 
-export function mustWait(request: ParsedRequest, owner: OwnerSnapshot): boolean {
+/** A server in the background may never end, so it is waited for only if nothing can start beside it. */
+export function mustWait(
+  { policy, request }: MachineInput,
+  { instance, queuedAhead }: OwnerSnapshot,
+): boolean {
   if (!request.wait || request.target === "host") return false;
-  return owner.instance !== null || owner.queuedAhead > 0;
+  if (queuedAhead > 0 || instance?.stopping) return true;
+  if (instance === null) return false;
+  const takesMore = instance.kept !== null && instance.policyDigest === policy.digest;
+  return instance.entries > (takesMore ? instance.jobs : 0);
 }

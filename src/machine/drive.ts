@@ -7,6 +7,8 @@ export type State = StateValueFrom<typeof requestMachine>;
 
 /** One request's machine, stepped synchronously. A fault inside it is thrown at the caller. */
 export class RequestFlow {
+  /** What it was sent since the last lock was taken. A new machine given the same comes to the same state. */
+  readonly events: MachineEvent[] = [];
   readonly #actor: RequestActor;
 
   constructor(input: MachineInput) {
@@ -26,6 +28,9 @@ export class RequestFlow {
 
   send(event: MachineEvent): void {
     if (this.#actor.getSnapshot().status !== "active") return;
+    // Each look at the locked owner starts from nothing.
+    if (event.type === "LOCKED") this.events.length = 0;
+    this.events.push(event);
     this.#actor.send(event);
     const snapshot = this.#actor.getSnapshot();
     if (snapshot.status === "error") throw snapshot.error;

@@ -23,6 +23,7 @@ export interface ParsedRequest {
   readonly stdin: "none" | "data" | "stream";
   readonly timeoutMs: number | null;
   readonly wait: boolean;
+  readonly background: boolean;
 }
 
 /** What the gate saw while it held the owner's lock. */
@@ -32,6 +33,8 @@ export interface Observation {
   readonly cancelled: boolean;
   readonly standing: "pinned" | "untrusted" | "changed";
   readonly owner: OwnerSnapshot;
+  /** In the whole workspace. Counted only for a background request. */
+  readonly runningJobs: number;
   readonly evidence: Evidence;
 }
 
@@ -48,10 +51,23 @@ export interface InstanceSnapshot {
   readonly policyDigest: string;
   readonly uid: number;
   readonly entries: number;
+  /** How many of the entries are background jobs. */
+  readonly jobs: number;
+  /** It is being stopped, and takes no more entries. */
+  readonly stopping: boolean;
+  /** `null`: it ends with its one entry. */
+  readonly kept: KeptSnapshot | null;
+}
+
+export interface KeptSnapshot {
+  readonly id: string;
+  /** The generation for which its live holder was started. `null`: no holder could be proven. */
+  readonly provenGeneration: number | null;
 }
 
 export interface Evidence {
   readonly backend: Finding<BackendEvidence>;
+  readonly isolation: Finding<IsolationEvidence>;
   readonly view: Finding<View>;
   readonly cwd: Finding<string>;
   /** Where each name that the request uses leads. */
@@ -83,6 +99,13 @@ export interface Obstacle {
 export interface BackendEvidence {
   readonly name: BackendName;
   readonly version: string;
+}
+
+/** A self-test showed that entries of one instance cannot reach each other's processes. */
+export interface IsolationEvidence {
+  /** Digests of the kernel, the backend's binaries and our version: at the test, and now. */
+  readonly testedOn: string;
+  readonly runningOn: string;
 }
 
 export interface Executable {

@@ -2,6 +2,7 @@ import { deepFreeze } from "../freeze.js";
 import type { BackendName, Invocation } from "../policy/types.js";
 import type { Mode } from "./classify.js";
 import type { Executable, Finding, MachineInput, Observation, ParsedRequest, View } from "./inputs.js";
+import { obstacleToSharing } from "./qualify-occupied.js";
 
 /** The final description of an entry. Having one grants nothing: a backend takes only an `Admission`. */
 export interface Plan {
@@ -18,13 +19,15 @@ export interface Plan {
   readonly timeoutMs: number | null;
   readonly generation: number;
   readonly policyDigest: string;
+  readonly background: boolean;
+  /** The kept instance that the entry makes or joins. `null`: it has a sandbox to itself. */
+  readonly instance: { readonly id: string; readonly idleTimeoutMs: number } | null;
 }
 
-export function makePlan(
-  { policy, request }: MachineInput,
-  mode: Mode,
-  { owner, evidence }: Observation,
-): Plan {
+export function makePlan(input: MachineInput, mode: Mode, observation: Observation): Plan {
+  const { policy, request } = input;
+  const { owner, evidence } = observation;
+  const instanceId = keptInstanceOf(input, mode, observation);
   return deepFreeze({
     id: request.id,
     mode,
@@ -39,7 +42,20 @@ export function makePlan(
     timeoutMs: shorter(request.timeoutMs, policy.limits.timeoutMs),
     generation: mode === "fresh-instance" ? owner.generation + 1 : owner.generation,
     policyDigest: policy.digest,
+    background: request.background,
+    instance: instanceId === null ? null : { id: instanceId, idleTimeoutMs: policy.entry.idleTimeoutMs },
   });
+}
+
+/** An instance is named after the request that made it. */
+function keptInstanceOf(
+  { policy, request }: MachineInput,
+  mode: Mode,
+  { owner, evidence }: Observation,
+): string | null {
+  if (mode === "occupied-container") return owner.instance?.kept?.id ?? null;
+  const isWanted = mode === "fresh-instance" && request.owner !== null && policy.entry.occupied;
+  return isWanted && obstacleToSharing(evidence) === null ? request.id : null;
 }
 
 function found<T>(finding: Finding<T>): T {

@@ -1,21 +1,25 @@
 import type { Policy } from "../policy/types.js";
 import type { Mode } from "./classify.js";
-import type { Evidence, Observation, Obstacle } from "./inputs.js";
+import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
+import { obstacleToJoining } from "./qualify-occupied.js";
 import { type Refusal, refusal } from "./refusal.js";
 
 /** Why this mode may not be entered, or `null` if it may. Qualifying admits nothing: the rules come next. */
-export function disqualify(mode: Mode, policy: Policy, { owner, evidence }: Observation): Refusal | null {
+export function disqualify(mode: Mode, input: MachineInput, observation: Observation): Refusal | null {
+  const { policy } = input;
+  const { owner, evidence } = observation;
   switch (mode) {
     case "host-native":
       return refusal("host-native-unqualified", {
         cause: "Commands cannot run on the host: there they could write the policy that governs them.",
         remedy: "Run the command in the sandbox, and widen its view with `sandbox.read` or `sandbox.write`.",
       });
-    case "occupied-container":
-      return refusal("occupied-unqualified", {
-        cause: "This owner is already running a command, and nothing may start beside it.",
-        remedy: "Queue the request with `wait`, or give it an owner of its own.",
-      });
+    case "occupied-container": {
+      const obstacle = owner.mapped ? MAPPED_OWNER : obstacleToJoining(input, observation);
+      return obstacle === null
+        ? disqualifySandbox(policy, evidence)
+        : refusal("occupied-unqualified", obstacle);
+    }
     case "fresh-instance":
       if (owner.mapped) return refusal("backend-unavailable", MAPPED_OWNER);
       if (owner.queuedAhead > 0 && !policy.entry.occupied) return refusal("occupied-unqualified", SPOKEN_FOR);

@@ -12,6 +12,7 @@ export type RefusalCode =
   | "policy-changed"
   | "cwd-unusable"
   | "queue-full"
+  | "too-many-jobs"
   | "cancelled";
 
 export interface Refusal {
@@ -23,6 +24,7 @@ export interface Refusal {
 }
 
 export const MAX_QUEUED_PER_OWNER: number = 1024;
+export const MAX_JOBS_PER_WORKSPACE: number = 64;
 
 export function refusal(code: RefusalCode, { cause, remedy }: Obstacle): Refusal {
   return { code, message: cause, remedy };
@@ -44,6 +46,12 @@ export const QUEUE_FULL: Refusal = {
   code: "queue-full",
   message: `${MAX_QUEUED_PER_OWNER} requests are already waiting for this owner.`,
   remedy: "Send fewer requests at once, or spread them over more owners.",
+};
+
+export const TOO_MANY_JOBS: Refusal = {
+  code: "too-many-jobs",
+  message: `${MAX_JOBS_PER_WORKSPACE} background jobs are already running in this workspace.`,
+  remedy: "See `sallyport jobs`, and end some with `sallyport kill`.",
 };
 
 export const APPROVAL_DENIED: Refusal = {

@@ -18,7 +18,7 @@ export function normalise(input: PolicyInput): Policy {
       unprotect: distinct(sandbox.unprotect),
     },
     limits: { timeoutMs: limits.timeout === undefined ? null : parseDuration(limits.timeout) },
-    entry: { occupied: entry.occupied ?? false },
+    entry: { occupied: entry.occupied ?? false, idleTimeoutMs: parseDuration(entry.idle_timeout ?? "15m") },
     host: { unconfined: host.unconfined ?? false },
     rules: rule.map(normaliseRule),
   };

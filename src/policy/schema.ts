@@ -89,7 +89,7 @@ export const policySchema: z.ZodType<PolicyInput> = table({
     unprotect: optionalList(oneOf("git-config", "git-hooks", "node-modules"), "protections"),
   }).optional(),
   limits: table({ timeout: duration.optional() }).optional(),
-  entry: table({ occupied: flag.optional() }).optional(),
+  entry: table({ occupied: flag.optional(), idle_timeout: duration.optional() }).optional(),
   host: table({ unconfined: flag.optional() }).optional(),
   rule: list(rule, "a list of rules ([[rule]] in TOML)", MAX_RULES).superRefine(checkUniqueIds).optional(),
   $schema: text("a path or URL").optional(),

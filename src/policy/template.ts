@@ -10,7 +10,7 @@ hide = [".env"]       # unreadable, even inside the workspace
 env = ["CI", "NODE_ENV", "NO_COLOR"]   # passed through from the caller
 
 [limits]
-timeout = "10m"
+timeout = "10m"       # for background jobs too
 
 [entry]
 occupied = true       # let an owner run several commands at once

@@ -32,7 +32,7 @@ export interface Policy {
     readonly unprotect: readonly Protection[];
   };
   readonly limits: { readonly timeoutMs: number | null };
-  readonly entry: { readonly occupied: boolean };
+  readonly entry: { readonly occupied: boolean; readonly idleTimeoutMs: number };
   readonly host: { readonly unconfined: boolean };
   readonly rules: readonly Rule[];
 }
@@ -65,7 +65,7 @@ export interface PolicyInput {
   readonly sandbox?: Partial<Policy["sandbox"]>;
   /** `timeout` is a duration such as "30s" or "10m". */
   readonly limits?: { readonly timeout?: string };
-  readonly entry?: Partial<Policy["entry"]>;
+  readonly entry?: { readonly occupied?: boolean; readonly idle_timeout?: string };
   readonly host?: Partial<Policy["host"]>;
   readonly rule?: readonly RuleInput[];
 }

@@ -5,17 +5,39 @@ import type { Lease } from "./linux/lease.js";
 import type { ProcessIdentity } from "./linux/processes.js";
 
 export interface Backend {
+  /** From this, `reviveBackend` makes the same backend in another process. */
+  readonly spec: string;
   /** Programs that the backend runs outside any confinement, which no command may be able to write. */
   readonly helpers: readonly string[];
   /** Changes whenever an earlier probe's answer may no longer hold. */
   fingerprint(): string;
   /** Tries a sandbox on this host. It depends on no request. */
   probe(): Promise<Finding<BackendEvidence>>;
-  /** Starts the admitted plan. If it throws, nothing was started. */
-  launch(admission: Admission, lease: Lease): Launched;
+  /** Tries whether two entries of one instance, under one UID, can reach each other's processes. */
+  testIsolation(): Promise<Finding<"passed">>;
+  /** Starts the admitted plan. If it rejects, the command was not started. */
+  launch(admission: Admission, custody: Custody): Promise<Launched>;
   /** Names the likely cause of an `unstarted` ending. */
   diagnose(stderr: string): Obstacle;
+  /** The generation for which this holder was started, or `null` if it is not provably alive. It only looks. */
+  prove(holder: string): number | null;
+  /** Where the host finds the /tmp and the home of a kept instance. `null`: it cannot. */
+  foldersOf(instanceId: string): InstanceFolders | null;
+  /** Frees a kept instance whose entries have ended. It may be called again after a crash. */
+  release(instanceId: string, holder: string | null): Promise<void>;
   close(): Promise<void>;
+}
+
+/** From the path inside a sandbox to the folder on the host. */
+export type InstanceFolders = ReadonlyMap<string, string>;
+
+/** What ties a launch to the stored state. */
+export interface Custody {
+  readonly lease: Lease;
+  /** The backend's own note of what holds the instance that an occupied entry joins. */
+  readonly holder: string | null;
+  /** Stores that note for a new instance. If this rejects, the instance is given up. */
+  recordHolder(holder: string): Promise<void>;
 }
 
 export interface Launched {

@@ -1,5 +1,6 @@
 import type { Database } from "./database.js";
 import type { OwnerKey } from "./owners.js";
+import type { Retirement } from "./records.js";
 
 /** A request that some process has undertaken to see through, for as long as it holds `lease`. */
 export interface Undertaking {
@@ -9,12 +10,22 @@ export interface Undertaking {
   readonly lease: string;
 }
 
+/** Why another process has asked for an entry to be ended. */
+export type EndOrder = "killed" | Retirement;
+
 export interface Entry extends Undertaking {
+  readonly sandboxed: boolean;
+  readonly background: boolean;
   /** The process whose death ends the entry, once it is known. */
   readonly root: { readonly pid: number; readonly startTicks: number } | null;
+  readonly ending: EndOrder | null;
 }
 
-type Row = Undertaking & { readonly root: string | null };
+type Row = Omit<Entry, "root" | "sandboxed" | "background"> & {
+  readonly root: string | null;
+  readonly sandboxed: number;
+  readonly background: number;
+};
 
 /** Admitted requests that have no outcome yet. */
 export class Entries {
@@ -24,8 +35,28 @@ export class Entries {
     this.#database = database;
   }
 
-  add({ id, workspace, owner, lease }: Undertaking): void {
-    this.#database.run("INSERT INTO entries VALUES (?, ?, ?, ?, NULL)", id, workspace, owner, lease);
+  add({ id, workspace, owner, lease, sandboxed, background }: Omit<Entry, "root" | "ending">): void {
+    const sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)";
+    this.#database.run(sql, id, workspace, owner, lease, Number(sandboxed), Number(background));
+  }
+
+  find(id: string): Entry | null {
+    const row = this.#database.get<Row>("SELECT * FROM entries WHERE id = ?", id);
+    return row === undefined ? null : entryOf(row);
+  }
+
+  /** False unless the entry was still under the lease `from`. */
+  transfer(id: string, from: string, to: string): boolean {
+    return this.#database.run("UPDATE entries SET lease = ? WHERE id = ? AND lease = ?", to, id, from) > 0;
+  }
+
+  /** The first order stands. */
+  orderEnd(id: string, order: EndOrder): void {
+    this.#database.run("UPDATE entries SET ending = coalesce(ending, ?) WHERE id = ?", order, id);
+  }
+
+  ordersUnder(lease: string): { id: string; ending: EndOrder }[] {
+    return this.#database.all("SELECT id, ending FROM entries WHERE lease = ? AND ending IS NOT NULL", lease);
   }
 
   setRoot(id: string, root: Entry["root"]): void {
@@ -52,5 +83,10 @@ export class Entries {
 }
 
 function entryOf(row: Row): Entry {
-  return { ...row, root: JSON.parse(row.root ?? "null") };
+  return {
+    ...row,
+    sandboxed: row.sandboxed !== 0,
+    background: row.background !== 0,
+    root: JSON.parse(row.root ?? "null"),
+  };
 }

@@ -20,7 +20,8 @@ export class Journal {
     this.#database = database;
   }
 
-  append(record: JournalRecord): void {
+  /** Returns the record's number. */
+  append(record: JournalRecord): number {
     const head = this.#database.get<{ seq: number; hash: string }>(
       "SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1",
     );
@@ -32,6 +33,7 @@ export class Journal {
       chainHash(head?.hash ?? GENESIS, seq, body),
       body,
     );
+    return seq;
   }
 
   /** Stores a view once, and returns the digest by which records name it. */

@@ -15,9 +15,16 @@ export const MIGRATIONS: readonly string[] = [
     mapped INTEGER NOT NULL, generation INTEGER NOT NULL, instance TEXT,
     PRIMARY KEY (workspace, owner)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX owners_with_instance ON owners (workspace, owner) WHERE instance IS NOT NULL;
   CREATE TABLE entries (
-    id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, lease TEXT NOT NULL, root TEXT
+    id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, lease TEXT NOT NULL,
+    sandboxed INTEGER NOT NULL, background INTEGER NOT NULL, root TEXT, ending TEXT
   ) STRICT, WITHOUT ROWID;
+  CREATE TABLE jobs (
+    id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, description TEXT NOT NULL,
+    stdin INTEGER NOT NULL, inputs INTEGER NOT NULL, outcome TEXT, endedAtMs INTEGER, endedSeq INTEGER
+  ) STRICT;
+  CREATE INDEX jobs_by_end ON jobs (workspace, endedSeq);
   CREATE TABLE queue (
     place INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
     workspace TEXT NOT NULL, owner TEXT NOT NULL, lease TEXT NOT NULL

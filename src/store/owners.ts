@@ -1,4 +1,5 @@
 import type { Database } from "./database.js";
+import type { Retirement } from "./records.js";
 
 export interface OwnerKey {
   readonly workspace: string;
@@ -8,6 +9,22 @@ export interface OwnerKey {
 export interface Instance {
   readonly policyDigest: string;
   readonly uid: number;
+  /** `null`: it ends with its one entry. */
+  readonly kept: Kept | null;
+  /** When it was made, or an entry last ended. */
+  readonly usedAtMs: number;
+  /** The lease of a process that waits for its entries to end, to stop it then. */
+  readonly drainedBy: string | null;
+  /** Once set, whoever finds the instance finishes its retirement. */
+  readonly retiring: Retirement | null;
+}
+
+export interface Kept {
+  readonly id: string;
+  readonly idleTimeoutMs: number;
+  /** The backend that made it, and that backend's note of what holds it. The note is `null` while it starts. */
+  readonly backend: string;
+  readonly holder: string | null;
 }
 
 export interface Owner {
@@ -46,7 +63,17 @@ export class Owners {
       .map(({ owner }) => owner);
   }
 
-  openInstance({ workspace, owner }: OwnerKey, generation: number, instance: Instance): void {
+  /** In every workspace, the longest unused first. */
+  withInstances(): (OwnerKey & { readonly instance: Instance })[] {
+    return this.#database
+      .all<OwnerKey & { instance: string }>(
+        "SELECT workspace, owner, instance FROM owners WHERE instance IS NOT NULL",
+      )
+      .map((row) => ({ ...row, instance: JSON.parse(row.instance) as Instance }))
+      .sort((left, right) => left.instance.usedAtMs - right.instance.usedAtMs);
+  }
+
+  setInstance({ workspace, owner }: OwnerKey, generation: number, instance: Instance): void {
     this.#database.run(
       `INSERT INTO owners VALUES (?, ?, 0, ?, ?)
        ON CONFLICT DO UPDATE SET generation = excluded.generation, instance = excluded.instance`,

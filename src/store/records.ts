@@ -1,14 +1,8 @@
 import type { Conclusion } from "../machine/conclusion.js";
-import type {
-  ApprovalEvidence,
-  BackendEvidence,
-  Evidence,
-  Finding,
-  Observation,
-  ParsedRequest,
-} from "../machine/inputs.js";
+import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
 
-export type JournalRecord = DecisionRecord | AnswerRecord | OutcomeRecord | ProbeRecord;
+export type JournalRecord =
+  DecisionRecord | AnswerRecord | OutcomeRecord | InputRecord | RetirementRecord | ProbeRecord;
 
 /** All that the machine was given, and what it concluded. For an admitted request, this is the intent. */
 export interface DecisionRecord {
@@ -53,13 +47,15 @@ export interface RecordedObservation extends Omit<Observation, "nowMs" | "eviden
   readonly evidence: Omit<Evidence, "view"> & { readonly view: Finding<string> };
 }
 
-export type Status = "exited" | "refused" | "timed-out" | "killed" | "failed" | "uncertain";
+/** Only a background job is ever `running`. */
+export type Status = "running" | "exited" | "refused" | "timed-out" | "killed" | "failed" | "uncertain";
 
 export type FailureCode =
   | "program-not-found"
   | "launch-failed"
   | "timed-out"
   | "killed"
+  | "stopped"
   | "protection-lost"
   | "sandbox-lost"
   | "abandoned";
@@ -73,7 +69,7 @@ export interface Notice {
 }
 
 export interface Outcome {
-  readonly status: Exclude<Status, "refused">;
+  readonly status: Exclude<Status, "refused" | "running">;
   readonly exitCode: number | null;
   readonly signal: "SIGTERM" | "SIGKILL" | null;
   readonly notices: readonly Notice[];
@@ -90,9 +86,34 @@ export interface OutcomeRecord extends Outcome {
   readonly owner: string | null;
 }
 
+/** Text written to a job's stdin. */
+export interface InputRecord {
+  readonly kind: "input";
+  /** The job's. */
+  readonly id: string;
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string | null;
+  readonly text: string;
+  readonly end: boolean;
+}
+
+export type Retirement = "stopped" | "idle" | "policy-changed" | "holder-lost" | "crowded-out";
+
+/** The end of an instance, other than that of one which ends with its only entry. */
+export interface RetirementRecord {
+  readonly kind: "retirement";
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string;
+  readonly generation: number;
+  readonly reason: Retirement;
+}
+
 export interface ProbeRecord {
   readonly kind: "probe";
   readonly atMs: number;
+  readonly subject: "backend" | "isolation";
   readonly fingerprint: string;
-  readonly finding: Finding<BackendEvidence>;
+  readonly finding: Finding<unknown>;
 }

@@ -4,6 +4,7 @@ import { Entries } from "./entries.js";
 import { Facts } from "./facts.js";
 import { databaseFailure } from "./failure.js";
 import { openStateFolder } from "./folder.js";
+import { Jobs } from "./jobs.js";
 import { Journal } from "./journal.js";
 import { redactionKey } from "./key.js";
 import { Owners } from "./owners.js";
@@ -18,6 +19,7 @@ export interface Store {
   readonly journal: Journal;
   readonly owners: Owners;
   readonly entries: Entries;
+  readonly jobs: Jobs;
   readonly queue: Queue;
   readonly approvals: Approvals;
   readonly facts: Facts;
@@ -34,6 +36,7 @@ export async function openStore(path: string): Promise<Store> {
       journal: new Journal(database),
       owners: new Owners(database),
       entries: new Entries(database),
+      jobs: new Jobs(database),
       queue: new Queue(database),
       approvals: new Approvals(database, folder),
       facts: new Facts(database),

@@ -52,7 +52,7 @@ describe("owners", () => {
     await waitFor(async () => (await owners())[0].queued === 2);
     cancelled.child.kill("SIGINT");
     expect(await cancelled).toMatchObject({ exitCode: 130, stdout: "" });
-    expect((await runCli(where, ["owners"])).stdout).toMatch(/^one +ordinary +occupied +1 +1 +1$/m);
+    expect((await runCli(where, ["owners"])).stdout).toMatch(/^one +ordinary +occupied +1 +1 +0 +1$/m);
 
     occupant.child.stdin.end();
     expect(await patient).toMatchObject({ exitCode: 0, stdout: "my turn\n" });

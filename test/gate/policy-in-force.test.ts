@@ -115,7 +115,8 @@ test.each([
 ])("a second edit within one tick of %s is seen (mocked times)", async (_tick, ctimeMs, laterMs) => {
   const { inForce, path } = await pinned();
   const frozen = Object.assign(statSync(path, { bigint: true }), { ctimeMs, ctimeNs: ctimeMs * 1_000_000n });
-  statSync.mockReturnValue(frozen);
+  const plain = statSync(path);
+  statSync.mockImplementation((_path, options) => (options?.bigint ? frozen : plain));
   vi.setSystemTime(Number(ctimeMs) + laterMs);
   expect(inForce.current().standing).toBe("pinned");
   writeFileSync(path, SAME_SIZE);

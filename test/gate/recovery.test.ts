@@ -68,10 +68,14 @@ test("an entry from an earlier boot is freed, and its PID is left alone", async 
   const database = new Sqlite(join(state, "state.db"));
   database
     .prepare(
-      "INSERT INTO entries (id, workspace, owner, lease, root) VALUES ('old', ?, 'a', 'other-boot.x', ?)",
+      "INSERT INTO entries (id, workspace, owner, lease, root, sandboxed, background) VALUES ('old', ?, 'a', 'other-boot.x', ?, 1, 0)",
     )
     .run(workspace, root);
-  database.exec(`UPDATE owners SET instance = '{"policyDigest":"","uid":0}'`).close();
+  database
+    .exec(
+      `UPDATE owners SET instance = '{"policyDigest":"","uid":0,"kept":null,"retiring":null,"drainedBy":null}'`,
+    )
+    .close();
 
   const before = records();
   expect((await gate.check({ owner: "a", argv: ["true"] })).decision).toBe("allow");

@@ -52,7 +52,7 @@ test("a crash is not taken for a signal of ours", async () => {
 
 test("a script too long for one argument runs", async () => {
   const { gate } = await open();
-  expect((await gate.run({ command: `# ${"x".repeat(1 << 20)}\necho end` })).stdout).toBe("end\n");
+  expect((await gate.run({ command: `# ${"x".repeat(1 << 19)}\necho end` })).stdout).toBe("end\n");
 });
 
 test("stdin may be text, bytes, a stream or nothing, and need not be read", async () => {

@@ -60,8 +60,12 @@ export const retriesAsFresh = withStates({
   },
 });
 
-export const takesAnyBackend = withAction("qualify", ({ mode, policy, observation }) => ({
-  refusal: disqualify(mode, { ...policy, sandbox: { ...policy.sandbox, backend: "auto" } }, observation),
+export const takesAnyBackend = withAction("qualify", ({ mode, policy, request, observation }) => ({
+  refusal: disqualify(
+    mode,
+    { request, policy: { ...policy, sandbox: { ...policy.sandbox, backend: "auto" } } },
+    observation,
+  ),
 }));
 
 export const widensView = withAction("plan", (context) => ({
@@ -92,6 +96,8 @@ function afterRules(effect) {
   });
 }
 
-function isOnlyOccupied({ mode, policy, observation }) {
-  return mode === "occupied-container" && disqualify("fresh-instance", policy, observation) === null;
+function isOnlyOccupied({ mode, policy, request, observation }) {
+  return (
+    mode === "occupied-container" && disqualify("fresh-instance", { policy, request }, observation) === null
+  );
 }

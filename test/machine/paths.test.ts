@@ -4,7 +4,7 @@ import { getShortestPaths } from "xstate/graph";
 import { transitionsOf } from "../../scripts/state-diagram.js";
 import { requestMachine } from "../../src/machine/chart.js";
 import { RequestFlow } from "../../src/machine/drive.js";
-import { MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
+import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
 import { normalise } from "../../src/policy/normalise.js";
 import { withStates } from "./broken-machines.js";
 import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./kit/inputs.js";
@@ -12,6 +12,7 @@ import { approvalWith, instanceWith, MISSING, observationWith, requestWith } fro
 const OBSERVATIONS = [
   {},
   { cancelled: true },
+  { runningJobs: MAX_JOBS_PER_WORKSPACE },
   { standing: "untrusted" },
   { standing: "changed" },
   { owner: { queuedAhead: MAX_QUEUED_PER_OWNER } },
@@ -31,7 +32,7 @@ const EVENTS = [
 ];
 
 const INPUTS = ["allow", "ask", "deny"].flatMap((decision) =>
-  [{ wait: true }, { wait: false }, { target: "host" }].map((parts) => ({
+  [{ wait: true }, { background: true }, { target: "host" }].map((parts) => ({
     policy: normalise({ default: decision }),
     request: requestWith(parts),
   })),

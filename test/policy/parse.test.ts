@@ -63,7 +63,7 @@ describe("a valid policy", () => {
         unprotect: ["git-config"],
       },
       limits: { timeoutMs: 600_000 },
-      entry: { occupied: true },
+      entry: { occupied: true, idleTimeoutMs: 900_000 },
       host: { unconfined: true },
       rules: [
         {
@@ -81,7 +81,7 @@ describe("a valid policy", () => {
 
   test("that is empty asks, and its digest is that of its canonical JSON", () => {
     const canonical =
-      '{"default":"ask","entry":{"occupied":false},"host":{"unconfined":false},"limits":{"timeoutMs":null},"rules":[],' +
+      '{"default":"ask","entry":{"idleTimeoutMs":900000,"occupied":false},"host":{"unconfined":false},"limits":{"timeoutMs":null},"rules":[],' +
       '"sandbox":{"backend":"auto","env":[],"hide":[],"network":[],"read":[],"unprotect":[],"write":["."]}}';
     const digest = createHash("sha256").update(canonical).digest("hex");
     expect(parsePolicyText("", "p.toml")).toEqual({ digest, ...JSON.parse(canonical) });
@@ -113,7 +113,7 @@ describe("a valid policy", () => {
     expect(parsePolicyObject({ default: "allow", entry: { occupied: true } })).toEqual(BUILT_IN_POLICY);
     expect(parsePolicyText(POLICY_TEMPLATE, "p.toml")).toMatchObject({
       default: "allow",
-      entry: { occupied: true },
+      entry: { occupied: true, idleTimeoutMs: 900_000 },
     });
   });
 });
@@ -148,7 +148,7 @@ describe("an invalid policy", () => {
       'p.toml:1: default: expected one of "allow", "ask", "deny", got "Allow" (did you mean "allow"?)',
     ],
     ['[entry]\n\noccupied = "yes"', 'p.toml:3: entry.occupied: expected true or false, got "yes"'],
-    ["\nentry.colour = 1", "p.toml:2: entry.colour: unknown key; expected one of occupied"],
+    ["\nentry.colour = 1", "p.toml:2: entry.colour: unknown key; expected one of occupied, idle_timeout"],
     ["sandbox = 2024-01-01", "p.toml:1: sandbox: expected a table, got a date"],
     ['[sandbox]\nread = [\n"a",\n7,\n]', "p.toml:4: sandbox.read[1]: expected a path, got 7"],
     ['[sandbox]\nhide = ".env"', 'p.toml:2: sandbox.hide: expected a list of paths, got ".env"'],
@@ -208,7 +208,10 @@ describe("an invalid policy", () => {
       '{"rule": [\n{"command": ["a"]}]}',
       'p.json:2: rule[0].decision: expected one of "allow", "ask", "deny", got nothing',
     ],
-    ['{"entry": {"__proto__": {}}}', "p.json:1: entry.__proto__: unknown key; expected one of occupied"],
+    [
+      '{"entry": {"__proto__": {}}}',
+      "p.json:1: entry.__proto__: unknown key; expected one of occupied, idle_timeout",
+    ],
     ['{"default": "ask",\n}', 'p.json:2: not valid JSON: property name expected, at "}"'],
     ["{\n// note\n}", 'p.json:2: not valid JSON: invalid comment token, at "// note"'],
     ["", "p.json:1: not valid JSON: value expected, at the end of the file"],

@@ -3,9 +3,15 @@ import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withStore } from "../with-store.js";
 
+const HELP: string = `
+Examples:
+  sallyport approvals
+  sallyport approvals --workspace . --json`;
+
 export function define(command: Command): void {
   command
     .description("show the commands that wait for approval, in every workspace unless one is named")
+    .addHelpText("after", HELP)
     .action(list);
 }
 

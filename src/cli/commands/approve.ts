@@ -9,6 +9,11 @@ interface ApproveOptions extends CommonOptions {
   readonly until?: Date;
 }
 
+const HELP: string = `
+Examples:
+  sallyport approve ID
+  sallyport approve ID --for 2h`;
+
 export function define(command: Command): void {
   command
     .description("grant a pending approval, so that the same request goes through once")
@@ -19,6 +24,7 @@ export function define(command: Command): void {
         .argParser(parseTime)
         .conflicts("for"),
     )
+    .addHelpText("after", HELP)
     .action(approve);
 }
 

@@ -17,10 +17,16 @@ async function list(options: CommonOptions): Promise<void> {
   const owners = await withGate(options, (gate) => gate.owners());
   if (options.json) printJson(owners);
   else if (owners.length === 0) print("This workspace has no named owners.");
-  else printTable([["OWNER", "KIND", "STATE", "GENERATION", "ENTRIES", "QUEUED"], ...owners.map(rowOf)]);
+  else
+    printTable([["OWNER", "KIND", "STATE", "GENERATION", "ENTRIES", "JOBS", "QUEUED"], ...owners.map(rowOf)]);
 }
 
-function rowOf({ owner, mapped, occupied, generation, entries, queued }: OwnerStatus): string[] {
-  const counts = [generation, entries, queued].map(String);
-  return [owner, mapped ? "mapped" : "ordinary", occupied ? "occupied" : "free", ...counts];
+function rowOf({ owner, mapped, occupied, generation, entries, jobs, queued }: OwnerStatus): string[] {
+  const counts = [generation, entries, jobs, queued].map(String);
+  return [
+    owner,
+    mapped ? "mapped" : "ordinary",
+    occupied ? (entries > 0 ? "occupied" : "idle") : "free",
+    ...counts,
+  ];
 }

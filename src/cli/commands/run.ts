@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { exitStatusOf } from "../exit-status.js";
+import { usageError } from "../failure.js";
 import { Interruption } from "../interruption.js";
 import { parseDurationMs } from "../options.js";
-import { printJson, warnOf } from "../output.js";
+import { print, printResult } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { forwardableStdin, relay } from "../streams.js";
@@ -11,6 +12,8 @@ import { withGate } from "../with-gate.js";
 
 interface RunOptions extends RequestOptions {
   readonly wait?: true;
+  readonly background?: true;
+  readonly stdin?: true;
   readonly timeout?: number;
 }
 
@@ -21,28 +24,33 @@ Exit status: the command's own; 124 timed out; 125 Sallyport's own error;
 Examples:
   sallyport run -- npm test
   sallyport run --timeout 30s -c 'make 2>&1 | tail'
+  sallyport run --owner agent-1 --background -- npm run dev
   sallyport run --owner agent-1 --wait --json -- git status`;
 
 export function define(command: Command): void {
   addRequestOptions(command)
     .description("run a command in the sandbox, if the policy admits it")
     .option("--wait", "queue behind the owner's running command")
+    .option("--background", "start a job that outlives this call, and print its id")
+    .option("--stdin", "keep the job's stdin open for `sallyport send`")
     .option("--timeout <duration>", "end the command after this long, such as 30s or 10m", parseDurationMs)
     .addHelpText("after", HELP)
     .action(run);
 }
 
 async function run(argv: string[], options: RunOptions): Promise<void> {
-  const asked = { ...requestFrom(argv, options), wait: options.wait, timeoutMs: options.timeout };
+  const { wait, background, timeout: timeoutMs } = options;
+  if (options.stdin && !background) throw usageError("--stdin needs --background.");
+  const asked = { ...requestFrom(argv, options), wait, background, timeoutMs };
   const interruption = new Interruption();
   const stdin = forwardableStdin();
-  const request = { ...asked, stdin, signal: interruption.signal };
+  const request = { ...asked, stdin: background ? options.stdin : stdin, signal: interruption.signal };
   try {
     const result = await withGate({ ...options, onAsk: stdin && terminalApprover() }, (gate) =>
-      options.json ? gate.run(request) : stream(gate, request),
+      options.json || background ? gate.run(request) : stream(gate, request),
     );
-    if (options.json) printJson(result);
-    else for (const explained of [result, ...result.notices]) warnOf(explained);
+    if (!options.json && result.status === "running") print(result.id);
+    printResult(result, options.json);
     process.exitCode = exitStatusOf(result, interruption.received);
   } finally {
     // Input that the command never read must not keep us waiting.

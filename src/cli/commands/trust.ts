@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import type { Command } from "commander";
+import type { Desk } from "../../gate/desk.js";
 import { differenceToReview } from "../../operator/difference.js";
 import { pinnedText, trustPolicy } from "../../operator/pin.js";
 import { decode } from "../../policy/decode.js";
@@ -10,6 +11,7 @@ import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { locatePolicy } from "../policy-file.js";
+import { realWorkspace, withDesk } from "../with-store.js";
 
 interface TrustOptions extends CommonOptions {
   readonly yes?: true;
@@ -41,8 +43,23 @@ async function trust(options: TrustOptions): Promise<void> {
     process.stderr.write(`${differenceToReview(before, text).join("\n")}\n`);
   if (!options.yes) await confirm(path);
   const pinned = await trustPolicy({ path, state, reviewed });
-  if (options.json) printJson(pinned);
-  else print(`Trusted ${path} (${pinned.digest})`);
+  const busy = await withDesk(options, (desk) =>
+    busyUnderOlderPolicy(desk, realWorkspace(options.workspace ?? "."), pinned.digest),
+  );
+  if (options.json) return printJson({ ...pinned, busy });
+  print(`Trusted ${path} (${pinned.digest})`);
+  for (const owner of busy)
+    print(
+      `${owner} is still running commands under an older policy, and takes no more until they end or it is stopped.`,
+    );
+}
+
+function busyUnderOlderPolicy({ store, ledger }: Desk, workspace: string, digest: string): Promise<string[]> {
+  const isBusy = (owner: string): boolean => {
+    const { instance } = ledger.forecast({ id: "", workspace, owner }, digest);
+    return instance !== null && instance.policyDigest !== digest;
+  };
+  return store.database.reading(() => store.owners.names(workspace).filter(isBusy));
 }
 
 async function confirm(path: string): Promise<void> {

@@ -12,12 +12,10 @@ const MAX_PENDING_PER_WORKSPACE: number = 256;
 const PENDING_LIFETIME_MS: number = 24 * 3_600_000;
 
 /** The approval that bears on this plan, or else the one that would be stored for it. It only reads. */
-export function readApproval(
-  { store, approver, workspace }: Site,
-  { flow, request, asked }: Hearing,
-): ApprovalEvidence {
+export function readApproval({ store, approver, workspace }: Site, hearing: Hearing): ApprovalEvidence {
+  const { flow, asked } = hearing;
   const { nowMs } = known(flow.context, "observation");
-  const digest = grantDigest(store.redactor, flow.context, request.stdin);
+  const digest = grantDigest(store.redactor, hearing);
   const rows = store.approvals.withDigest(digest, nowMs);
   const canAsk = approver !== null && asked === null;
   const row =
@@ -43,9 +41,10 @@ export function readApproval(
 /** Under the lock of the decision, so that an answer for once is used exactly once. */
 export function applyToApprovals(
   { store: { approvals } }: Site,
-  { flow, request, asked }: Hearing,
+  hearing: Hearing,
   { code }: Conclusion,
 ): void {
+  const { flow, asked } = hearing;
   if (code === "cancelled" && asked !== null) {
     approvals.remove(asked.id);
     approvals.sweep();
@@ -56,7 +55,7 @@ export function applyToApprovals(
   if (approval.state !== "pending") {
     if (row?.once !== 0) approvals.remove(approval.id);
   } else if (row === undefined) {
-    approvals.add(approval.digest, question(approval.id, flow.context, request.stdin));
+    approvals.add(approval.digest, question(approval.id, hearing));
   }
 }
 

@@ -1,10 +1,10 @@
 import { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import { type Context, known } from "../../machine/context.js";
+import { known } from "../../machine/context.js";
 import { digestOf, sha256 } from "../../policy/digest.js";
 import { namedFiles } from "../../policy/shell/named-files.js";
 import type { Redactor } from "../../store/redact.js";
-import type { CheckedRequest } from "../request.js";
+import type { Hearing } from "../hearing.js";
 
 const SCRIPT_NAME: RegExp =
   /\.((ba|z|k|da)?sh|py|[cm]?[jt]sx?|rb|pl|php|lua|r|tcl|awk|sed|mk|ps1|go|java|sql)$/i;
@@ -12,13 +12,15 @@ const SCRIPT_NAME: RegExp =
 const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
 
 /** What a grant covers: the plan less what differs between identical requests, and the code that it names. */
-export function grantDigest(redactor: Redactor, context: Context, stdin: CheckedRequest["stdin"]): string {
-  const { id, mode, generation, ...plan } = known(context, "plan");
+export function grantDigest(redactor: Redactor, hearing: Hearing): string {
+  const { context } = hearing.flow;
+  const { stdin } = hearing.request;
+  const { id, mode, generation, instance, ...plan } = known(context, "plan");
   const { owner, workspace, target } = context.request;
   const { programs } = known(context, "observation").evidence;
   const budget = { bytes: MAX_HASHED_BYTES };
   const code = [
-    ...scriptsNamed(context).map((path) => [path, fingerprint(path, budget)]),
+    ...scriptsNamed(hearing).map((path) => [path, fingerprint(hearing.onHost(path), budget)]),
     ...[plan.executable, ...programs.flatMap(([, program]) => program ?? [])].map(({ path }) => [
       path,
       // Those that a command can write are among the scripts. Others are large, and change with their stamp.
@@ -33,18 +35,22 @@ export function grantDigest(redactor: Redactor, context: Context, stdin: Checked
 }
 
 /** Data files stay out, or a command that writes one would void its own grant. */
-export function scriptsNamed(context: Context): string[] {
+export function scriptsNamed(hearing: Hearing): string[] {
+  const { context } = hearing.flow;
   const { cwd, invocation } = known(context, "plan");
   const named = namedFiles(invocation)
     .map(({ path, isScript }) => ({ path: isAbsolute(path) ? path : `${cwd}/${path}`, isScript }))
-    .filter(({ path, isScript }) => isScript || SCRIPT_NAME.test(path) || read(path, 2)?.toString() === "#!");
+    .filter(
+      ({ path, isScript }) =>
+        isScript || SCRIPT_NAME.test(path) || read(hearing.onHost(path), 2)?.toString() === "#!",
+    );
   const writable = known(context, "observation").evidence.programs.flatMap(([, program]) =>
     program?.writable ? program : [],
   );
   return [...new Set([...named, ...writable].map(({ path }) => path))];
 }
 
-function fingerprint(path: string, budget: { bytes: number }): string {
+function fingerprint(path: string | null, budget: { bytes: number }): string {
   const stats = regularFile(path);
   if (stats === null) return "absent";
   const bytes = stats.size <= budget.bytes ? read(path, Number(stats.size)) : null;
@@ -53,7 +59,8 @@ function fingerprint(path: string, budget: { bytes: number }): string {
   return sha256(bytes);
 }
 
-function regularFile(path: string): BigIntStats | null {
+function regularFile(path: string | null): BigIntStats | null {
+  if (path === null) return null;
   try {
     const stats = statSync(path, { bigint: true });
     return stats.isFile() ? stats : null;
@@ -63,9 +70,9 @@ function regularFile(path: string): BigIntStats | null {
 }
 
 /** The agent chose the path, so this must neither block nor take from a kernel file that only looks regular. */
-function read(path: string, maxBytes: number): Buffer | null {
+function read(path: string | null, maxBytes: number): Buffer | null {
   const stats = regularFile(path);
-  if (stats === null) return null;
+  if (path === null || stats === null) return null;
   try {
     const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
     try {

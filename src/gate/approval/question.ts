@@ -1,7 +1,8 @@
-import { type Context, known } from "../../machine/context.js";
+import { known } from "../../machine/context.js";
 import { suggestRules } from "../../policy/suggest.js";
 import { printable } from "../../printable.js";
 import type { Approval } from "../../store/approvals.js";
+import type { Hearing } from "../hearing.js";
 import type { CheckedRequest } from "../request.js";
 import { scriptsNamed } from "./grant-digest.js";
 
@@ -9,7 +10,9 @@ const MAX_SHOWN_INPUT_BYTES: number = 1024 * 1024;
 const LABEL_WIDTH: number = 9;
 
 /** What the approver sees. Nothing is redacted or shortened unsaid. */
-export function question(id: string, context: Context, stdin: CheckedRequest["stdin"]): Approval {
+export function question(id: string, hearing: Hearing): Approval {
+  const { context } = hearing.flow;
+  const { stdin, background } = hearing.request;
   const { invocation, cwd, executable, environment } = known(context, "plan");
   const { owner, workspace, target, envNames } = context.request;
   const verdict = known(context, "verdict");
@@ -17,11 +20,13 @@ export function question(id: string, context: Context, stdin: CheckedRequest["st
     ["owner", [`${owner === null ? "(one-off)" : quoted(owner)} in ${quoted(workspace)}`]],
     [
       "where",
-      [`${target === "host" ? "ON THE HOST, outside the sandbox" : "in the sandbox"}, at ${quoted(cwd)}`],
+      [
+        `${target === "host" ? "ON THE HOST, outside the sandbox" : "in the sandbox"}, at ${quoted(cwd)}${background ? ", in the background" : ""}`,
+      ],
     ],
     ["why", [verdict.message]],
     ["program", [quoted(executable.path)]],
-    ["scripts", scriptsNamed(context).map(quoted)],
+    ["scripts", scriptsNamed(hearing).map(quoted)],
     ["env", envNames.map((name) => `${name}=${quoted(environment[name] ?? "")}`)],
     ["stdin", describeInput(stdin)],
     ["command", "argv" in invocation ? [invocation.argv.map(quoted).join(" ")] : block(invocation.command)],

@@ -47,10 +47,12 @@ export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
   }
 
   const lookup = new Lookup(draft, path.firm);
-  return deepFreeze({
+  return deepFreeze<Survey>({
     view,
     environment: environmentOf(draft, path.folders, toolchains),
     anchors: draft.anchors,
+    within: (folders) => new Lookup(draft, path.firm, folders),
+    onHost: lookup.onHost.bind(lookup),
     cwd: lookup.cwd.bind(lookup),
     program: lookup.program.bind(lookup),
     executable: lookup.executable.bind(lookup),

@@ -41,7 +41,7 @@ export function generateHome(draft: Draft, worktree: string | null): void {
     hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
   );
   generate(SHELL_START_UP, ["# Read-only in this sandbox."]);
-  // Links cost no mount. A command may replace one, but only in a home that ends with it.
+  // Links cost no mount. Where the home outlasts the command, the backend mounts their targets instead.
   table.set({ kind: "link", path: join(SANDBOX_HOME, ".gitconfig"), target: GIT_CONFIG });
   for (const name of SHELL_FILES)
     table.set({ kind: "link", path: join(SANDBOX_HOME, name), target: SHELL_START_UP });

@@ -1,33 +1,47 @@
 import { accessSync, constants } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Executable, Finding } from "../../machine/inputs.js";
+import { isWithin } from "../../paths.js";
 import type { Invocation, Program } from "../../policy/types.js";
+import type { InstanceFolders } from "../../spawn/backend.js";
 import { SYSTEM_PATH } from "../../spawn/find-helper.js";
-import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
+import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../../spawn/layout.js";
 import type { Draft } from "./draft.js";
 import { obstacle } from "./obstructed.js";
 import { sight } from "./stamp.js";
-import { GLANCE, type Trace, touches, trace } from "./trace.js";
+import type { Finder } from "./survey.js";
+import { type Eyes, GLANCE, type Trace, touches, trace } from "./trace.js";
 
 const MAX_QUOTED_CHARACTERS: number = 200;
 
 /** Finds folders and programs as a command would. No answer reveals whether something exists outside the view. */
-export class Lookup {
+export class Lookup implements Finder {
   readonly #draft: Draft;
   /** The folders on the sandbox's own PATH to which no command can add a program. */
   readonly #firm: readonly string[];
+  readonly #folders: InstanceFolders;
+  readonly #eyes: Eyes = {
+    sight: (path) => sight(this.#inInstance(path) ?? path),
+    target: (link) => GLANCE.target(this.#inInstance(link) ?? link),
+  };
 
-  constructor(draft: Draft, firm: readonly string[]) {
+  constructor(draft: Draft, firm: readonly string[], folders: InstanceFolders = new Map()) {
     this.#draft = draft;
     this.#firm = firm;
+    this.#folders = folders;
+  }
+
+  onHost(path: string): string | null {
+    const traced = this.#find(path);
+    return traced && this.#hostPath(traced);
   }
 
   cwd(requested: string | undefined): Finding<string> {
     const { workspace } = this.#draft.setting;
     if (requested === undefined) return { found: workspace };
     if (requested === SANDBOX_TMP || requested === SANDBOX_HOME) return { found: requested };
-    const traced = glance(from(workspace, requested));
-    if (traced?.stats?.isDirectory() && this.#draft.table.shows(traced.real) && mayExecute(traced.real)) {
+    const traced = this.#glance(from(workspace, requested));
+    if (traced?.stats?.isDirectory() && this.#shows(traced.real) && mayExecute(this.#hostPath(traced))) {
       return { found: traced.real };
     }
     return obstacle(
@@ -77,21 +91,55 @@ export class Lookup {
 
   #programAt(candidate: string): Program | null {
     const traced = this.#find(candidate);
-    if (!traced?.stats?.isFile() || !mayExecute(traced.real)) return null;
+    if (!traced?.stats?.isFile() || !mayExecute(this.#hostPath(traced))) return null;
     // After a link, ".." does not undo the name before it.
     const folder = candidate.includes("/../")
-      ? glance(dirname(candidate))?.real
+      ? this.#glance(dirname(candidate))?.real
       : resolve(dirname(candidate));
     if (folder === undefined) return null;
-    const writable = touches(traced, this.#draft.writable);
+    const writable =
+      touches(traced, this.#draft.writable) ||
+      traced.steps.some((step) => this.#inInstance(step) !== null && !this.#folders.has(step));
     return { path: join(folder, basename(candidate)), realPath: traced.real, writable };
   }
 
   #find(candidate: string): Trace | null {
-    // Most folders on PATH lack the name, and one call shows that.
-    if (typeof sight(candidate) === "string") return null;
-    const traced = glance(candidate);
-    return traced?.stats && this.#draft.table.reaches(traced) ? traced : null;
+    // Most folders on PATH lack the name, and one call shows that. A link may lead into the instance, though.
+    const isSurelyHosts = this.#folders.size === 0 || this.#firm.includes(dirname(candidate));
+    if (isSurelyHosts && typeof sight(candidate) === "string") return null;
+    const traced = this.#glance(candidate);
+    if (!traced?.stats) return null;
+    const links = traced.links.filter(({ path }) => this.#inInstance(path) === null);
+    return this.#shows(traced.real) && this.#draft.table.repeats(links) ? traced : null;
+  }
+
+  #shows(real: string): boolean {
+    return this.#draft.table.shows(real) || this.#inInstance(real) !== null;
+  }
+
+  #hostPath({ real }: Trace): string {
+    return this.#inInstance(real) ?? real;
+  }
+
+  /** Where the host finds a real path that lies in the instance's own folders. */
+  #inInstance(path: string): string | null {
+    const { table } = this.#draft;
+    for (const [inside, folder] of this.#folders) {
+      if (!isWithin(path, inside) || table.governing(path)?.path !== inside || table.shows(path)) continue;
+      if (path === inside || !table.leadsToMount(path)) return folder + path.slice(inside.length);
+    }
+    // It exists only inside, as the way to the home.
+    const home = path === SANDBOX_ROOT ? this.#folders.get(SANDBOX_HOME) : undefined;
+    return home ?? null;
+  }
+
+  #glance(path: string): Trace | null {
+    try {
+      return trace(path, this.#eyes);
+    } catch {
+      // A link vanished while it was being read.
+      return null;
+    }
   }
 }
 
@@ -104,15 +152,6 @@ function candidates(name: string, cwd: string, path: string): string[] {
 
 function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}/${path}`;
-}
-
-function glance(path: string): Trace | null {
-  try {
-    return trace(path, GLANCE);
-  } catch {
-    // A link vanished while it was being read.
-    return null;
-  }
 }
 
 function mayExecute(path: string): boolean {

@@ -62,10 +62,16 @@ export class MountTable {
 
   /** Whether a command that follows the same path arrives at the same file. */
   reaches({ real, links }: Trace): boolean {
-    return (
-      this.shows(real) &&
-      links.every(({ path }) => this.shows(path) || this.#mounts.get(path)?.kind === "link")
-    );
+    return this.shows(real) && this.repeats(links);
+  }
+
+  /** Whether each of the host's links is there inside too. */
+  repeats(links: Trace["links"]): boolean {
+    return links.every(({ path }) => this.shows(path) || this.#mounts.get(path)?.kind === "link");
+  }
+
+  leadsToMount(folder: string): boolean {
+    return [...this.#mounts.keys()].some((path) => isWithin(path, folder));
   }
 
   hidden(): string[] {

@@ -1,5 +1,6 @@
 import type { Executable, Finding, View } from "../../machine/inputs.js";
 import type { Invocation, Program } from "../../policy/types.js";
+import type { InstanceFolders } from "../../spawn/backend.js";
 
 /** What is fixed for the life of a gate. Paths are real paths, except the policy's source. */
 export interface Setting {
@@ -15,13 +16,20 @@ export interface Setting {
 }
 
 /** How a sandbox under one policy would look right now. Making one changes nothing. */
-export interface Survey {
+export interface Survey extends Finder {
   /** The same frozen object for as long as nothing changes. */
   readonly view: Finding<View>;
   /** An entry's environment before the request's own variables. */
   readonly environment: Readonly<Record<string, string>>;
   /** Facts to fix at first use. They are stored when a request is admitted. */
   readonly anchors: readonly (readonly [key: string, value: string])[];
+  /** The same sandbox, with the /tmp and the home of a kept instance. */
+  within(folders: InstanceFolders): Finder;
+}
+
+export interface Finder {
+  /** The host's path of the file that a command would find at this absolute path. */
+  onHost(path: string): string | null;
   cwd(requested: string | undefined): Finding<string>;
   /** Where `name` leads inside the sandbox. */
   program(name: string, cwd: string, path: string): Program | null;

@@ -1,6 +1,7 @@
 import type { HiddenShape, Mount } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { isWithinAny } from "../../paths.js";
+import type { InstanceFolders } from "../backend.js";
 import { SANDBOX_ROOT } from "../layout.js";
 import { seccompFilter } from "../linux/seccomp.js";
 import type { Helpers } from "./helpers.js";
@@ -20,7 +21,7 @@ export interface Arguments {
 }
 
 const ISOLATION: readonly string[] = [
-  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts"],
+  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"],
   ...["--unshare-cgroup-try", "--cap-drop", "ALL"],
 ];
 
@@ -39,14 +40,25 @@ const SCRIPT_FILE: string = `${SANDBOX_ROOT}/command`;
 
 let filter: Buffer | undefined;
 
-export function bubblewrapArguments(blueprint: Blueprint, helpers: Helpers, pass: Passer): Arguments {
+/** With `folders`, the entry is one of an instance's: it keeps the network namespace that it is started in. */
+export function bubblewrapArguments(
+  blueprint: Blueprint,
+  helpers: Helpers,
+  pass: Passer,
+  folders?: InstanceFolders,
+): Arguments {
   filter ??= seccompFilter(process.arch as "x64" | "arm64");
   const options = [...ISOLATION, "--seccomp", pass.contents(filter), ...KERNEL_FOLDERS];
+  if (folders === undefined) options.push("--unshare-net");
   const { mounts } = blueprint.view;
   const writable = mounts
     .filter(({ kind }) => kind === "write" || kind === "scratch")
     .map(({ path }) => path);
-  for (const mount of mounts) options.push(...mountOptions(mount, writable, pass));
+  for (const mount of mounts) {
+    const shared = mount.kind === "scratch" ? folders?.get(mount.path) : undefined;
+    if (shared === undefined) options.push(...mountOptions(mount, writable, pass));
+    else options.push("--bind-fd", pass.path(shared), mount.path);
+  }
 
   const deferred: string[] = [];
   for (const [name, value] of Object.entries(blueprint.environment)) {

@@ -1,15 +1,23 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
-import type { Backend, Launched } from "../backend.js";
-import type { Lease } from "../linux/lease.js";
+import type { Backend, Custody, InstanceFolders, Launched } from "../backend.js";
 import { Warden } from "../linux/warden.js";
 import { diagnose } from "./diagnose.js";
 import { findHelpers, type Helpers } from "./helpers.js";
+import { provenGeneration } from "./holder.js";
+import { Pod } from "./pod.js";
 import { fingerprintOf, probeBubblewrap } from "./probe.js";
+import { testIsolation } from "./self-test.js";
 import { startSandbox } from "./start.js";
 
 /** `path` is the host's PATH; nothing is taken from the `writable` folders on it. */
-export function findBubblewrap(path: readonly string[], writable: readonly string[]): Finding<Backend> {
+export function findBubblewrap(
+  path: readonly string[],
+  writable: readonly string[],
+  state: string,
+): Finding<Backend> {
   if (process.platform !== "linux" || !["x64", "arm64"].includes(process.arch)) {
     return {
       obstacle: {
@@ -19,31 +27,67 @@ export function findBubblewrap(path: readonly string[], writable: readonly strin
     };
   }
   const helpers = findHelpers(path, writable);
-  return "found" in helpers ? { found: new Bubblewrap(helpers.found) } : helpers;
+  return "found" in helpers ? { found: new Bubblewrap({ helpers: helpers.found, state }) } : helpers;
 }
 
-class Bubblewrap implements Backend {
+export interface Settings {
+  readonly helpers: Helpers;
+  /** The folder under which instances are kept. */
+  readonly state: string;
+}
+
+export class Bubblewrap implements Backend {
+  readonly spec: string;
   readonly helpers: readonly string[];
-  readonly #programs: Helpers;
+  readonly #settings: Settings;
   #warden: Warden | null = null;
 
-  constructor(programs: Helpers) {
-    this.#programs = programs;
-    this.helpers = Object.values(programs);
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.spec = JSON.stringify({ kind: "bubblewrap", ...settings });
+    this.helpers = Object.values(settings.helpers);
   }
 
   fingerprint(): string {
-    return fingerprintOf(this.#programs);
+    return fingerprintOf(this.#settings.helpers);
   }
 
   probe(): Promise<Finding<BackendEvidence>> {
-    return probeBubblewrap(this.#programs);
+    return probeBubblewrap(this.#settings.helpers);
   }
 
-  launch(admission: Admission, lease: Lease): Launched {
+  testIsolation(): Promise<Finding<"passed">> {
+    return testIsolation(this.#pod(randomUUID()), this.#settings.helpers);
+  }
+
+  async launch(admission: Admission, { lease, holder, recordHolder }: Custody): Promise<Launched> {
     const plan = redeemAdmission(admission);
-    if (!this.#warden?.alive) this.#warden = new Warden(this.#programs.sh, lease.descriptor);
-    return startSandbox(plan, this.#programs, this.#warden.group);
+    const { helpers } = this.#settings;
+    if (!this.#warden?.alive) this.#warden = new Warden(helpers.sh, lease.descriptor);
+    const { group } = this.#warden;
+    if (plan.instance === null) return startSandbox(plan, helpers, group);
+
+    const pod = this.#pod(plan.instance.id);
+    if (plan.mode === "fresh-instance") {
+      const { generation, instance, view } = plan;
+      return pod.open({ generation, idleTimeoutMs: instance.idleTimeoutMs, view }, recordHolder, (made) =>
+        pod.enter(plan, made, group),
+      );
+    }
+    if (holder === null || this.prove(holder) !== plan.generation) throw new Error("its instance has gone");
+    return pod.enter(plan, holder, group);
+  }
+
+  prove(holder: string): number | null {
+    return provenGeneration(holder);
+  }
+
+  foldersOf(instanceId: string): InstanceFolders {
+    return this.#pod(instanceId).folders;
+  }
+
+  release(instanceId: string, holder: string | null): Promise<void> {
+    return this.#pod(instanceId).release(holder);
   }
 
   diagnose(stderr: string): Obstacle {
@@ -52,5 +96,9 @@ class Bubblewrap implements Backend {
 
   async close(): Promise<void> {
     await this.#warden?.close();
+  }
+
+  #pod(instanceId: string): Pod {
+    return new Pod(join(this.#settings.state, "instances", instanceId), this.#settings.helpers);
   }
 }

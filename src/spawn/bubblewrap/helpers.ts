@@ -1,7 +1,16 @@
 import type { Finding } from "../../machine/inputs.js";
 import { findHelper, SYSTEM_PATH } from "../find-helper.js";
 
-const PACKAGES = { bwrap: "bubblewrap", setsid: "util-linux", env: "coreutils", sh: "dash" } as const;
+const PACKAGES = {
+  bwrap: "bubblewrap",
+  setsid: "util-linux",
+  nsenter: "util-linux",
+  env: "coreutils",
+  rm: "coreutils",
+  chmod: "coreutils",
+  sh: "dash",
+  bash: "bash",
+} as const;
 
 export type Helpers = Readonly<Record<keyof typeof PACKAGES, string>>;
 

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
 import type { BackendEvidence, Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import { readOrEmpty } from "../linux/processes.js";
+import { bootId, readOrEmpty } from "../linux/processes.js";
 import { Warden } from "../linux/warden.js";
 import { systemMounts } from "../system-view.js";
 import { diagnose } from "./diagnose.js";
@@ -45,7 +45,7 @@ export function fingerprintOf(helpers: Helpers): string {
     return [path, stats?.ino, stats?.size, stats?.ctimeMs];
   });
   return JSON.stringify([
-    [VERSION, release(), readOrEmpty("/proc/sys/kernel/random/boot_id")],
+    [VERSION, release(), bootId()],
     binaries,
     [
       readlinkSync("/proc/self/ns/mnt"),

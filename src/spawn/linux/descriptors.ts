@@ -1,4 +1,5 @@
 import { constants, readlinkSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
 import { checked, libc } from "./libc.js";
 
 const O_CLOEXEC: number = 0o2000000;
@@ -32,6 +33,11 @@ export class Descriptors {
     return descriptor;
   }
 
+  /** Closes one ahead of the rest. */
+  release(descriptor: number): void {
+    if (this.#held.delete(descriptor)) libc().close(descriptor);
+  }
+
   open(path: string, flags: number): number {
     return this.hold(checked(`opening ${path}`, libc().open(path, flags | O_CLOEXEC)));
   }
@@ -44,6 +50,15 @@ export class Descriptors {
   pipe(): Pipe {
     const { read, write } = openPipe();
     return { read: this.hold(read), write: this.hold(write) };
+  }
+
+  /** A stream on the reading end of a pipe, which it closes itself. */
+  reader(descriptor: number): Socket {
+    return new Socket({ fd: this.take(descriptor), writable: false });
+  }
+
+  writer(descriptor: number): Socket {
+    return new Socket({ fd: this.take(descriptor), readable: false });
   }
 
   /** A file with no name, positioned at its start. */

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf } from "../../errors.js";
 import { checked, libc } from "./libc.js";
+import { bootId } from "./processes.js";
 
 const LOCK_SHARED: number = 1;
 const LOCK_EXCLUSIVE: number = 2;
@@ -17,7 +18,6 @@ export interface Lease {
 /** Call `acquire` and `sweep` under the store's lock, or a new lease could be swept before it is held. */
 export class Leases {
   readonly #folder: string;
-  #bootId: string | undefined;
 
   constructor(stateFolder: string) {
     this.#folder = join(stateFolder, "leases");
@@ -25,7 +25,7 @@ export class Leases {
 
   acquire(): Lease {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    const name = `${this.#boot()}.${randomUUID()}`;
+    const name = `${bootId()}.${randomUUID()}`;
     const descriptor = openSync(join(this.#folder, name), "wx", 0o600);
     checked("flock", libc().flock(descriptor, LOCK_EXCLUSIVE | LOCK_NONBLOCKING));
     return { name, descriptor };
@@ -37,7 +37,7 @@ export class Leases {
   }
 
   isFromThisBoot(name: string): boolean {
-    return name.startsWith(`${this.#boot()}.`);
+    return name.startsWith(`${bootId()}.`);
   }
 
   isHeld(name: string): boolean {
@@ -61,10 +61,5 @@ export class Leases {
     for (const name of readdirSync(this.#folder)) {
       if (!this.isHeld(name)) rmSync(join(this.#folder, name), { force: true });
     }
-  }
-
-  #boot(): string {
-    this.#bootId ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
-    return this.#bootId;
   }
 }

@@ -10,6 +10,7 @@ export interface Libc {
   close(descriptor: number): number;
   poll(request: Int32Array, count: number, timeoutMs: number): number;
   pipe2(descriptors: Int32Array, flags: number): number;
+  mkfifo(path: string, mode: number): number;
   flock(descriptor: number, operation: number): number;
   memfd_create(name: string, flags: number): number;
   waitpid(pid: number, status: Int32Array, options: number): number;
@@ -40,6 +41,7 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   close: "int",
   poll: "void *, unsigned long, int",
   pipe2: "void *, int",
+  mkfifo: "const char *, unsigned int",
   flock: "int, int",
   memfd_create: "const char *, unsigned int",
   waitpid: "int, void *, int",

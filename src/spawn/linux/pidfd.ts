@@ -61,6 +61,12 @@ export class Pidfd {
     return ended;
   }
 
+  /** Reaps a child whenever it ends, without keeping the host alive for it. */
+  abandon(): void {
+    void this.exited().then(() => this.close());
+    this.holdEventLoop(false);
+  }
+
   /** Whether waiting for the exit keeps the host alive. */
   holdEventLoop(hold: boolean): void {
     if (hold) this.#poll?.ref();

@@ -12,13 +12,7 @@ export interface Poll {
 
 /** Calls back once. Close the poll before its descriptor. */
 export function whenReadable(descriptor: number, callback: () => void): Poll {
-  if (isMainThread) {
-    const poll = koffi().node.poll(descriptor, { readable: true }, () => {
-      poll.stop();
-      callback();
-    });
-    return poll;
-  }
+  if (isMainThread) return nativePoll(descriptor, callback);
   // koffi crashes the whole process if a worker thread ends with one of its polls open.
   const timer = setInterval(() => {
     if (libc().poll(Int32Array.of(descriptor, POLLIN), 1, 0) <= 0) return;
@@ -26,4 +20,28 @@ export function whenReadable(descriptor: number, callback: () => void): Poll {
     callback();
   }, WORKER_POLL_MS);
   return { ref: () => timer.ref(), unref: () => timer.unref(), close: () => clearInterval(timer) };
+}
+
+const open: Set<Poll> = new Set();
+let isHooked: boolean = false;
+
+function nativePoll(descriptor: number, callback: () => void): Poll {
+  // Node turns its loop once more as it exits, and koffi aborts the process if a poll fires then.
+  if (!isHooked) process.once("exit", closeAll);
+  isHooked = true;
+  const native = koffi().node.poll(descriptor, { readable: true }, () => {
+    native.stop();
+    callback();
+  });
+  const poll: Poll = {
+    ref: () => native.ref(),
+    unref: () => native.unref(),
+    close: () => open.delete(poll) && native.close(),
+  };
+  open.add(poll);
+  return poll;
+}
+
+function closeAll(): void {
+  for (const poll of open) poll.close();
 }

@@ -1,9 +1,11 @@
 import { libc, systemError } from "./libc.js";
 import { Pidfd } from "./pidfd.js";
 
+/** The first word is the program's absolute path. */
+export type Argv = readonly [string, ...string[]];
+
 export interface SpawnOptions {
-  /** The first word is the program's absolute path. */
-  readonly argv: readonly [string, ...string[]];
+  readonly argv: Argv;
   /** These become 0, 1, 2, ... in the child. Every other descriptor is closed. */
   readonly descriptors: readonly number[];
   readonly group: number | "own-group" | "own-session";

@@ -89,6 +89,13 @@ function childrenOf(pid: number): number[] {
   }
 }
 
+let thisBoot: string | undefined;
+
+export function bootId(): string {
+  thisBoot ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
+  return thisBoot;
+}
+
 /** A process may end at any moment, and take its files with it. */
 export function readOrEmpty(path: string): string {
   try {

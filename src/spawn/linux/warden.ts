@@ -1,4 +1,4 @@
-import { Socket } from "node:net";
+import type { Socket } from "node:net";
 import { Descriptors } from "./descriptors.js";
 import type { Pidfd } from "./pidfd.js";
 import { posixSpawn } from "./posix-spawn.js";
@@ -27,7 +27,7 @@ export class Warden {
         descriptors: [pipe.read, nothing, nothing, lease ?? nothing],
         group: "own-group",
       });
-      this.#lifeline = new Socket({ fd: descriptors.take(pipe.write), readable: false }).unref();
+      this.#lifeline = descriptors.writer(pipe.write).unref();
     } finally {
       descriptors.close();
     }

@@ -30,6 +30,7 @@ export function requestWith(parts: Partial<ParsedRequest> = {}): ParsedRequest {
     stdin: "none",
     timeoutMs: null,
     wait: false,
+    background: false,
     ...parts,
   };
 }
@@ -40,10 +41,12 @@ export function observationWith({ owner, evidence, ...parts }: ObservationParts 
     nowMs: 0,
     cancelled: false,
     standing: "pinned",
+    runningJobs: 0,
     ...parts,
     owner: { mapped: false, generation: 0, instance: null, queuedAhead: 0, ...owner },
     evidence: {
       backend: { found: { name: "bubblewrap", version: "1.0" } },
+      isolation: { found: { testedOn: "this", runningOn: "this" } },
       view: { found: { mounts: [{ kind: "write", path: "/workspace" }], watched: [] } },
       cwd: { found: "/workspace" },
       programs: [],
@@ -54,7 +57,15 @@ export function observationWith({ owner, evidence, ...parts }: ObservationParts 
 }
 
 export function instanceWith(parts: Partial<InstanceSnapshot> = {}): InstanceSnapshot {
-  return { policyDigest: "0".repeat(64), uid: 1000, entries: 1, ...parts };
+  return {
+    policyDigest: "0".repeat(64),
+    uid: 1000,
+    entries: 1,
+    jobs: 0,
+    stopping: false,
+    kept: null,
+    ...parts,
+  };
 }
 
 export function approvalWith(parts: Partial<ApprovalEvidence> = {}): ApprovalEvidence {

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import type { Job } from "../../gate/jobs/types.js";
+import { type CommonOptions, once } from "../options.js";
+import { print, printJson, printTable } from "../output.js";
+import { withJobs } from "../with-store.js";
+
+const MAX_SHOWN_CHARACTERS: number = 60;
+
+const HELP: string = `
+Examples:
+  sallyport jobs --owner agent-1`;
+
+export function define(command: Command): void {
+  command
+    .description("list background jobs, in every workspace unless one is named")
+    .option("--owner <name>", "only this owner's", once)
+    .addHelpText("after", HELP)
+    .action(list);
+}
+
+async function list(options: CommonOptions & { readonly owner?: string }): Promise<void> {
+  const all = await withJobs(options, (jobs) => jobs.list());
+  const jobs = all.filter(({ owner }) => options.owner === undefined || owner === options.owner);
+  if (options.json) printJson(jobs);
+  else if (jobs.length === 0) print("There are no jobs.");
+  else printTable([["ID", "OWNER", "STATUS", "STARTED", "COMMAND"], ...jobs.map(rowOf)]);
+}
+
+function rowOf({ id, owner, status, exitCode, startedAtMs, argv, command }: Job): string[] {
+  const text = command ?? argv?.join(" ") ?? "";
+  return [
+    id,
+    owner ?? "-",
+    status === "exited" ? `exited ${exitCode}` : status,
+    new Date(startedAtMs).toISOString(),
+    text.length > MAX_SHOWN_CHARACTERS ? `${text.slice(0, MAX_SHOWN_CHARACTERS)}...` : text,
+  ];
+}

@@ -1,0 +1,53 @@
+import { Readable } from "node:stream";
+import type { Command } from "commander";
+import type { JobControl } from "../../gate/jobs/control.js";
+import { usageError } from "../failure.js";
+import { type CommonOptions, parseCount } from "../options.js";
+import { printJson, warn } from "../output.js";
+import { relay } from "../streams.js";
+import { withJobs } from "../with-store.js";
+
+interface LogsOptions extends CommonOptions {
+  readonly follow?: true;
+  readonly offset?: number;
+  readonly maxBytes?: number;
+}
+
+const HELP: string = `
+Examples:
+  sallyport logs ID --follow
+  sallyport logs ID --offset 65536 --json`;
+
+export function define(command: Command): void {
+  command
+    .description("print a job's output")
+    .argument("<id>", "the job")
+    .option("-f, --follow", "go on until the job ends")
+    .option("--offset <bytes>", "where to start", parseCount)
+    .option("--max-bytes <bytes>", "print one page of at most this size", parseCount)
+    .addHelpText("after", HELP)
+    .action(logs);
+}
+
+async function logs(id: string, options: LogsOptions): Promise<void> {
+  const { json, follow, offset, maxBytes } = options;
+  const isPaged = json || maxBytes !== undefined;
+  if (follow && isPaged) throw usageError("--follow goes with neither --json nor --max-bytes.");
+  await withJobs(options, async (jobs) => {
+    if (!isPaged) return relay(Readable.from(chunksOf(jobs, id, options)), process.stdout);
+    const page = await jobs.page(id, { offset, maxBytes });
+    if (json) printJson(page);
+    else process.stdout.write(page.text);
+  });
+}
+
+async function* chunksOf(
+  jobs: JobControl,
+  id: string,
+  { follow, offset: wanted = 0 }: LogsOptions,
+): AsyncGenerator<Buffer> {
+  let { offset, bytes } = await jobs.read(id, wanted);
+  if (offset > wanted) warn(`The log no longer holds its first ${offset} bytes.`);
+  if (follow) return yield* jobs.follow(id, { offset });
+  for (; bytes.length > 0; { offset, bytes } = await jobs.read(id, offset + bytes.length)) yield bytes;
+}

@@ -1,0 +1,125 @@
+import type { Readable } from "node:stream";
+import { messageOf } from "../errors.js";
+import { known } from "../machine/context.js";
+import type { RequestFlow } from "../machine/drive.js";
+import type { Backend, Custody } from "../spawn/backend.js";
+import type { Notice, Outcome } from "../store/records.js";
+import { redactDerived } from "./decision-record.js";
+import type { Desk } from "./desk.js";
+import { retireInPassing } from "./instances/retire.js";
+import type { Party } from "./ledger.js";
+import { launchFailure, ordered } from "./outcomes.js";
+import { type Charge, Supervisor } from "./supervise.js";
+import type { Handle, RunResult } from "./types.js";
+
+export type Captured = Pick<RunResult, "stdout" | "stderr" | "truncated">;
+
+export const NO_OUTPUT: Captured = { stdout: "", stderr: "", truncated: false };
+
+/** A handle without its `kill`. The streams are `null` unless they were asked for. */
+export interface Started extends Pick<Handle, "id" | "stdin" | "result"> {
+  readonly stdout: Readable | null;
+  readonly stderr: Readable | null;
+}
+
+/** An admitted request, as its gate or its keeper holds it. */
+export interface Errand extends Pick<Charge, "request" | "cancellation" | "streamed"> {
+  readonly flow: RequestFlow;
+  readonly party: Party;
+  /** Takes the output of a job. It has had all of it before the outcome is recorded. */
+  readonly archive?: { write(chunk: Buffer): void; finish(captured: Captured): Notice[] };
+}
+
+/** Hands the admission to the backend, and sees the entry through to its record. */
+export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Promise<Started> {
+  const { flow, party, request, archive } = errand;
+  const plan = known(flow.context, "plan");
+  let supervisor: Supervisor;
+  try {
+    const launch = async (): ReturnType<Backend["launch"]> =>
+      backend.launch(known(flow.context, "admission"), await custodyOf(desk, errand));
+    supervisor = await Supervisor.start({ ...errand, plan, backend, launch });
+  } catch (error) {
+    return notStarted(await settle(desk, errand, launchFailure(error), NO_OUTPUT));
+  }
+  flow.send({ type: "LAUNCHED" });
+  void recordRoot(desk, party.id, supervisor);
+  const { stdout, stderr, launched } = supervisor;
+  if (archive)
+    for (const source of [launched.stdout, launched.stderr])
+      source.on("data", (chunk) => archive.write(chunk));
+  const canBeOrdered = party.owner !== null || plan.background;
+  const stopListening = canBeOrdered
+    ? desk.orders.listen(party.id, (order) => supervisor.interrupt(ordered(order)))
+    : null;
+  const tidied = plan.instance?.id === party.id ? retireInPassing(desk).catch(() => {}) : null;
+
+  const result = supervisor.outcome.then(async (outcome) => {
+    stopListening?.();
+    const truncated = stdout.capture.truncated || stderr.capture.truncated;
+    const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
+    const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
+    const settled = await settle(desk, errand, { ...outcome, notices }, captured);
+    await tidied;
+    return settled;
+  });
+  const stdin = request.stdin === "handle" ? launched.stdin : null;
+  return { id: party.id, stdin, stdout: stdout.stream, stderr: stderr.stream, result };
+}
+
+export function notStarted(result: RunResult): Started {
+  return { id: result.id, stdin: null, stdout: null, stderr: null, result: Promise.resolve(result) };
+}
+
+/** The command has run, so its caller gets the result even if the record must wait. */
+export async function settle(
+  desk: Desk,
+  { flow, party }: Pick<Errand, "flow" | "party">,
+  outcome: Outcome,
+  captured: Captured,
+): Promise<RunResult> {
+  const { mode, backend, invocation } = known(flow.context, "plan");
+  const result = { id: party.id, mode, backend, ...outcome, ...captured };
+  const isBare = outcome.message === undefined && outcome.notices.length === 0;
+  const recorded = isBare ? outcome : redactDerived(desk, invocation, outcome);
+  try {
+    await desk.store.database.locked("NORMAL", () => desk.ledger.settle(party, recorded));
+    return result;
+  } catch (error) {
+    desk.recovery.owe(party, recorded);
+    const notice: Notice = {
+      code: "outcome-unrecorded",
+      message: "This outcome is not in the journal yet.",
+      remedy: `${messageOf(error)} The write is tried again while the gate is open.`,
+    };
+    return { ...result, notices: [...outcome.notices, notice] };
+  } finally {
+    flow.send({ type: "SETTLED" });
+  }
+}
+
+/** An instance cannot be replaced while it has an entry, so the one that is stored is the one in the plan. */
+async function custodyOf({ store, ledger }: Desk, { flow, party }: Errand): Promise<Custody> {
+  const { workspace, owner } = party;
+  const isJoining = flow.context.mode === "occupied-container";
+  return {
+    lease: ledger.lease(),
+    holder: isJoining
+      ? await store.database.reading(() => ledger.instanceOf(party)?.kept?.holder ?? null)
+      : null,
+    recordHolder: (holder) =>
+      store.database.locked("NORMAL", () => {
+        const instance = ledger.instanceOf(party);
+        if (owner === null || instance?.kept?.id !== party.id || instance.retiring)
+          throw new Error("its owner was stopped");
+        ledger.amendInstance({ workspace, owner }, { kept: { ...instance.kept, holder } });
+      }),
+  };
+}
+
+/** With it, recovery can end the entry even if the host and its warden are killed together. */
+async function recordRoot({ store }: Desk, id: string, { launched }: Supervisor): Promise<void> {
+  const root = await launched.root;
+  if (root !== null)
+    await store.database.locked("NORMAL", () => store.entries.setRoot(id, root)).catch(() => {});
+}

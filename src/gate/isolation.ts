@@ -1,0 +1,45 @@
+import type { Finding, IsolationEvidence } from "../machine/inputs.js";
+import { sha256 } from "../policy/digest.js";
+import type { Store } from "../store/store.js";
+import type { BackendChoice } from "./backend-choice.js";
+import { type Probed, probe, recallProbe } from "./probes.js";
+
+export const UNTESTED: Finding<never> = {
+  obstacle: { cause: "No isolation self-test has passed on this host.", remedy: "Run `sallyport doctor`." },
+};
+
+/** The evidence on which occupied entry rests. */
+export class Isolation {
+  readonly #store: Store;
+  readonly #choice: BackendChoice;
+  #held: Probed<"passed"> | null = null;
+
+  constructor(store: Store, choice: BackendChoice) {
+    this.#store = store;
+    this.#choice = choice;
+  }
+
+  async test({ afresh }: { readonly afresh: boolean }): Promise<Finding<"passed">> {
+    const { backend, evidence } = this.#choice;
+    if (backend === null || "obstacle" in evidence) return UNTESTED;
+    const fingerprint = sha256(backend.fingerprint());
+    this.#held = await probe(this.#store, { subject: "isolation", fingerprint, afresh }, () =>
+      backend.testIsolation(),
+    );
+    return this.#held.finding;
+  }
+
+  /** It only reads. Call it inside a transaction: another process may have repeated the test. */
+  evidence(): Finding<IsolationEvidence> {
+    const { backend } = this.#choice;
+    if (backend === null) return UNTESTED;
+    const runningOn = sha256(backend.fingerprint());
+    if (this.#held?.fingerprint !== runningOn || "obstacle" in this.#held.finding) {
+      const stored = recallProbe<"passed">(this.#store, "isolation");
+      if (stored?.fingerprint === runningOn) this.#held = stored;
+    }
+    if (this.#held === null) return UNTESTED;
+    const { fingerprint: testedOn, finding } = this.#held;
+    return "obstacle" in finding ? finding : { found: { testedOn, runningOn } };
+  }
+}

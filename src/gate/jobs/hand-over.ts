@@ -1,0 +1,84 @@
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { known, type MachineEvent } from "../../machine/context.js";
+import type { MachineInput } from "../../machine/inputs.js";
+import type { Plan } from "../../machine/plan.js";
+import type { Backend } from "../../spawn/backend.js";
+import { Descriptors } from "../../spawn/linux/descriptors.js";
+import { posixSpawn } from "../../spawn/linux/posix-spawn.js";
+import { redactInvocation } from "../decision-record.js";
+import type { Desk } from "../desk.js";
+import { NO_OUTPUT, settle } from "../entry.js";
+import type { Hearing } from "../hearing.js";
+import type { Party } from "../ledger.js";
+import { launchFailure } from "../outcomes.js";
+import type { RunResult } from "../types.js";
+import { findJob, resultOfJob } from "./results.js";
+
+/** Always the built file, also when this one runs from source. */
+const KEEPER: string = fileURLToPath(new URL("../../../dist/gate/jobs/keeper-main.js", import.meta.url));
+const MAX_QUOTED_CHARACTERS: number = 300;
+
+/** What a keeper is told. An admission cannot travel, so the keeper's own machine makes it again from these. */
+export interface Commission extends MachineInput {
+  readonly events: readonly MachineEvent[];
+  readonly state: string;
+  readonly backend: string;
+  /** The lease under which the entry was admitted. */
+  readonly lease: string;
+  readonly secrets: readonly string[];
+  /** In base64. */
+  readonly stdin: string | null;
+  readonly maxOutputBytes: number;
+}
+
+/** Call it under the lock that admits the job. */
+export function registerJob(desk: Desk, party: Party, plan: Plan): void {
+  const { mode, backend, policyDigest } = plan;
+  const invocation = redactInvocation(desk, plan.invocation);
+  const description = { invocation, mode, backend, policyDigest, startedAtMs: Date.now() };
+  desk.store.jobs.add({ ...party, description, stdin: plan.stdin === "stream" ? 1 : 0 });
+}
+
+/** Starts a keeper for an admitted job, and waits until it has launched the command or failed to. */
+export async function handOver(desk: Desk, backend: Backend, hearing: Hearing): Promise<RunResult> {
+  const { store, ledger, secrets } = desk;
+  const { flow, party, request } = hearing;
+  const lease = ledger.lease().name;
+  const commission: Commission = {
+    policy: flow.context.policy,
+    request: known(flow.context, "request"),
+    events: flow.events,
+    state: store.folder,
+    backend: backend.spec,
+    lease,
+    secrets,
+    stdin: Buffer.isBuffer(request.stdin) ? request.stdin.toString("base64") : null,
+    maxOutputBytes: request.maxOutputBytes,
+  };
+  const fault = await startKeeper(commission).catch((error: unknown) => error);
+  if ((await store.database.reading(() => store.entries.find(party.id)))?.lease === lease) {
+    return settle(desk, hearing, launchFailure(fault), NO_OUTPUT);
+  }
+  await desk.recovery.run();
+  const job = await findJob(store, party.id, null);
+  // A command that has already ended still gets the same answer, so that a caller has one case to handle.
+  const didStart = job.outcome?.status !== "failed" && job.outcome?.status !== "uncertain";
+  return resultOfJob(store, didStart ? { ...job, outcome: null } : job);
+}
+
+/** Resolves when the keeper closes its stderr, with what went wrong if it did not take the entry over. */
+async function startKeeper(commission: Commission): Promise<string> {
+  const opened = new Descriptors();
+  try {
+    const said = opened.pipe();
+    const nothing = opened.nothing();
+    const descriptors = [opened.memoryFile(JSON.stringify(commission)), nothing, said.write];
+    posixSpawn({ argv: [process.execPath, KEEPER], descriptors, group: "own-session" }).abandon();
+    const output = opened.reader(said.read);
+    opened.close();
+    return `its keeper failed: ${(await text(output)).trim().slice(0, MAX_QUOTED_CHARACTERS) || "it was killed"}`;
+  } finally {
+    opened.close();
+  }
+}

@@ -1,0 +1,83 @@
+import { mkdirSync } from "node:fs";
+import { Readable } from "node:stream";
+import { messageOf } from "../../errors.js";
+import { RequestFlow } from "../../machine/drive.js";
+import { reviveBackend } from "../../spawn/revive.js";
+import type { Notice } from "../../store/records.js";
+import { openStore } from "../../store/store.js";
+import { Cancellation } from "../cancellation.js";
+import { closeDesk, openDesk } from "../desk.js";
+import { type Captured, type Errand, runEntry } from "../entry.js";
+import { expireJobs, jobFolder, keepCaptured } from "./files.js";
+import type { Commission } from "./hand-over.js";
+import { LogWriter } from "./log.js";
+import { collect, discardInput } from "./mailbox.js";
+
+/** Takes an admitted entry over from its caller, launches it, and stays until its outcome is recorded. */
+export async function keep(commission: Commission, onLaunched: () => void): Promise<void> {
+  const { policy, request, events, maxOutputBytes } = commission;
+  const { id, workspace, owner } = request;
+  const flow = new RequestFlow({ policy, request });
+  for (const event of events) flow.send(event);
+  if (flow.state !== "admitted") throw new Error(`its machine came to the state ${flow.state}`);
+
+  const cancellation = new Cancellation(undefined);
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => cancellation.request());
+  const store = await openStore(commission.state);
+  const desk = openDesk(store, commission.secrets);
+  const backend = reviveBackend(commission.backend);
+  const ended = new AbortController();
+  try {
+    const folder = jobFolder(store, id);
+    // Either this or a recovery gets the entry, so a command whose caller died runs once or not at all.
+    await store.database.locked("NORMAL", () => {
+      if (!store.entries.transfer(id, commission.lease, desk.ledger.lease().name))
+        throw new Error("it was given up");
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      expireJobs(store);
+    });
+    const data = commission.stdin === null ? null : Buffer.from(commission.stdin, "base64");
+    const stdin =
+      request.stdin === "stream"
+        ? Readable.from(collect(store, id, ended.signal), { objectMode: false })
+        : data;
+    const errand = {
+      flow,
+      party: { id, workspace, owner },
+      request: { stdin, maxOutputBytes },
+      cancellation,
+    };
+    const { result } = await runEntry(desk, backend, {
+      ...errand,
+      streamed: false,
+      archive: archiveIn(folder),
+    });
+    onLaunched();
+    await result;
+  } finally {
+    ended.abort();
+    discardInput(store, id);
+    await closeDesk(desk, backend);
+  }
+}
+
+function archiveIn(folder: string): Errand["archive"] {
+  const log = new LogWriter(folder);
+  const finish = (captured: Captured): Notice[] => {
+    try {
+      log.close();
+      keepCaptured(folder, captured);
+    } catch (error) {
+      log.failure ??= error;
+    }
+    if (log.failure === null) return [];
+    return [
+      {
+        code: "output-lost",
+        message: "Some of the job's output could not be kept.",
+        remedy: messageOf(log.failure),
+      },
+    ];
+  };
+  return { write: (chunk) => log.write(chunk), finish };
+}

@@ -1,0 +1,20 @@
+import type { Desk } from "./desk.js";
+import type { OwnerStatus } from "./types.js";
+
+export function ownerStatuses({ store, ledger }: Desk, workspace: string): Promise<OwnerStatus[]> {
+  const statusOf = (owner: string): OwnerStatus => {
+    const { mapped, generation, instance, queuedAhead } = ledger.forecast({ id: "", workspace, owner }, null);
+    const { entries = 0, jobs = 0 } = instance ?? {};
+    return {
+      owner,
+      workspace,
+      mapped,
+      generation,
+      occupied: instance !== null,
+      entries,
+      jobs,
+      queued: queuedAhead,
+    };
+  };
+  return store.database.reading(() => store.owners.names(workspace).map(statusOf));
+}

@@ -1,0 +1,99 @@
+import { constants, fstatSync, statSync } from "node:fs";
+import type { Descriptors } from "../linux/descriptors.js";
+import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
+import { bootId, type ProcessIdentity, statusOf } from "../linux/processes.js";
+import type { Helpers } from "./helpers.js";
+
+/** The process that keeps an instance's user and network namespaces alive. It runs no command. */
+export interface Holder extends ProcessIdentity {
+  readonly boot: string;
+  readonly generation: number;
+  /** The inode numbers of its namespaces. */
+  readonly user: number;
+  readonly net: number;
+  /** See `coveredNames`. */
+  readonly covered: readonly string[];
+}
+
+export interface HolderOptions {
+  readonly folder: string;
+  /** The reading end of a FIFO. Each entry's gate holds it open, and writes one line to it. */
+  readonly use: number;
+  readonly idleTimeoutMs: number;
+}
+
+/** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
+const IDLE_MARGIN_SECONDS: number = 6;
+
+/** A command may have closed its folders even to their owner. */
+const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
+
+/**
+ * The first line says that the instance was recorded. After it, `read` gives 1 only when no entry holds
+ * the FIFO. The second `read` holds it itself, to pause without a child process.
+ */
+const SCRIPT: string = `
+echo $$; exec >/dev/null 2>&1
+read -r && while [[ -d $3 ]]; do
+  read -r -t 2
+  if (($? != 1)); then SECONDS=0
+  elif ((SECONDS >= $4)); then break
+  elif read -r -t 2 <>/proc/self/fd/0; then SECONDS=0
+  fi
+done
+${REMOVE_FOLDER}`;
+
+export async function startHolder(
+  helpers: Helpers,
+  { folder, use, idleTimeoutMs }: HolderOptions,
+  opened: Descriptors,
+): Promise<Omit<Holder, "generation" | "covered">> {
+  const idleSeconds = String(Math.ceil(idleTimeoutMs / 1000) + IDLE_MARGIN_SECONDS);
+  const argv: Argv = [
+    helpers.bwrap,
+    ...["--unshare-user", "--unshare-net", "--cap-drop", "ALL", "--dev-bind", "/", "/", "--"],
+    ...[helpers.bash, "--noprofile", "--norc", "-c", SCRIPT, "sallyport-holder"],
+    ...[helpers.chmod, helpers.rm, folder, idleSeconds],
+  ];
+  const said = opened.pipe();
+  const monitor = posixSpawn({ argv, descriptors: [use, said.write, said.write], group: "own-session" });
+  opened.release(said.write);
+  const output = opened.reader(said.read);
+  const firstWords = await new Promise<string>((resolve) => {
+    output.once("data", (chunk) => resolve(String(chunk))).once("close", () => resolve(""));
+  });
+  const status = /^\d+\n$/.test(firstWords) ? statusOf(Number(firstWords)) : null;
+  const isOurs = status?.parent === monitor.pid;
+  monitor.abandon();
+  output.destroy();
+  if (status === null || !isOurs) throw new Error(`its instance could not be made: ${firstWords.trim()}`);
+  const { pid, startTicks } = status;
+  const inode = (name: string): number => statSync(`/proc/${pid}/ns/${name}`).ino;
+  return { pid, startTicks, boot: bootId(), user: inode("user"), net: inode("net") };
+}
+
+export function provenGeneration(note: string): number | null {
+  const holder: Holder = JSON.parse(note);
+  return isAlive(holder) ? holder.generation : null;
+}
+
+/** Opens first and looks second, so that a reused PID cannot lend its namespaces. */
+export function pinNamespaces(holder: Holder, opened: Descriptors): { user: number; net: number } {
+  const pin = (name: "user" | "net"): number => {
+    const descriptor = opened.open(`/proc/${holder.pid}/ns/${name}`, constants.O_RDONLY);
+    if (fstatSync(descriptor).ino !== holder[name]) throw new Error("its instance is not the recorded one");
+    return descriptor;
+  };
+  const pinned = { user: pin("user"), net: pin("net") };
+  if (!isAlive(holder)) throw new Error("its instance has gone");
+  return pinned;
+}
+
+export function removalOf(folder: string, { sh, chmod, rm }: Helpers): Argv {
+  return [sh, "-c", REMOVE_FOLDER, "sallyport-release", chmod, rm, folder];
+}
+
+function isAlive({ boot, pid, startTicks }: Holder): boolean {
+  const status = boot === bootId() ? statusOf(pid) : null;
+  return status?.startTicks === startTicks && !status.ended;
+}

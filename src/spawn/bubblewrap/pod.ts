@@ -1,0 +1,103 @@
+import { constants, existsSync, mkdirSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import type { View } from "../../machine/inputs.js";
+import type { InstanceFolders, Launched } from "../backend.js";
+import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
+import { Descriptors } from "../linux/descriptors.js";
+import { checked, libc } from "../linux/libc.js";
+import { posixSpawn } from "../linux/posix-spawn.js";
+import { bootId, pinIdentity } from "../linux/processes.js";
+import type { Blueprint } from "./arguments.js";
+import type { Helpers } from "./helpers.js";
+import { type Holder, pinNamespaces, removalOf, startHolder } from "./holder.js";
+import { coveredNames, sharedView } from "./shared-view.js";
+import { startSandbox } from "./start.js";
+
+const KILL_WAIT_MS: number = 1000;
+
+export interface PodOptions {
+  readonly generation: number;
+  readonly idleTimeoutMs: number;
+  readonly view: View;
+}
+
+/**
+ * A kept instance. It owns a user and a network namespace, a /tmp and a home, and nothing else: each
+ * entry gets its own user, PID, IPC and mount namespaces, so that none is ever half confined beside another.
+ */
+export class Pod {
+  readonly folders: InstanceFolders;
+  readonly #folder: string;
+  readonly #use: string;
+  readonly #helpers: Helpers;
+
+  constructor(folder: string, helpers: Helpers) {
+    this.#folder = folder;
+    this.#use = join(folder, "use");
+    this.#helpers = helpers;
+    this.folders = new Map([
+      [SANDBOX_TMP, join(folder, "tmp")],
+      [SANDBOX_HOME, join(folder, "home")],
+    ]);
+  }
+
+  /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends by itself. */
+  async open<Value>(
+    { generation, idleTimeoutMs, view }: PodOptions,
+    record: (holder: string) => Promise<void>,
+    use: (holder: string) => Value | Promise<Value>,
+  ): Promise<Value> {
+    for (const folder of this.folders.values()) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    checked("mkfifo", libc().mkfifo(this.#use, 0o600));
+    const opened = new Descriptors();
+    try {
+      const writer = opened.open(this.#use, constants.O_RDWR);
+      const options = {
+        folder: this.#folder,
+        use: opened.open(this.#use, constants.O_RDONLY),
+        idleTimeoutMs,
+      };
+      const started = await startHolder(this.#helpers, options, opened);
+      const holder = JSON.stringify({ ...started, generation, covered: coveredNames(view) } satisfies Holder);
+      await record(holder);
+      writeSync(writer, "\n");
+      return await use(holder);
+    } finally {
+      opened.close();
+    }
+  }
+
+  enter(blueprint: Blueprint, note: string, group: number): Launched {
+    const holder: Holder = JSON.parse(note);
+    const [passing, lasting] = [new Descriptors(), new Descriptors()];
+    try {
+      const shared = { ...pinNamespaces(holder, passing), folders: this.folders };
+      writeSync(lasting.open(this.#use, constants.O_WRONLY | constants.O_NONBLOCK), "\n");
+      const view = sharedView(blueprint.view, holder.covered);
+      const launched = startSandbox({ ...blueprint, view }, this.#helpers, group, shared);
+      void launched.ended.then(() => lasting.close());
+      return launched;
+    } catch (error) {
+      lasting.close();
+      throw error;
+    } finally {
+      passing.close();
+    }
+  }
+
+  async release(note: string | null): Promise<void> {
+    const holder: Holder | null = JSON.parse(note ?? "null");
+    if (holder?.boot === bootId()) await pinIdentity(holder)?.kill(KILL_WAIT_MS);
+    if (!existsSync(this.#folder)) return;
+    const opened = new Descriptors();
+    try {
+      const nothing = opened.nothing();
+      const argv = removalOf(this.#folder, this.#helpers);
+      const remover = posixSpawn({ argv, descriptors: [nothing, nothing, nothing], group: "own-session" });
+      await remover.exited();
+      remover.close();
+    } finally {
+      opened.close();
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import { dirname } from "node:path";
+import type { Mount, View } from "../../machine/inputs.js";
+import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
+
+/**
+ * The names directly in /tmp at or beneath which something is mounted. In a shared /tmp each must be a
+ * mount point for every entry, or an occupant could swap it for a link while bubblewrap works beneath it.
+ */
+export function coveredNames({ mounts }: View): string[] {
+  if (!mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP)) return [];
+  const beneath = mounts.filter(({ path }) => path.startsWith(`${SANDBOX_TMP}/`));
+  return [...new Set(beneath.map(({ path }) => path.split("/", 3).join("/")))];
+}
+
+/** The view as an entry needs it when /tmp and the home outlast it. `covered` is fixed when the instance is made. */
+export function sharedView(view: View, covered: readonly string[]): View {
+  const uncovered = coveredNames(view).find((path) => !covered.includes(path));
+  if (uncovered !== undefined) {
+    throw new Error(`its instance was made before ${uncovered} was in view; stop the instance first`);
+  }
+  const byPath = new Map(view.mounts.map((mount) => [mount.path, mount]));
+  for (const path of covered) if (!byPath.has(path)) byPath.set(path, { kind: "scratch", path });
+  const mounts = [...byPath.values()].map((mount): Mount => {
+    // A link in the home could be replaced, and the next entry would obey what took its place.
+    const target = mount.kind === "link" && dirname(mount.path) === SANDBOX_HOME && byPath.get(mount.target);
+    return target ? { ...target, path: mount.path } : mount;
+  });
+  return { ...view, mounts: mounts.sort((left, right) => (left.path < right.path ? -1 : 1)) };
+}
