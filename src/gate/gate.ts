@@ -16,7 +16,7 @@ import { stopOwner } from "./instances/stop.js";
 import { JobControl } from "./jobs/control.js";
 import { handleOfJob } from "./jobs/handle.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
-import { watchJobEnds } from "./jobs/watcher.js";
+import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
 import { launch } from "./launch.js";
 import { ownerStatuses } from "./owner-status.js";
 import { type CheckedRequest, checkOwner, checkRequest } from "./request.js";
@@ -41,6 +41,7 @@ export class OpenGate implements Gate {
   readonly #site: Site;
   readonly #calls: Calls = new Calls();
   readonly #jobs: JobControl;
+  readonly #watches: Set<JobWatch> = new Set();
   #closed: Promise<void> | null = null;
 
   constructor(site: Site) {
@@ -96,6 +97,7 @@ export class OpenGate implements Gate {
   }
 
   async *follow(id: string, options?: FollowOptions): AsyncGenerator<Buffer> {
+    this.#calls.requireOpen();
     const chunks = this.#jobs.follow(id, options);
     while (!this.#calls.closing.aborted) {
       const { done, value } = await this.#calls.track(() => chunks.next());
@@ -136,11 +138,13 @@ export class OpenGate implements Gate {
     expect.that(name === "job-ended", "event", '"job-ended"', name);
     expect.that(typeof listener === "function", "listener", "a function", listener);
     // Out of our own call, so that what a listener throws is the host's to handle.
-    const stopWatching = watchJobEnds(this.#site, this.#site.workspace, (job) =>
+    const watch = watchJobEnds(this.#site, this.#site.workspace, (job) =>
       queueMicrotask(() => listener(job)),
     );
+    this.#watches.add(watch);
     const stop = (): void => {
-      stopWatching();
+      watch.stop();
+      this.#watches.delete(watch);
       this.#calls.closing.removeEventListener("abort", stop);
     };
     this.#calls.closing.addEventListener("abort", stop);
@@ -176,6 +180,7 @@ export class OpenGate implements Gate {
         const hearing = new Hearing(this.#site, request);
         await decide(this.#site, hearing, cancellation);
         const started = await launch(this.#site, hearing, cancellation, streamed);
+        if (request.background) for (const watch of this.#watches) watch.expectEnd();
         resolve(started);
         await started.result;
       };

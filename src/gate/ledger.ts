@@ -6,6 +6,7 @@ import type { Instance, OwnerKey } from "../store/owners.js";
 import type { Outcome } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { provenGeneration, reasonToRetire } from "./instances/condition.js";
+import { discardInput } from "./jobs/mailbox.js";
 
 export type Party = Omit<Undertaking, "lease">;
 
@@ -86,7 +87,10 @@ export class Ledger {
     if (!entries.remove(id) && !queue.leave(id)) return;
     const atMs = Date.now();
     const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
-    if (entry?.background) jobs.end(id, outcome, atMs, seq);
+    if (entry?.background) {
+      jobs.end(id, outcome, atMs, seq);
+      discardInput(this.#store, id);
+    }
     if (owner === null || !entry?.sandboxed) return;
     const instance = this.instanceOf(entry);
     if (instance?.kept || instance?.retiring) this.amendInstance({ workspace, owner }, { usedAtMs: atMs });

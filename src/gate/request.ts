@@ -15,6 +15,8 @@ const MAX_OWNER_BYTES: number = 256;
 const MAX_PATH_BYTES: number = 4095;
 const DEFAULT_OUTPUT_BYTES: number = 1024 * 1024;
 const MAX_OUTPUT_BYTES: number = 256 * 1024 * 1024;
+/** A job's input is handed to its keeper whole, and its captured output is kept on disk. */
+const MAX_JOB_BYTES: number = 16 * 1024 * 1024;
 
 const FIELDS: readonly (keyof Request)[] = [
   ...(["argv", "command", "owner", "target", "cwd", "env", "stdin"] as const),
@@ -52,14 +54,17 @@ export function checkRequest(request: Request): CheckedRequest {
   if (background && request.stdin instanceof Readable) {
     throw expect.error("stdin: a background job outlives a stream. Pass text, or true and then use send().");
   }
-  expect.integer(maxOutputBytes, "maxOutputBytes", 0, MAX_OUTPUT_BYTES);
+  expect.integer(maxOutputBytes, "maxOutputBytes", 0, background ? MAX_JOB_BYTES : MAX_OUTPUT_BYTES);
+  const stdin = checkStdin(request.stdin);
+  if (background && Buffer.isBuffer(stdin))
+    expect.integer(stdin.length, "the number of bytes in a job's stdin", 0, MAX_JOB_BYTES);
   return {
     invocation: checkInvocation(request),
     owner: owner ?? null,
     target,
     cwd,
     env: checkEnv(request.env),
-    stdin: checkStdin(request.stdin),
+    stdin,
     timeoutMs: timeoutMs ?? null,
     signal,
     wait: wait ?? false,

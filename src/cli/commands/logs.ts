@@ -1,6 +1,8 @@
 import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { JobControl } from "../../gate/jobs/control.js";
+import { FOLLOW_POLL_MS, MAX_LOG_BYTES } from "../../gate/jobs/log.js";
 import { usageError } from "../failure.js";
 import { type CommonOptions, parseCount } from "../options.js";
 import { printJson, warn } from "../output.js";
@@ -36,8 +38,9 @@ async function logs(id: string, options: LogsOptions): Promise<void> {
   await withJobs(options, async (jobs) => {
     if (!isPaged) return relay(Readable.from(chunksOf(jobs, id, options)), process.stdout);
     const page = await jobs.page(id, { offset, maxBytes });
-    if (json) printJson(page);
-    else process.stdout.write(page.text);
+    if (json) return printJson(page);
+    warnOfGap(offset ?? 0, page.offset);
+    process.stdout.write(page.text);
   });
 }
 
@@ -46,8 +49,19 @@ async function* chunksOf(
   id: string,
   { follow, offset: wanted = 0 }: LogsOptions,
 ): AsyncGenerator<Buffer> {
-  let { offset, bytes } = await jobs.read(id, wanted);
-  if (offset > wanted) warn(`The log no longer holds its first ${offset} bytes.`);
-  if (follow) return yield* jobs.follow(id, { offset });
-  for (; bytes.length > 0; { offset, bytes } = await jobs.read(id, offset + bytes.length)) yield bytes;
+  const first = await jobs.read(id, wanted);
+  // Without a limit, a job that writes faster than we read would keep us here.
+  const limit = follow ? Number.POSITIVE_INFINITY : first.offset + MAX_LOG_BYTES;
+  for (let next = wanted, read = first; ; read = await jobs.read(id, next)) {
+    warnOfGap(next, read.offset);
+    next = read.offset + read.bytes.length;
+    if (read.bytes.length > 0) yield read.bytes;
+    else if (follow && !read.ended) await sleep(FOLLOW_POLL_MS);
+    else return;
+    if (next >= limit) return;
+  }
+}
+
+function warnOfGap(wanted: number, offset: number): void {
+  if (offset > wanted) warn(`The log no longer holds bytes ${wanted} to ${offset}.`);
 }

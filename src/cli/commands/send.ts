@@ -3,6 +3,7 @@ import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { printJson } from "../output.js";
 import { withGate } from "../with-gate.js";
+import { withJobs } from "../with-store.js";
 
 const HELP: string = `
 Examples:
@@ -25,7 +26,8 @@ async function send(
   options: CommonOptions & { readonly end?: true },
 ): Promise<void> {
   if (line === undefined && !options.end) throw usageError("Give a line, --end, or both.");
-  await withGate(options, (gate) =>
+  const workspace = await withJobs(options, (jobs) => jobs.workspaceOf(id));
+  await withGate({ ...options, workspace }, (gate) =>
     gate.send(id, line === undefined ? "" : `${line}\n`, { end: options.end }),
   );
   if (options.json) printJson({ id });

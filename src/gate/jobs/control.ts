@@ -7,16 +7,16 @@ import type { Desk } from "../desk.js";
 import { awaitEnds, awaitOrderedEnds } from "../end-entries.js";
 import type { RunResult } from "../types.js";
 import { expireJobs, jobFolder } from "./files.js";
-import { readLog } from "./log.js";
+import { FOLLOW_POLL_MS, readLog } from "./log.js";
 import { MAX_INPUT_BYTES, post } from "./mailbox.js";
 import { findJob, requireJob, resultOfJob, summaryOf } from "./results.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./types.js";
+import { orphanedLength, wholeLength } from "./utf8.js";
 
 const DEFAULT_PAGE_BYTES: number = 64 * 1024;
 /** A page always has room for one character. */
 const MIN_PAGE_BYTES: number = 4;
 const MAX_PAGE_BYTES: number = 16 * 1024 * 1024;
-const FOLLOW_POLL_MS: number = 50;
 
 const expect: Expectations = new Expectations("invalid-options");
 
@@ -42,13 +42,24 @@ export class JobControl {
     return (await store.database.reading(() => store.jobs.list(this.#workspace))).map(summaryOf);
   }
 
+  async workspaceOf(id: string): Promise<string> {
+    return (await findJob(this.#desk.store, id, this.#workspace)).workspace;
+  }
+
   async page(id: string, options: LogOptions = {}): Promise<LogPage> {
     expect.fields(options, "options", ["offset", "maxBytes"]);
     const { maxBytes = DEFAULT_PAGE_BYTES } = options;
     expect.integer(maxBytes, "maxBytes", MIN_PAGE_BYTES, MAX_PAGE_BYTES);
     const { offset, bytes, ended } = await this.read(id, options.offset, maxBytes);
     const whole = ended ? bytes : bytes.subarray(0, wholeLength(bytes));
-    return { text: whole.toString(), offset, nextOffset: offset + whole.length, ended };
+    // Older output is dropped without regard to characters.
+    const cut = offset > (options.offset ?? 0) ? orphanedLength(whole) : 0;
+    return {
+      text: whole.toString("utf8", cut),
+      offset: offset + cut,
+      nextOffset: offset + whole.length,
+      ended,
+    };
   }
 
   /** The log as bytes, until the job has ended. */
@@ -132,13 +143,4 @@ export class JobControl {
       post(this.#desk, job, bytes, options.end ?? false);
     });
   }
-}
-
-/** How much of `bytes` is left without a last character that is cut short. */
-function wholeLength(bytes: Buffer): number {
-  for (let back = 1; back <= Math.min(3, bytes.length); back++) {
-    const leadingOnes = Math.clz32(~(bytes.readUInt8(bytes.length - back) << 24));
-    if (leadingOnes !== 1) return leadingOnes > back && leadingOnes <= 4 ? bytes.length - back : bytes.length;
-  }
-  return bytes.length;
 }

@@ -1,7 +1,8 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Store } from "../../store/store.js";
-import { type Captured, NO_OUTPUT } from "../entry.js";
+import type { Captured } from "../entry.js";
+import { readLog } from "./log.js";
 
 /** `id` must come from a row. */
 export function jobFolder(store: Store, id: string): string {
@@ -14,12 +15,12 @@ export function keepCaptured(folder: string, captured: Captured): void {
   renameSync(`${file}.draft`, file);
 }
 
-/** A keeper that was killed leaves none. */
+/** A keeper that was killed leaves none, and then only the log has the output. */
 export function readCaptured(folder: string): Captured {
   try {
     return JSON.parse(readFileSync(join(folder, "captured.json"), "utf8"));
   } catch {
-    return NO_OUTPUT;
+    return { stdout: "", stderr: "", truncated: readLog(folder, 0, 1).bytes.length > 0 };
   }
 }
 

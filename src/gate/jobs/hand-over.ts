@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { known, type MachineEvent } from "../../machine/context.js";
 import type { MachineInput } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
+import { digestOf } from "../../policy/digest.js";
 import type { Backend } from "../../spawn/backend.js";
 import { Descriptors } from "../../spawn/linux/descriptors.js";
 import { posixSpawn } from "../../spawn/linux/posix-spawn.js";
@@ -22,6 +23,7 @@ const MAX_QUOTED_CHARACTERS: number = 300;
 /** What a keeper is told. An admission cannot travel, so the keeper's own machine makes it again from these. */
 export interface Commission extends MachineInput {
   readonly events: readonly MachineEvent[];
+  readonly planDigest: string;
   readonly state: string;
   readonly backend: string;
   /** The lease under which the entry was admitted. */
@@ -49,6 +51,7 @@ export async function handOver(desk: Desk, backend: Backend, hearing: Hearing): 
     policy: flow.context.policy,
     request: known(flow.context, "request"),
     events: flow.events,
+    planDigest: digestOf(known(flow.context, "plan")),
     state: store.folder,
     backend: backend.spec,
     lease,

@@ -1,4 +1,5 @@
 import { Readable, Writable } from "node:stream";
+import { codeOf } from "../../errors.js";
 import type { Gate, Handle, RunResult } from "../types.js";
 import { MAX_INPUT_BYTES } from "./mailbox.js";
 
@@ -17,9 +18,27 @@ export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean): 
   return {
     id,
     stdin: hasStdin ? stdin() : null,
-    stdout: Readable.from(gate.follow(id), { objectMode: false }),
+    stdout: streamOfLog(gate, id),
     stderr: Readable.from([], { objectMode: false }),
     result: gate.wait(id).catch(() => running),
     kill: () => void gate.kill(id).catch(() => {}),
   };
+}
+
+/** It ends when the job does, or the gate closes. Destroying it stops the reading even while the job is silent. */
+function streamOfLog(gate: Gate, id: string): Readable {
+  const destroyed = new AbortController();
+  const chunks = gate.follow(id, { signal: destroyed.signal })[Symbol.asyncIterator]();
+  return new Readable({
+    read(): void {
+      chunks.next().then(
+        ({ done, value }) => this.push(done ? null : value),
+        (error: Error) => (codeOf(error) === "gate-closed" ? this.push(null) : this.destroy(error)),
+      );
+    },
+    destroy: (error, done) => {
+      destroyed.abort();
+      done(error);
+    },
+  });
 }

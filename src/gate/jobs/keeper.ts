@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { Readable } from "node:stream";
 import { messageOf } from "../../errors.js";
 import { RequestFlow } from "../../machine/drive.js";
+import { digestOf } from "../../policy/digest.js";
 import { reviveBackend } from "../../spawn/revive.js";
 import type { Notice } from "../../store/records.js";
 import { openStore } from "../../store/store.js";
@@ -20,6 +21,8 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
   const flow = new RequestFlow({ policy, request });
   for (const event of events) flow.send(event);
   if (flow.state !== "admitted") throw new Error(`its machine came to the state ${flow.state}`);
+  // Sallyport may have been upgraded on disk since the caller loaded it.
+  if (digestOf(flow.context.plan) !== commission.planDigest) throw new Error("it came to another plan");
 
   const cancellation = new Cancellation(undefined);
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => cancellation.request());
@@ -40,6 +43,8 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
     const stdin =
       request.stdin === "stream"
         ? Readable.from(collect(store, id, ended.signal), { objectMode: false })
+            // Once the job has ended, nothing else listens.
+            .on("error", () => {})
         : data;
     const errand = {
       flow,

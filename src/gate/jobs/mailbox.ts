@@ -42,7 +42,7 @@ export async function* collect(store: Store, id: string, signal: AbortSignal): A
   }
 }
 
-/** Unread input is not redacted, so it does not stay. */
+/** Unread input is not redacted, so it goes with the job's end, whoever records that. */
 export function discardInput(store: Store, id: string): void {
   rmSync(inputFolder(store, id), { recursive: true, force: true });
 }

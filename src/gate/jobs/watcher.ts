@@ -4,14 +4,21 @@ import type { Job } from "./types.js";
 
 const POLL_MS: number = 100;
 
-/** Tells of each job in the workspace that ends from now on, whoever started it. Returns what stops it. */
+export interface JobWatch {
+  /** Keeps the host alive until the next look, which will find a job that has only just started. */
+  expectEnd(): void;
+  stop(): void;
+}
+
+/** Tells of each job in the workspace that ends from now on, whoever started it. */
 export function watchJobEnds(
   { store, recovery }: Desk,
   workspace: string,
   tell: (job: Job) => void,
-): () => void {
+): JobWatch {
   const { database, jobs } = store;
   let seen = jobs.lastEnd(workspace);
+  let isAwaited = false;
   let timer: NodeJS.Timeout | null;
 
   const look = async (): Promise<boolean> => {
@@ -27,15 +34,18 @@ export function watchJobEnds(
     return running > 0;
   };
   const poll = async (): Promise<void> => {
-    const isAwaited = await look().catch(() => false);
+    isAwaited = await look().catch(() => isAwaited);
     if (timer === null) return;
     timer = setTimeout(poll, POLL_MS);
     // The host stays alive only while there is an end to hear of.
     if (!isAwaited) timer.unref();
   };
   timer = setTimeout(poll, 0);
-  return () => {
-    if (timer !== null) clearTimeout(timer);
-    timer = null;
+  return {
+    expectEnd: () => void timer?.ref(),
+    stop: () => {
+      if (timer !== null) clearTimeout(timer);
+      timer = null;
+    },
   };
 }

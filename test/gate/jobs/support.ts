@@ -1,0 +1,53 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { onTestFinished } from "vitest";
+import { openGate } from "../../../src/index.js";
+import { processesWith, scratch } from "../../support/index.js";
+import { open } from "../open.js";
+
+export const SHARED = { default: "allow", entry: { occupied: true } };
+
+/** A gate whose jobs are killed when the test ends, even if the test closed it. */
+export async function openForJobs(policy: object = SHARED, options = {}) {
+  const where = scratch();
+  const opened = await open(policy, where, options);
+  const started: string[] = [];
+  onTestFinished(async () => {
+    const gate = await openGate({ policy, state: where.state, workspace: where.workspace });
+    await Promise.allSettled(started.map((id) => gate.kill(id)));
+    await gate.close();
+  });
+  const job = async (command, more = {}) => {
+    const result = await opened.gate.run({ command, background: true, ...more });
+    if (result.status !== "running") throw new Error(JSON.stringify(result));
+    started.push(result.id);
+    return result.id;
+  };
+  return { ...opened, job, started };
+}
+
+/** The keeper above the processes that have `marker` in their arguments. */
+export function keeperOf(marker: string): number {
+  for (const pid of processesWith(marker)) {
+    const parent = Number(/PPid:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
+    if (readFileSync(`/proc/${parent}/cmdline`, "utf8").includes("keeper-main.js")) return parent;
+  }
+  throw new Error("No keeper was found.");
+}
+
+export function filesHolding(folder: string, text: string): string[] {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .filter((path) => !path.includes("/state.db") && readFileSync(path).includes(text));
+}
+
+export function change(state: string, sql: string): void {
+  const database = new Sqlite(join(state, "state.db"));
+  try {
+    database.exec(sql);
+  } finally {
+    database.close();
+  }
+}
