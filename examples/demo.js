@@ -1,4 +1,4 @@
-// Shows one command admitted and three things stopped, in temporary folders. Exits 1 if any does not hold.
+// Shows two things admitted and four stopped, in temporary folders. Exits 1 if any does not hold.
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -12,14 +12,41 @@ try {
   mkdirSync(outside);
   // The folder outside is made readable, so that it is the write that fails and not the lookup.
   const policy = { default: "allow", sandbox: { read: [outside] }, entry: { occupied: false } };
-  const gate = await openGate({ policy, workspace, state: join(root, "state") });
-  try {
-    await demonstrate(gate);
-  } finally {
-    await gate.close();
-  }
+  await under(policy, demonstrate);
+  await under({ default: "allow", entry: { occupied: true } }, demonstrateJob);
 } finally {
   rmSync(root, { recursive: true, force: true });
+}
+
+async function under(policy, use) {
+  const gate = await openGate({ policy, workspace, state: join(root, "state") });
+  try {
+    await use(gate);
+  } finally {
+    for (const { owner } of await gate.owners()) await gate.stop(owner);
+    await gate.close();
+  }
+}
+
+async function demonstrateJob(gate) {
+  const server = `require("http").createServer((_, reply) => reply.end("hello from the job"))
+    .listen(8000, "127.0.0.1", () => console.log("listening"))`;
+  const job = await gate.run({
+    owner: "agent-1",
+    argv: ["node", "-e", server],
+    background: true,
+    timeoutMs: 60_000,
+  });
+  if (job.status === "running") for await (const _listening of gate.follow(job.id)) break;
+
+  const command = `node -e 'fetch("http://127.0.0.1:8000").then((r) => r.text(), (e) => e.cause.code).then(console.log)'`;
+  const claim = "With entry.occupied on, a background server is reached by its owner's next command";
+  await show(gate, claim, { owner: "agent-1", command }, (result) => {
+    return result.mode === "occupied-container" && result.stdout === "hello from the job\n";
+  });
+  await show(gate, "Another owner cannot reach it", { owner: "agent-2", command }, (result) => {
+    return result.stdout === "ECONNREFUSED\n";
+  });
 }
 
 async function demonstrate(gate) {
@@ -41,9 +68,14 @@ async function demonstrate(gate) {
   occupant.stdout.resume();
   occupant.stderr.resume();
   const second = { owner: "agent-1", command: "touch second" };
-  await show(gate, "Entry beside an owner's running command is refused", second, (result) => {
-    return result.code === "occupied-unqualified" && !existsSync(join(workspace, "second"));
-  });
+  await show(
+    gate,
+    "With entry.occupied off, entry beside an owner's running command is refused",
+    second,
+    (result) => {
+      return result.code === "occupied-unqualified" && !existsSync(join(workspace, "second"));
+    },
+  );
   occupant.kill();
   await occupant.result;
 

@@ -78,11 +78,11 @@ describe("doctor", () => {
 });
 
 describe("the demo", () => {
-  it("shows that all four of its claims hold", async () => {
+  it("shows that all six of its claims hold", async () => {
     const { exitCode, stdout } = await runProgram(scratch(), [
       process.execPath,
       join(process.cwd(), "examples/demo.js"),
     ]);
-    expect([exitCode, stdout.match(/^ok: /gm)?.length]).toEqual([0, 4]);
+    expect([exitCode, stdout.match(/^ok: /gm)?.length]).toEqual([0, 6]);
   });
 });
