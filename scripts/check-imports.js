@@ -13,8 +13,9 @@ const LAYERS = new Map([
   ["spawn", ["machine", "policy"]],
   ["gate", ["machine", "policy", "store", "spawn"]],
   ["operator", ["policy", "store"]],
+  ["broker", ["machine", "policy", "store", "spawn", "gate"]],
   ["index", ["machine", "policy", "store", "spawn", "gate", "operator"]],
-  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "index"]],
+  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "index"]],
 ]);
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;

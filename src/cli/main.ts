@@ -23,6 +23,7 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["kill", () => import("./commands/kill.js")],
   ["stop", () => import("./commands/stop.js")],
   ["owners", () => import("./commands/owners.js")],
+  ["broker", () => import("./commands/broker.js")],
   ["doctor", () => import("./commands/doctor.js")],
 ]);
 

@@ -26,7 +26,7 @@ export function once(value: string, previous: unknown): string {
 }
 
 /** An unset shell variable must not select the default, or the current folder. */
-function onePath(value: string, previous: unknown): string {
+export function onePath(value: string, previous: unknown): string {
   if (value === "") throw new InvalidArgumentError("Expected a path.");
   return once(value, previous);
 }

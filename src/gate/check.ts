@@ -1,4 +1,4 @@
-import { conclusionOf } from "../machine/conclusion.js";
+import { conclusionOf, waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { OwnerSnapshot } from "../machine/inputs.js";
 import { Hearing } from "./hearing.js";
@@ -31,6 +31,7 @@ export async function check(site: Site, request: CheckedRequest): Promise<CheckR
   return {
     decision: decision ?? "deny",
     mode,
+    ...waiverOf(context),
     code: decision === "ask" ? "approval-required" : code,
     message:
       context.approval !== null && decision === "allow" ? "An approver has granted this command." : message,

@@ -54,7 +54,7 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void
   store.journal.append(decisionRecord(site, flow.context, conclusion));
   if (conclusion.state !== "admitted") return;
   const plan = known(flow.context, "plan");
-  ledger.admit(party, plan, site.choice.backend?.spec ?? "");
+  ledger.admit(party, plan, hearing.route.backend?.spec ?? "");
   if (plan.background) registerJob(site, party, plan);
   for (const [key, value] of hearing.anchors) store.facts.fix(key, value);
 }

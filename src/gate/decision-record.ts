@@ -13,7 +13,7 @@ type Secrecy = Pick<Site, "store" | "secrets">;
 export function decisionRecord(site: Site, context: Context, conclusion: Conclusion): DecisionRecord {
   const { id, environment, invocation, ...request } = context.request;
   const { nowMs, evidence, ...observation } = known(context, "observation");
-  const { view, backend, isolation, ...aboutRequest } = evidence;
+  const { view, backend, isolation, host, ...aboutRequest } = evidence;
   return {
     kind: "decision",
     id,
@@ -30,6 +30,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
         ...redactDerived(site, invocation, aboutRequest),
         backend,
         isolation,
+        host,
         view: "found" in view ? { found: site.store.journal.keepView(view.found) } : view,
       },
     },

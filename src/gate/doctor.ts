@@ -1,34 +1,45 @@
 import type { Finding } from "../machine/inputs.js";
 import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
-import { chooseBackend } from "./backend-choice.js";
+import { BrokerClient } from "../spawn/broker/client.js";
 import { check } from "./check.js";
+import { diagnoseBroker, diagnoseHost } from "./host/diagnose.js";
 import { checkRequest } from "./request.js";
+import { probed, type Route } from "./routes.js";
 import type { Site } from "./site.js";
 import type { Diagnosis } from "./types.js";
 
 export async function doctor(site: Site): Promise<Diagnosis[]> {
-  const { backend } = site.choice;
-  const { evidence } =
-    backend === null ? site.choice : await chooseBackend(site.store, { found: backend }, { afresh: true });
-  const { view } = site.surveyor.survey(site.policy.current().policy, backend?.helpers ?? []);
-  const probed = { ...site, choice: { backend, evidence } };
+  const { policy } = site.policy.current();
+  const route = site.routes.for(policy, "sandbox");
+  const { backend } = route;
+  const { view } = site.surveyor.survey(policy, backend?.helpers ?? []);
+  const machinery =
+    backend instanceof BrokerClient
+      ? await diagnoseBroker(site, backend)
+      : [await diagnoseBackend(site, route)];
   return [
     await diagnoseState(site),
     diagnosePolicy(site),
-    diagnoseFinding(
-      "backend",
-      evidence,
-      ({ name, version }) => `${name} ${version} confines commands on this host.`,
-    ),
+    ...machinery,
     diagnoseFinding(
       "view",
       view,
       ({ mounts }) => `The policy's paths make a view of ${mounts.length} mounts.`,
     ),
-    await diagnoseFresh(probed),
-    await diagnoseOccupied(site),
-    { name: "host-native", status: "unavailable", message: "Commands cannot run on the host." },
+    await diagnoseFresh(site, machinery),
+    await diagnoseOccupied(site, route),
+    diagnoseHost(site),
   ];
+}
+
+async function diagnoseBackend({ store }: Site, route: Route): Promise<Diagnosis> {
+  const { evidence } =
+    route.backend === null ? route : await probed(store, { found: route.backend }, { afresh: true });
+  return diagnoseFinding(
+    "backend",
+    evidence,
+    ({ name, version }) => `${name} ${version} confines commands on this host.`,
+  );
 }
 
 async function diagnoseState({ store: { database, folder } }: Site): Promise<Diagnosis> {
@@ -51,8 +62,10 @@ function diagnosePolicy({ policy: inForce }: Site): Diagnosis {
   return { name: "policy", status: "problem", message, remedy };
 }
 
-async function diagnoseFresh(site: Site): Promise<Diagnosis> {
+async function diagnoseFresh(site: Site, machinery: readonly Diagnosis[]): Promise<Diagnosis> {
   const name = "fresh-instance";
+  const problem = machinery.find(({ status }) => status === "problem");
+  if (problem !== undefined) return { ...problem, name };
   const { code, message, remedy } = await check(site, checkRequest({ argv: ["true"] }));
   if (code === null || code === "policy-denied" || code === "approval-required") {
     return { name, status: "ok", message: "Commands that the rules allow run in a sandbox." };
@@ -60,7 +73,7 @@ async function diagnoseFresh(site: Site): Promise<Diagnosis> {
   return { name, status: "problem", message, remedy };
 }
 
-async function diagnoseOccupied({ isolation, policy }: Site): Promise<Diagnosis> {
+async function diagnoseOccupied({ policy }: Site, { isolation }: Route): Promise<Diagnosis> {
   const name = "occupied-container";
   const finding = await isolation.test({ afresh: true });
   if ("obstacle" in finding) {

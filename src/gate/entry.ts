@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { messageOf } from "../errors.js";
+import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { RequestFlow } from "../machine/drive.js";
 import type { Backend, Custody } from "../spawn/backend.js";
@@ -79,7 +80,7 @@ export async function settle(
   captured: Captured,
 ): Promise<RunResult> {
   const { mode, backend, invocation } = known(flow.context, "plan");
-  const result = { id: party.id, mode, backend, ...outcome, ...captured };
+  const result = { id: party.id, mode, backend, ...waiverOf(flow.context), ...outcome, ...captured };
   const isBare = outcome.message === undefined && outcome.notices.length === 0;
   const recorded = isBare ? outcome : redactDerived(desk, invocation, outcome);
   try {
@@ -103,7 +104,7 @@ async function custodyOf({ store, ledger }: Desk, { flow, party }: Errand): Prom
   const { workspace, owner } = party;
   const isJoining = flow.context.mode === "occupied-container";
   return {
-    lease: ledger.lease(),
+    lease: ledger.lease().descriptor,
     holder: isJoining
       ? await store.database.reading(() => ledger.instanceOf(party)?.kept?.holder ?? null)
       : null,

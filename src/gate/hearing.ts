@@ -5,14 +5,16 @@ import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import { readApproval } from "./approval/ask.js";
+import { measureHost } from "./host/measure.js";
 import { UNTESTED } from "./isolation.js";
 import type { Party } from "./ledger.js";
 import { withinDeadline } from "./parse-deadline.js";
 import type { CheckedRequest } from "./request.js";
+import type { Route } from "./routes.js";
 import type { Site } from "./site.js";
 import type { Finder, Survey } from "./view/survey.js";
 
-type Sought = Pick<Evidence, "cwd" | "programs" | "executable">;
+type Sought = Pick<Evidence, "host" | "cwd" | "programs" | "executable">;
 
 /** `env: process.env` would point these at folders that a sandbox lacks. */
 const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
@@ -22,6 +24,7 @@ export class Hearing {
   readonly party: Party;
   readonly request: CheckedRequest;
   readonly flow: RequestFlow;
+  readonly route: Route;
   /** Set once the approver at hand has been asked: about which approval, and why no answer came. */
   asked: { readonly id: string; readonly fault: string | null } | null = null;
   readonly #site: Site;
@@ -36,6 +39,7 @@ export class Hearing {
     this.#site = site;
     this.request = request;
     this.party = { id: randomUUID(), workspace: site.workspace, owner: request.owner };
+    this.route = site.routes.for(policy, request.target);
     this.#standing = standing;
     this.#survey = this.#surveyUnder(policy);
     this.flow = new RequestFlow({ policy, request: this.#parsed() });
@@ -58,7 +62,7 @@ export class Hearing {
   /** Looks up the request's folder and programs. Called ahead, it spares the lock that work. */
   seek(instanceId: string | null): Sought {
     if (this.#sought?.instanceId !== instanceId) {
-      const folders = instanceId === null ? null : this.#site.choice.backend?.foldersOf(instanceId);
+      const folders = instanceId === null ? null : this.route.backend?.foldersOf(instanceId);
       const finder = folders ? this.#survey.within(folders) : this.#survey;
       this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
     }
@@ -76,8 +80,11 @@ export class Hearing {
 
   /** Has the machine decide. Call it in the transaction in which `owner` was read. */
   present(owner: OwnerSnapshot, cancelled: boolean): void {
-    const { store, choice, isolation, workspace } = this.#site;
-    const mayShare = this.party.owner !== null && this.flow.context.policy.entry.occupied;
+    const { store, workspace } = this.#site;
+    const mayShare =
+      this.party.owner !== null &&
+      this.request.target === "sandbox" &&
+      this.flow.context.policy.entry.occupied;
     const observation: Observation = {
       nowMs: Date.now(),
       cancelled,
@@ -85,10 +92,10 @@ export class Hearing {
       owner,
       runningJobs: this.request.background ? store.jobs.countRunning(workspace) : 0,
       evidence: {
-        backend: choice.evidence,
-        isolation: mayShare ? isolation.evidence() : UNTESTED,
+        backend: this.route.evidence,
+        isolation: mayShare ? this.route.isolation.evidence() : UNTESTED,
         view: this.#survey.view,
-        ...this.seek(owner.instance?.kept?.id ?? null),
+        ...this.seek((this.request.target === "sandbox" && owner.instance?.kept?.id) || null),
       },
     };
     this.flow.send({ type: "LOCKED", observation });
@@ -97,13 +104,16 @@ export class Hearing {
   }
 
   #surveyUnder(policy: Policy): Survey {
-    return this.#site.surveyor.survey(policy, this.#site.choice.backend?.helpers ?? []);
+    const { surveyor } = this.#site;
+    return this.request.target === "host"
+      ? surveyor.surveyHost(policy)
+      : surveyor.survey(policy, this.route.backend?.helpers ?? []);
   }
 
   #parsed(): ParsedRequest {
     const { invocation, target, stdin, timeoutMs, wait, background } = this.request;
     const isHostFolder = ([name, value]: [string, string]): boolean =>
-      HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
+      target === "sandbox" && HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
     const environment = { ...this.#survey.environment, ...env };
     return {
@@ -127,6 +137,7 @@ export class Hearing {
     const folder = "found" in cwd ? cwd.found : this.#site.workspace;
     const path = environment.PATH ?? "";
     return {
+      host: measureHost(this.#site, this.flow.context),
       cwd,
       programs: programNames(invocation, withinDeadline).map((name) => [
         name,

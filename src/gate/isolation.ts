@@ -1,7 +1,8 @@
 import type { Finding, IsolationEvidence } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
+import type { Backend } from "../spawn/backend.js";
+import type { ProbeRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
-import type { BackendChoice } from "./backend-choice.js";
 import { type Probed, probe, recallProbe } from "./probes.js";
 
 export const UNTESTED: Finding<never> = {
@@ -11,19 +12,21 @@ export const UNTESTED: Finding<never> = {
 /** The evidence on which occupied entry rests. */
 export class Isolation {
   readonly #store: Store;
-  readonly #choice: BackendChoice;
+  readonly #backend: Backend | null;
+  readonly #subject: ProbeRecord["subject"];
   #held: Probed<"passed"> | null = null;
 
-  constructor(store: Store, choice: BackendChoice) {
+  constructor(store: Store, backend: Backend | null, subject: ProbeRecord["subject"]) {
     this.#store = store;
-    this.#choice = choice;
+    this.#backend = backend;
+    this.#subject = subject;
   }
 
   async test({ afresh }: { readonly afresh: boolean }): Promise<Finding<"passed">> {
-    const { backend, evidence } = this.#choice;
-    if (backend === null || "obstacle" in evidence) return UNTESTED;
+    const backend = this.#backend;
+    if (backend === null) return UNTESTED;
     const fingerprint = sha256(backend.fingerprint());
-    this.#held = await probe(this.#store, { subject: "isolation", fingerprint, afresh }, () =>
+    this.#held = await probe(this.#store, { subject: this.#subject, fingerprint, afresh }, () =>
       backend.testIsolation(),
     );
     return this.#held.finding;
@@ -31,11 +34,11 @@ export class Isolation {
 
   /** It only reads. Call it inside a transaction: another process may have repeated the test. */
   evidence(): Finding<IsolationEvidence> {
-    const { backend } = this.#choice;
+    const backend = this.#backend;
     if (backend === null) return UNTESTED;
     const runningOn = sha256(backend.fingerprint());
     if (this.#held?.fingerprint !== runningOn || "obstacle" in this.#held.finding) {
-      const stored = recallProbe<"passed">(this.#store, "isolation");
+      const stored = recallProbe<"passed">(this.#store, this.#subject);
       if (stored?.fingerprint === runningOn) this.#held = stored;
     }
     if (this.#held === null) return UNTESTED;

@@ -1,3 +1,4 @@
+import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import { pendingFields } from "./approval/ask.js";
 import type { Cancellation } from "./cancellation.js";
@@ -16,7 +17,7 @@ export async function launch(
   streamed: boolean,
 ): Promise<Started> {
   const { flow, request, party } = hearing;
-  const { backend } = site.choice;
+  const { backend } = hearing.route;
   if (flow.state !== "admitted" || backend === null) return notStarted(turnedAway(hearing));
   if (request.background) return notStarted(await handOver(site, backend, hearing));
   const started = await runEntry(site, backend, { flow, party, request, cancellation, streamed });
@@ -25,7 +26,7 @@ export async function launch(
 }
 
 function turnedAway({ flow: { context }, party: { id }, asked }: Hearing): RunResult {
-  const nothing = { id, mode: known(context, "mode"), backend: null, ...NO_OUTPUT };
+  const nothing = { id, mode: known(context, "mode"), backend: null, ...waiverOf(context), ...NO_OUTPUT };
   const { executable } = known(context, "observation").evidence;
   if (context.refusal === null && "obstacle" in executable) {
     return { ...nothing, ...failure("program-not-found", executable.obstacle) };

@@ -67,7 +67,9 @@ export class Ledger {
       lease: this.lease().name,
       sandboxed: mode !== "host-native",
       background,
+      waived: plan.waived,
     });
+    if (owner !== null && plan.mapped) this.#store.owners.setMapped({ workspace, owner }, true);
     if (owner === null || mode !== "fresh-instance") return;
     const kept = instance && { ...instance, backend, holder: null };
     const made = { policyDigest, uid, kept, usedAtMs: Date.now(), drainedBy: null, retiring: null };
@@ -81,10 +83,11 @@ export class Ledger {
   }
 
   /** Records how an entry or a queued request ended, unless that was done before. */
-  settle({ id, workspace, owner }: Party, outcome: Outcome): void {
+  settle({ id, workspace, owner }: Party, ended: Outcome): void {
     const { entries, queue, journal, owners, jobs } = this.#store;
     const entry = entries.find(id);
     if (!entries.remove(id) && !queue.leave(id)) return;
+    const outcome: Outcome = entry?.waived ? { ...ended, waived: true } : ended;
     const atMs = Date.now();
     const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
     if (entry?.background) {

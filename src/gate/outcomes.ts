@@ -1,6 +1,8 @@
 import { codeOf, messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import type { Ending } from "../spawn/backend.js";
+import { BROKER_REMEDY } from "../spawn/broker/client.js";
+import { BrokerConnectionError } from "../spawn/broker/connect.js";
 import type { EndOrder } from "../store/entries.js";
 import type { FailureCode, Notice, Outcome } from "../store/records.js";
 
@@ -40,6 +42,12 @@ export function ordered(order: EndOrder): Interruption {
 }
 
 export function launchFailure(error: unknown): Outcome {
+  if (error instanceof BrokerConnectionError) {
+    return failure("broker-connection", {
+      cause: `The broker cannot be used: ${error.message}.`,
+      remedy: BROKER_REMEDY,
+    });
+  }
   return failure("launch-failed", {
     cause: `The command could not be started: ${messageOf(error)}.`,
     remedy:
@@ -82,7 +90,12 @@ export function outcomeOf(
         notices: leftoverNotices(ending.leftovers),
       };
     case "unstarted":
-      return failure("launch-failed", diagnose());
+      return failure("launch-failed", ending.obstacle ?? diagnose());
+    case "disconnected":
+      return withoutExit("uncertain", "broker-connection", {
+        cause: "The connection to the broker was lost, and how far the command got is unknown.",
+        remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+      });
     case "killed":
     case "lost":
       return withoutExit("uncertain", "sandbox-lost", {

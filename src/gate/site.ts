@@ -2,10 +2,9 @@ import { delimiter } from "node:path";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import type { PolicyOrigin } from "../store/pins.js";
 import type { Store } from "../store/store.js";
-import { type BackendChoice, chooseBackend } from "./backend-choice.js";
 import { closeDesk, type Desk, openDesk } from "./desk.js";
-import { Isolation } from "./isolation.js";
 import { PolicyInForce } from "./policy-in-force.js";
+import { Routes } from "./routes.js";
 import type { OnAsk } from "./types.js";
 import type { Setting } from "./view/survey.js";
 import { Surveyor } from "./view/surveyor.js";
@@ -18,9 +17,8 @@ export interface Site extends Desk {
   readonly hostEnv: Readonly<NodeJS.ProcessEnv>;
   readonly policy: PolicyInForce;
   readonly surveyor: Surveyor;
-  readonly choice: BackendChoice;
+  readonly routes: Routes;
   readonly approver: { readonly onAsk: OnAsk; readonly timeoutMs: number } | null;
-  readonly isolation: Isolation;
   readonly waitingRoom: WaitingRoom;
 }
 
@@ -43,14 +41,16 @@ export async function openSite(
     hostEnv,
     recall: (key) => store.facts.recall(key),
   });
-  // The workspace counts even when this policy cannot write it: another gate's may.
-  const writable = [workspace, ...surveyor.writableRoots(policy.current().policy)];
-  const candidate = findBubblewrap(hostEnv.PATH?.split(delimiter) ?? [], writable, store.folder);
-  const choice = await chooseBackend(store, candidate, { afresh: false });
-  const isolation = new Isolation(store, choice);
+  const first = policy.current().policy;
+  const routes = await Routes.open(store, first, () => {
+    // The workspace counts even when this policy cannot write it: another gate's may.
+    const writable = [workspace, ...surveyor.writableRoots(first)];
+    return findBubblewrap(hostEnv.PATH?.split(delimiter) ?? [], writable, store.folder);
+  });
   // A file may be trusted anew while the gate is open, and no request may cause the test.
-  if (policy.current().policy.entry.occupied || policy.sourcePath !== null)
-    await isolation.test({ afresh: false });
+  if (first.entry.occupied || (policy.sourcePath !== null && first.broker === null)) {
+    await routes.for(first, "sandbox").isolation.test({ afresh: false });
+  }
   return {
     ...openDesk(store),
     workspace,
@@ -58,13 +58,12 @@ export async function openSite(
     hostEnv,
     policy,
     surveyor,
-    choice,
-    isolation,
+    routes,
     approver,
     waitingRoom: new WaitingRoom(),
   };
 }
 
 export function closeSite(site: Site): Promise<void> {
-  return closeDesk(site, site.choice.backend);
+  return closeDesk(site, site.routes);
 }

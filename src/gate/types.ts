@@ -1,7 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import type { Mode } from "../machine/classify.js";
+import type { Launcher } from "../machine/inputs.js";
 import type { RefusalCode } from "../machine/refusal.js";
-import type { BackendName, Decision, MatchedRule, Part, Target } from "../policy/types.js";
+import type { Decision, MatchedRule, Part, Target } from "../policy/types.js";
 import type { Approval } from "../store/approvals.js";
 import type { FailureCode, Notice, Status } from "../store/records.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
@@ -38,6 +39,8 @@ interface Located {
 export interface CheckResult {
   readonly decision: Decision;
   readonly mode: Mode;
+  /** Present for a command on the host as the caller, under `host.unconfined`. */
+  readonly waived?: true;
   /** `null` for an allow. */
   readonly code: RefusalCode | null;
   /** Safe to show the agent. */
@@ -54,8 +57,10 @@ export interface RunResult {
   readonly id: string;
   readonly status: Status;
   readonly mode: Mode;
+  /** Present for a command on the host as the caller, under `host.unconfined`. */
+  readonly waived?: true;
   /** `null` if the request reached none. */
-  readonly backend: BackendName | null;
+  readonly backend: Launcher | null;
   readonly exitCode: number | null;
   /** Set only when Sallyport sent it. A command that crashes has the shell's code, 128 + the signal. */
   readonly signal: "SIGTERM" | "SIGKILL" | null;

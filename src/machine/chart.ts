@@ -67,7 +67,9 @@ export const requestMachine = setup({
       return { approval: event.approval };
     }),
     refuse: assign((_, refusal: Refusal) => ({ refusal })),
-    refuseByRules: assign(({ context }) => ({ refusal: refusalByRules(known(context, "verdict")) })),
+    refuseByRules: assign(({ context }) => ({
+      refusal: refusalByRules(known(context, "verdict"), context.request.target),
+    })),
     plan: assign(({ context }) => ({
       plan: makePlan(context, known(context, "mode"), known(context, "observation")),
     })),

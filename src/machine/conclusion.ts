@@ -13,6 +13,8 @@ export interface Conclusion {
   readonly code: RefusalCode | null;
   /** The ids of the rules that matched, strictest first. */
   readonly rules: readonly string[];
+  /** Present if the plan is to run on the host as the caller. */
+  readonly waived?: true;
   /** The machine's states, in order. */
   readonly path: readonly string[];
 }
@@ -23,6 +25,7 @@ export function conclusionOf(state: State, context: Context): Conclusion {
     mode: known(context, "mode"),
     code: context.refusal?.code ?? null,
     rules: context.verdict?.rules.map(({ id }) => id) ?? [],
+    ...waiverOf(context),
     path: context.path,
   };
   switch (state) {
@@ -38,4 +41,9 @@ export function conclusionOf(state: State, context: Context): Conclusion {
     default:
       throw new Error(`The machine has concluded nothing in state ${state}.`);
   }
+}
+
+/** The mark that every result and record of such a plan bears. */
+export function waiverOf({ plan }: Pick<Context, "plan">): { readonly waived?: true } {
+  return plan?.waived ? { waived: true } : {};
 }

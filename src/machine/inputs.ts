@@ -68,6 +68,8 @@ export interface KeptSnapshot {
 export interface Evidence {
   readonly backend: Finding<BackendEvidence>;
   readonly isolation: Finding<IsolationEvidence>;
+  /** Measured only for a host request under a broker. */
+  readonly host: Finding<HostEvidence>;
   readonly view: Finding<View>;
   readonly cwd: Finding<string>;
   /** Where each name that the request uses leads. */
@@ -96,8 +98,11 @@ export interface Obstacle {
   readonly remedy: string;
 }
 
+/** `host`: no sandbox. */
+export type Launcher = BackendName | "host";
+
 export interface BackendEvidence {
-  readonly name: BackendName;
+  readonly name: Launcher;
   readonly version: string;
 }
 
@@ -108,8 +113,21 @@ export interface IsolationEvidence {
   readonly runningOn: string;
 }
 
+/** This UID cannot write, replace or rename any of these. */
+export interface HostEvidence {
+  readonly uid: number;
+  readonly guarded: readonly GuardedPath[];
+}
+
+export interface GuardedPath {
+  readonly path: string;
+  /** All that lies beneath it counts too. */
+  readonly deep: boolean;
+}
+
 export interface Executable {
   readonly path: string;
+  readonly realPath: string;
   /** What to hand to `execvp`: the bare name where nothing can shadow it, else the path. */
   readonly launchAs: string;
 }

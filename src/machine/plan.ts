@@ -1,20 +1,31 @@
 import { deepFreeze } from "../freeze.js";
-import type { BackendName, Invocation } from "../policy/types.js";
+import type { Invocation } from "../policy/types.js";
 import type { Mode } from "./classify.js";
-import type { Executable, Finding, MachineInput, Observation, ParsedRequest, View } from "./inputs.js";
+import { type Identity, identityOf } from "./identity.js";
+import type {
+  Executable,
+  Finding,
+  GuardedPath,
+  Launcher,
+  MachineInput,
+  Observation,
+  ParsedRequest,
+  View,
+} from "./inputs.js";
 import { obstacleToSharing } from "./qualify-occupied.js";
 
 /** The final description of an entry. Having one grants nothing: a backend takes only an `Admission`. */
-export interface Plan {
+export interface Plan extends Identity {
   readonly id: string;
   readonly mode: Mode;
-  readonly backend: BackendName;
+  readonly backend: Launcher;
   readonly invocation: Invocation;
   readonly executable: Executable;
   readonly cwd: string;
   readonly environment: Readonly<Record<string, string>>;
   readonly stdin: ParsedRequest["stdin"];
-  readonly uid: number;
+  /** What a host-native command's UID must be unable to write. The broker checks it again. */
+  readonly guarded: readonly GuardedPath[];
   readonly view: View;
   readonly timeoutMs: number | null;
   readonly generation: number;
@@ -27,6 +38,7 @@ export interface Plan {
 export function makePlan(input: MachineInput, mode: Mode, observation: Observation): Plan {
   const { policy, request } = input;
   const { owner, evidence } = observation;
+  const identity = identityOf(input, mode);
   const instanceId = keptInstanceOf(input, mode, observation);
   return deepFreeze({
     id: request.id,
@@ -37,7 +49,8 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
     cwd: found(evidence.cwd),
     environment: request.environment,
     stdin: request.stdin,
-    uid: request.uid,
+    ...identity,
+    guarded: mode === "host-native" && !identity.waived ? found(evidence.host).guarded : [],
     view: found(evidence.view),
     timeoutMs: shorter(request.timeoutMs, policy.limits.timeoutMs),
     generation: mode === "fresh-instance" ? owner.generation + 1 : owner.generation,

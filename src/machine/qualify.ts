@@ -1,6 +1,8 @@
 import type { Policy } from "../policy/types.js";
 import type { Mode } from "./classify.js";
+import { obstacleToIdentity } from "./identity.js";
 import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
+import { obstacleToHost } from "./qualify-host.js";
 import { obstacleToJoining } from "./qualify-occupied.js";
 import { type Refusal, refusal } from "./refusal.js";
 
@@ -8,20 +10,20 @@ import { type Refusal, refusal } from "./refusal.js";
 export function disqualify(mode: Mode, input: MachineInput, observation: Observation): Refusal | null {
   const { policy } = input;
   const { owner, evidence } = observation;
+  const unmapped = obstacleToIdentity(input, owner);
   switch (mode) {
-    case "host-native":
-      return refusal("host-native-unqualified", {
-        cause: "Commands cannot run on the host: there they could write the policy that governs them.",
-        remedy: "Run the command in the sandbox, and widen its view with `sandbox.read` or `sandbox.write`.",
-      });
+    case "host-native": {
+      const obstacle = unmapped ?? obstacleToHost(input, evidence);
+      return obstacle === null ? disqualifyPlace(evidence) : refusal("host-native-unqualified", obstacle);
+    }
     case "occupied-container": {
-      const obstacle = owner.mapped ? MAPPED_OWNER : obstacleToJoining(input, observation);
+      const obstacle = unmapped ?? obstacleToJoining(input, observation);
       return obstacle === null
         ? disqualifySandbox(policy, evidence)
         : refusal("occupied-unqualified", obstacle);
     }
     case "fresh-instance":
-      if (owner.mapped) return refusal("backend-unavailable", MAPPED_OWNER);
+      if (unmapped !== null) return refusal("backend-unavailable", unmapped);
       if (owner.queuedAhead > 0 && !policy.entry.occupied) return refusal("occupied-unqualified", SPOKEN_FOR);
       return disqualifySandbox(policy, evidence);
   }
@@ -33,12 +35,8 @@ const SPOKEN_FOR: Obstacle = {
   remedy: "Queue the request with `wait`, or give it an owner of its own.",
 };
 
-const MAPPED_OWNER: Obstacle = {
-  cause: "This owner's commands run under another identity, which this gate cannot assume.",
-  remedy: "Use another owner.",
-};
-
-function disqualifySandbox(policy: Policy, { backend, view, cwd }: Evidence): Refusal | null {
+function disqualifySandbox(policy: Policy, evidence: Evidence): Refusal | null {
+  const { backend } = evidence;
   if ("obstacle" in backend) return refusal("backend-unavailable", backend.obstacle);
   if (policy.sandbox.backend !== "auto" && policy.sandbox.backend !== backend.found.name) {
     return refusal("backend-unavailable", {
@@ -52,6 +50,11 @@ function disqualifySandbox(policy: Policy, { backend, view, cwd }: Evidence): Re
       remedy: "Remove `sandbox.network` from the policy; commands then run with no network.",
     });
   }
+  return disqualifyPlace(evidence);
+}
+
+function disqualifyPlace({ backend, view, cwd }: Evidence): Refusal | null {
+  if ("obstacle" in backend) return refusal("backend-unavailable", backend.obstacle);
   if ("obstacle" in view) return refusal("backend-unavailable", view.obstacle);
   if ("obstacle" in cwd) return refusal("cwd-unusable", cwd.obstacle);
   return null;

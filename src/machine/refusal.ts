@@ -1,4 +1,4 @@
-import type { Verdict } from "../policy/types.js";
+import type { Target, Verdict } from "../policy/types.js";
 import type { Obstacle } from "./inputs.js";
 
 export type RefusalCode =
@@ -66,7 +66,13 @@ export const CANCELLED: Refusal = {
   remedy: "Send it again if it is still wanted.",
 };
 
-export function refusalByRules(verdict: Verdict): Refusal {
+export function refusalByRules(verdict: Verdict, target: Target): Refusal {
+  if (target === "host" && verdict.decision === "deny" && verdict.rules[0]?.decision !== "deny") {
+    return refusal("host-native-unqualified", {
+      cause: verdict.message,
+      remedy: 'Run the command in the sandbox, or cover it with a rule that has `target = "host"`.',
+    });
+  }
   return verdict.decision === "ask"
     ? refusal("approval-required", {
         cause: verdict.message,

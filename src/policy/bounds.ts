@@ -5,3 +5,7 @@ export const MAX_WORDS: number = 64;
 export function isProgramName(name: string): boolean {
   return !/^$|^~|[*?]|\/$|^[^/]*\s|\s[^/]*$/.test(name);
 }
+
+/** What fits in a `sockaddr_un`. */
+export const MAX_SOCKET_PATH_BYTES: number = 107;
+export const MAX_UID: number = 2 ** 32 - 2;

@@ -96,6 +96,12 @@ export function text(what: string): z.ZodType<string> {
     });
 }
 
+export function wholeNumber(what: string, min: number, max: number): z.ZodType<number> {
+  const fits = (value: unknown): boolean =>
+    Number.isInteger(value) && Number(value) >= min && Number(value) <= max;
+  return z.custom<number>(fits, expected(what)).meta({ type: "integer", minimum: min, maximum: max });
+}
+
 function suggestion(given: unknown, known: readonly string[]): string {
   if (typeof given !== "string" || given.length > MAX_TEXT_LENGTH) return "";
   const lowered = given.toLowerCase();

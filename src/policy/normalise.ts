@@ -20,6 +20,7 @@ export function normalise(input: PolicyInput): Policy {
     limits: { timeoutMs: limits.timeout === undefined ? null : parseDuration(limits.timeout) },
     entry: { occupied: entry.occupied ?? false, idleTimeoutMs: parseDuration(entry.idle_timeout ?? "15m") },
     host: { unconfined: host.unconfined ?? false },
+    broker: input.broker ? { socket: input.broker.socket, uid: input.broker.uid } : null,
     rules: rule.map(normaliseRule),
   };
   return deepFreeze({ digest: digestOf(body), ...body });

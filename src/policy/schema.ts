@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { isProgramName, MAX_WORDS } from "./bounds.js";
+import { isProgramName, MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
 import { describe } from "./describe.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
-import { expected, list, matching, oneOf, oneOrMany, table, text } from "./fields.js";
+import { expected, list, matching, oneOf, oneOrMany, table, text, wholeNumber } from "./fields.js";
 import { GLOB_FORM, isSupportedGlob } from "./glob.js";
 import type { PolicyInput, RuleInput } from "./types.js";
 
@@ -36,6 +36,11 @@ const destination = text("a destination").refine(
 const duration = text(DURATION_FORM)
   .refine((value) => durationMsOf(value) !== null, expected(DURATION_FORM))
   .meta({ pattern: "^\\d+(\\.\\d+)?(ms|s|m|h)$" });
+const socketPath = text("a socket's path").refine(
+  (path) => path.startsWith("/") && Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES,
+  expected(`an absolute path of at most ${MAX_SOCKET_PATH_BYTES} bytes`),
+);
+const uid = wholeNumber("a UID: a whole number from 0", 0, MAX_UID);
 const flag = z.boolean(expected("true or false"));
 const decision = oneOf("allow", "ask", "deny");
 
@@ -91,6 +96,7 @@ export const policySchema: z.ZodType<PolicyInput> = table({
   limits: table({ timeout: duration.optional() }).optional(),
   entry: table({ occupied: flag.optional(), idle_timeout: duration.optional() }).optional(),
   host: table({ unconfined: flag.optional() }).optional(),
+  broker: table({ socket: socketPath, uid }).optional(),
   rule: list(rule, "a list of rules ([[rule]] in TOML)", MAX_RULES).superRefine(checkUniqueIds).optional(),
   $schema: text("a path or URL").optional(),
 });

@@ -34,7 +34,15 @@ export interface Policy {
   readonly limits: { readonly timeoutMs: number | null };
   readonly entry: { readonly occupied: boolean; readonly idleTimeoutMs: number };
   readonly host: { readonly unconfined: boolean };
+  readonly broker: BrokerAddress | null;
   readonly rules: readonly Rule[];
+}
+
+export interface BrokerAddress {
+  /** An absolute path. */
+  readonly socket: string;
+  /** The UID that the broker must have, and so the one that commands get. */
+  readonly uid: number;
 }
 
 export interface RuleInput {
@@ -67,6 +75,7 @@ export interface PolicyInput {
   readonly limits?: { readonly timeout?: string };
   readonly entry?: { readonly occupied?: boolean; readonly idle_timeout?: string };
   readonly host?: Partial<Policy["host"]>;
+  readonly broker?: BrokerAddress;
   readonly rule?: readonly RuleInput[];
 }
 

@@ -1,7 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { Admission } from "../machine/admission.js";
 import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
-import type { Lease } from "./linux/lease.js";
 import type { ProcessIdentity } from "./linux/processes.js";
 
 export interface Backend {
@@ -33,17 +32,22 @@ export type InstanceFolders = ReadonlyMap<string, string>;
 
 /** What ties a launch to the stored state. */
 export interface Custody {
-  readonly lease: Lease;
+  /** A descriptor to hold for as long as any process of the entry may live. */
+  readonly lease: number | null;
   /** The backend's own note of what holds the instance that an occupied entry joins. */
   readonly holder: string | null;
   /** Stores that note for a new instance. If this rejects, the instance is given up. */
   recordHolder(holder: string): Promise<void>;
 }
 
-export interface Launched {
+export interface Launched extends Tree {
   readonly stdin: Writable | null;
   readonly stdout: Readable;
   readonly stderr: Readable;
+}
+
+/** The processes of one entry. */
+export interface Tree {
   /** The process whose death ends the entry, or `null` if it is already gone. */
   readonly root: Promise<ProcessIdentity | null>;
   /** Settles once no process of the entry is left. Never rejects. */
@@ -56,7 +60,9 @@ export type Ending =
   /** `leftovers` counts the processes that outlived the command and were ended. */
   | { readonly kind: "exited"; readonly code: number; readonly leftovers: number }
   | { readonly kind: "killed" }
-  /** The sandbox could not be built, so the command never ran. */
-  | { readonly kind: "unstarted" }
+  /** The command never ran. Without an obstacle, its stderr says why. */
+  | { readonly kind: "unstarted"; readonly obstacle?: Obstacle }
   /** Something else ended the sandbox, and how far the command got is unknown. */
-  | { readonly kind: "lost" };
+  | { readonly kind: "lost" }
+  /** The same, because the connection to the broker dropped. */
+  | { readonly kind: "disconnected" };

@@ -16,15 +16,17 @@ export type EndOrder = "killed" | Retirement;
 export interface Entry extends Undertaking {
   readonly sandboxed: boolean;
   readonly background: boolean;
+  readonly waived: boolean;
   /** The process whose death ends the entry, once it is known. */
   readonly root: { readonly pid: number; readonly startTicks: number } | null;
   readonly ending: EndOrder | null;
 }
 
-type Row = Omit<Entry, "root" | "sandboxed" | "background"> & {
+type Row = Omit<Entry, "root" | "sandboxed" | "background" | "waived"> & {
   readonly root: string | null;
   readonly sandboxed: number;
   readonly background: number;
+  readonly waived: number;
 };
 
 /** Admitted requests that have no outcome yet. */
@@ -35,9 +37,18 @@ export class Entries {
     this.#database = database;
   }
 
-  add({ id, workspace, owner, lease, sandboxed, background }: Omit<Entry, "root" | "ending">): void {
-    const sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)";
-    this.#database.run(sql, id, workspace, owner, lease, Number(sandboxed), Number(background));
+  add({ id, workspace, owner, lease, sandboxed, background, waived }: Omit<Entry, "root" | "ending">): void {
+    const sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)";
+    this.#database.run(
+      sql,
+      id,
+      workspace,
+      owner,
+      lease,
+      Number(sandboxed),
+      Number(background),
+      Number(waived),
+    );
   }
 
   find(id: string): Entry | null {
@@ -87,6 +98,7 @@ function entryOf(row: Row): Entry {
     ...row,
     sandboxed: row.sandboxed !== 0,
     background: row.background !== 0,
+    waived: row.waived !== 0,
     root: JSON.parse(row.root ?? "null"),
   };
 }

@@ -1,5 +1,6 @@
 import type { Mode } from "../machine/classify.js";
-import type { BackendName, Invocation } from "../policy/types.js";
+import type { Launcher } from "../machine/inputs.js";
+import type { Invocation } from "../policy/types.js";
 import type { Database } from "./database.js";
 import type { Outcome } from "./records.js";
 
@@ -10,7 +11,8 @@ export interface JobDescription {
   /** With credentials redacted. */
   readonly invocation: Invocation;
   readonly mode: Mode;
-  readonly backend: BackendName;
+  readonly backend: Launcher;
+  readonly waived?: true;
   readonly policyDigest: string;
   readonly startedAtMs: number;
 }

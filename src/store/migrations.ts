@@ -18,7 +18,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX owners_with_instance ON owners (workspace, owner) WHERE instance IS NOT NULL;
   CREATE TABLE entries (
     id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, lease TEXT NOT NULL,
-    sandboxed INTEGER NOT NULL, background INTEGER NOT NULL, root TEXT, ending TEXT
+    sandboxed INTEGER NOT NULL, background INTEGER NOT NULL, waived INTEGER NOT NULL DEFAULT 0,
+    root TEXT, ending TEXT
   ) STRICT, WITHOUT ROWID;
   CREATE TABLE jobs (
     id TEXT PRIMARY KEY, workspace TEXT NOT NULL, owner TEXT, description TEXT NOT NULL,

@@ -84,6 +84,12 @@ export class Owners {
     );
   }
 
+  setMapped({ workspace, owner }: OwnerKey, mapped: boolean): void {
+    const sql =
+      "INSERT INTO owners VALUES (?, ?, ?, 0, NULL) ON CONFLICT DO UPDATE SET mapped = excluded.mapped";
+    this.#database.run(sql, workspace, owner, Number(mapped));
+  }
+
   closeInstance({ workspace, owner }: OwnerKey): void {
     this.#database.run(
       "UPDATE owners SET instance = NULL WHERE workspace = ? AND owner = ?",

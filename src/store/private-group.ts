@@ -24,10 +24,18 @@ export function isPrivateGroup(uid: number, gid: number, users: string, groups: 
 /** Whether a group write bit lets anyone in but the owner. Under an ACL, that bit speaks for its named users too. */
 export function groupAdmitsOthers(path: string, uid: number, gid: number): boolean {
   try {
-    const [users, groups] = [readFileSync("/etc/passwd", "utf8"), readFileSync("/etc/group", "utf8")];
-    return !isPrivateGroup(uid, gid, users, groups) || hasAcl(path);
+    return !isGroupPrivateHere(uid, gid) || hasAcl(path);
   } catch {
     return true;
+  }
+}
+
+/** False in any doubt. */
+export function isGroupPrivateHere(uid: number, gid: number): boolean {
+  try {
+    return isPrivateGroup(uid, gid, readFileSync("/etc/passwd", "utf8"), readFileSync("/etc/group", "utf8"));
+  } catch {
+    return false;
   }
 }
 

@@ -2,7 +2,7 @@ import type { Conclusion } from "../machine/conclusion.js";
 import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
 
 export type JournalRecord =
-  DecisionRecord | AnswerRecord | OutcomeRecord | InputRecord | RetirementRecord | ProbeRecord;
+  DecisionRecord | AnswerRecord | OutcomeRecord | InputRecord | RetirementRecord | ResetRecord | ProbeRecord;
 
 /** All that the machine was given, and what it concluded. For an admitted request, this is the intent. */
 export interface DecisionRecord {
@@ -58,6 +58,7 @@ export type FailureCode =
   | "stopped"
   | "protection-lost"
   | "sandbox-lost"
+  | "broker-connection"
   | "abandoned";
 
 export interface Notice {
@@ -73,6 +74,7 @@ export interface Outcome {
   readonly exitCode: number | null;
   readonly signal: "SIGTERM" | "SIGKILL" | null;
   readonly notices: readonly Notice[];
+  readonly waived?: true;
   readonly code?: FailureCode;
   readonly message?: string;
   readonly remedy?: string;
@@ -110,10 +112,18 @@ export interface RetirementRecord {
   readonly reason: Retirement;
 }
 
+/** An operator made a mapped owner ordinary again. */
+export interface ResetRecord {
+  readonly kind: "reset";
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string;
+}
+
 export interface ProbeRecord {
   readonly kind: "probe";
   readonly atMs: number;
-  readonly subject: "backend" | "isolation";
+  readonly subject: "backend" | "isolation" | "broker-isolation";
   readonly fingerprint: string;
   readonly finding: Finding<unknown>;
 }

@@ -81,7 +81,7 @@ describe("a valid policy", () => {
 
   test("that is empty asks, and its digest is that of its canonical JSON", () => {
     const canonical =
-      '{"default":"ask","entry":{"idleTimeoutMs":900000,"occupied":false},"host":{"unconfined":false},"limits":{"timeoutMs":null},"rules":[],' +
+      '{"broker":null,"default":"ask","entry":{"idleTimeoutMs":900000,"occupied":false},"host":{"unconfined":false},"limits":{"timeoutMs":null},"rules":[],' +
       '"sandbox":{"backend":"auto","env":[],"hide":[],"network":[],"read":[],"unprotect":[],"write":["."]}}';
     const digest = createHash("sha256").update(canonical).digest("hex");
     expect(parsePolicyText("", "p.toml")).toEqual({ digest, ...JSON.parse(canonical) });
@@ -141,7 +141,7 @@ describe("an invalid policy", () => {
   test.each([
     [
       '\ndefualt = "ask"',
-      'p.toml:2: defualt: unknown key; expected one of default, sandbox, limits, entry, host, rule, $schema (did you mean "default"?)',
+      'p.toml:2: defualt: unknown key; expected one of default, sandbox, limits, entry, host, broker, rule, $schema (did you mean "default"?)',
     ],
     [
       'default = "Allow"',

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { OwnerStatus } from "../../gate/types.js";
-import type { CommonOptions } from "../options.js";
+import { type CommonOptions, once } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
 import { withGate } from "../with-gate.js";
+import { realWorkspace, withStore } from "../with-store.js";
 
 const HELP: string = `
 Examples:
@@ -10,10 +11,19 @@ Examples:
   sallyport owners --workspace ~/app --json`;
 
 export function define(command: Command): void {
-  command.description("list the named owners of a workspace").addHelpText("after", HELP).action(list);
+  command
+    .description("list the named owners of a workspace")
+    .option("--reset <owner>", "make a mapped owner ordinary again", once)
+    .addHelpText("after", HELP)
+    .action(list);
 }
 
-async function list(options: CommonOptions): Promise<void> {
+async function list(options: CommonOptions & { readonly reset?: string }): Promise<void> {
+  if (options.reset !== undefined) {
+    const { resetOwner } = await import("../../operator/reset-owner.js");
+    const key = { workspace: realWorkspace(options.workspace ?? "."), owner: options.reset };
+    await withStore(options, (store) => resetOwner(store, key));
+  }
   const owners = await withGate(options, (gate) => gate.owners());
   if (options.json) printJson(owners);
   else if (owners.length === 0) print("This workspace has no named owners.");

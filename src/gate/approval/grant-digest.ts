@@ -15,7 +15,7 @@ const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
 export function grantDigest(redactor: Redactor, hearing: Hearing): string {
   const { context } = hearing.flow;
   const { stdin } = hearing.request;
-  const { id, mode, generation, instance, ...plan } = known(context, "plan");
+  const { id, mode, generation, instance, guarded, ...plan } = known(context, "plan");
   const { owner, workspace, target } = context.request;
   const { programs } = known(context, "observation").evidence;
   const budget = { bytes: MAX_HASHED_BYTES };

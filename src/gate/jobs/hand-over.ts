@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
+import { waiverOf } from "../../machine/conclusion.js";
 import { known, type MachineEvent } from "../../machine/context.js";
 import type { MachineInput } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
@@ -7,6 +7,7 @@ import { digestOf } from "../../policy/digest.js";
 import type { Backend } from "../../spawn/backend.js";
 import { Descriptors } from "../../spawn/linux/descriptors.js";
 import { posixSpawn } from "../../spawn/linux/posix-spawn.js";
+import { ownScript } from "../../spawn/own-script.js";
 import { redactInvocation } from "../decision-record.js";
 import type { Desk } from "../desk.js";
 import { NO_OUTPUT, settle } from "../entry.js";
@@ -16,8 +17,6 @@ import { launchFailure } from "../outcomes.js";
 import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 
-/** Always the built file, also when this one runs from source. */
-const KEEPER: string = fileURLToPath(new URL("../../../dist/gate/jobs/keeper-main.js", import.meta.url));
 const MAX_QUOTED_CHARACTERS: number = 300;
 
 /** What a keeper is told. An admission cannot travel, so the keeper's own machine makes it again from these. */
@@ -38,7 +37,14 @@ export interface Commission extends MachineInput {
 export function registerJob(desk: Desk, party: Party, plan: Plan): void {
   const { mode, backend, policyDigest } = plan;
   const invocation = redactInvocation(desk, plan.invocation);
-  const description = { invocation, mode, backend, policyDigest, startedAtMs: Date.now() };
+  const description = {
+    invocation,
+    mode,
+    backend,
+    ...waiverOf({ plan }),
+    policyDigest,
+    startedAtMs: Date.now(),
+  };
   desk.store.jobs.add({ ...party, description, stdin: plan.stdin === "stream" ? 1 : 0 });
 }
 
@@ -77,7 +83,7 @@ async function startKeeper(commission: Commission): Promise<string> {
     const said = opened.pipe();
     const nothing = opened.nothing();
     const descriptors = [opened.memoryFile(JSON.stringify(commission)), nothing, said.write];
-    posixSpawn({ argv: [process.execPath, KEEPER], descriptors, group: "own-session" }).abandon();
+    posixSpawn({ argv: ownScript("gate/jobs/keeper-main.js"), descriptors, group: "own-session" }).abandon();
     const output = opened.reader(said.read);
     opened.close();
     return `its keeper failed: ${(await text(output)).trim().slice(0, MAX_QUOTED_CHARACTERS) || "it was killed"}`;

@@ -40,8 +40,18 @@ export function summaryOf({ id, owner, workspace, description, stdin, outcome, e
 
 export function resultOfJob(
   store: Store,
-  { id, description: { mode, backend }, outcome }: JobRow,
+  { id, description: { mode, backend, waived }, outcome }: JobRow,
 ): RunResult {
   if (outcome !== null) return { id, mode, backend, ...outcome, ...readCaptured(jobFolder(store, id)) };
-  return { id, mode, backend, status: "running", exitCode: null, signal: null, notices: [], ...NO_OUTPUT };
+  return {
+    id,
+    mode,
+    backend,
+    ...(waived && { waived }),
+    status: "running",
+    exitCode: null,
+    signal: null,
+    notices: [],
+    ...NO_OUTPUT,
+  };
 }

@@ -11,6 +11,8 @@ import { type Trace, trace } from "./trace.js";
 export class Draft {
   readonly setting: Setting;
   readonly sandbox: Policy["sandbox"];
+  /** Commands run under another UID than the gate's. */
+  readonly isMapped: boolean;
   readonly home: string | null;
   readonly table: MountTable = new MountTable();
   /** Checked again for every request. */
@@ -26,6 +28,7 @@ export class Draft {
   constructor(setting: Setting, policy: Policy) {
     this.setting = setting;
     this.sandbox = policy.sandbox;
+    this.isMapped = policy.broker !== null;
     this.home = homeOf(setting.hostEnv.HOME);
   }
 

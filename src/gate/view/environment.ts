@@ -10,19 +10,23 @@ const ALWAYS_PASSED: readonly string[] = [
 
 /** Built from empty. The host's PATH, HOME and git configuration would name what is not there, so ours win. */
 export function environmentOf(
-  { setting, sandbox }: Draft,
+  draft: Draft,
   path: readonly string[],
   toolchains: Readonly<Record<string, string>>,
 ): Survey["environment"] {
-  const passed = [...ALWAYS_PASSED, ...sandbox.env].flatMap((name): [string, string][] => {
-    const value = setting.hostEnv[name];
-    return typeof value === "string" ? [[name, value]] : [];
-  });
   return {
-    ...Object.fromEntries(passed),
+    ...passedVariables(draft),
     ...toolchains,
     PATH: path.join(":"),
     HOME: SANDBOX_HOME,
     GIT_CONFIG_GLOBAL: GIT_CONFIG,
   };
+}
+
+export function passedVariables({ setting, sandbox }: Draft): Survey["environment"] {
+  const passed = [...ALWAYS_PASSED, ...sandbox.env].flatMap((name): [string, string][] => {
+    const value = setting.hostEnv[name];
+    return typeof value === "string" ? [[name, value]] : [];
+  });
+  return Object.fromEntries(passed);
 }

@@ -39,13 +39,17 @@ export class Lookup implements Finder {
   cwd(requested: string | undefined): Finding<string> {
     const { workspace } = this.#draft.setting;
     if (requested === undefined) return { found: workspace };
-    if (requested === SANDBOX_TMP || requested === SANDBOX_HOME) return { found: requested };
+    if (
+      [SANDBOX_TMP, SANDBOX_HOME].includes(requested) &&
+      this.#draft.table.governing(requested)?.kind === "scratch"
+    )
+      return { found: requested };
     const traced = this.#glance(from(workspace, requested));
     if (traced?.stats?.isDirectory() && this.#shows(traced.real) && mayExecute(this.#hostPath(traced))) {
       return { found: traced.real };
     }
     return obstacle(
-      `The working directory ${quote(requested)} is not a folder that exists in the sandbox.`,
+      `The working directory ${quote(requested)} is not a folder that exists ${this.#place}.`,
       "Create it first. If it lies outside the workspace, add it to `sandbox.read` or `sandbox.write`.",
     );
   }
@@ -67,7 +71,9 @@ export class Lookup implements Finder {
       if (program === null) continue;
       const searched = path.split(":", position + 1);
       const isFirm = !name.includes("/") && searched.every((folder) => this.#firm.includes(folder));
-      return { found: { path: program.path, launchAs: isFirm ? name : program.path } };
+      return {
+        found: { path: program.path, realPath: program.realPath, launchAs: isFirm ? name : program.path },
+      };
     }
     if (tried.some((candidate) => this.#find(candidate) !== null)) {
       return obstacle(
@@ -76,15 +82,20 @@ export class Lookup implements Finder {
       );
     }
     return obstacle(
-      `The program ${quote(name)} was not found in the sandbox.`,
+      `The program ${quote(name)} was not found ${this.#place}.`,
       "Install it and put it on the host's PATH, or add its folder to `sandbox.read`.",
     );
+  }
+
+  get #place(): string {
+    return this.#draft.table.shows("/") ? "on the host" : "in the sandbox";
   }
 
   #bash(): Finding<Executable> {
     for (const folder of [...SYSTEM_PATH, ...this.#firm]) {
       const bash = this.#programAt(`${folder}/bash`);
-      if (bash !== null && !bash.writable) return { found: { path: bash.path, launchAs: bash.path } };
+      if (bash !== null && !bash.writable)
+        return { found: { path: bash.path, realPath: bash.realPath, launchAs: bash.path } };
     }
     return obstacle("bash was not found outside the writable folders.", "Install bash, or pass `argv`.");
   }

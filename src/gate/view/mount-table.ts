@@ -47,7 +47,7 @@ export class MountTable {
       const mount = this.#mounts.get(at);
       if (mount !== undefined) return mount;
     }
-    return undefined;
+    return this.#mounts.get("/");
   }
 
   /** Whether the host's file at this real path shows inside. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Policy } from "../../policy/types.js";
 import { Draft } from "./draft.js";
 import { drawSurvey } from "./draw.js";
+import { drawHost } from "./draw-host.js";
 import type { Setting, Survey } from "./survey.js";
 
 const SLOW_FACTS_TRUSTED_MS: number = 1000;
@@ -29,6 +30,10 @@ export class Surveyor {
   /** `helpers` are the backend's own programs. */
   survey(policy: Policy, helpers: readonly string[]): Survey {
     return this.#current(policy, helpers).survey;
+  }
+
+  surveyHost(policy: Policy): Survey {
+    return drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
   }
 
   #current(policy: Policy, helpers: readonly string[]): Drawing {

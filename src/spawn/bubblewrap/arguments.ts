@@ -4,15 +4,19 @@ import { isWithinAny } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
 import { SANDBOX_ROOT } from "../layout.js";
 import { seccompFilter } from "../linux/seccomp.js";
+import { programArguments } from "../program-arguments.js";
 import type { Helpers } from "./helpers.js";
 
 /** The part of a plan that shapes the sandbox. */
-export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view" | "stdin">;
+export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
+  Partial<Pick<Plan, "mode">>;
 
 /** Hands bubblewrap a descriptor, and gives the number that it will have there. */
 export interface Passer {
   contents(contents: string | Buffer): string;
   path(path: string): string;
+  /** See `Berth`. */
+  readonly runner?: string | undefined;
 }
 
 export interface Arguments {
@@ -20,23 +24,25 @@ export interface Arguments {
   readonly command: readonly string[];
 }
 
-const ISOLATION: readonly string[] = [
-  ...["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"],
-  ...["--unshare-cgroup-try", "--cap-drop", "ALL"],
+/** Even on the host: the PID namespace ends the whole tree, and keeps it from every other process of its UID. */
+const ISOLATION: readonly string[] = ["--unshare-user", "--unshare-pid", "--cap-drop", "ALL"];
+const IN_SANDBOX: readonly string[] = [
+  "--unshare-ipc",
+  "--unshare-uts",
+  "--unshare-cgroup-try",
+  "--dev",
+  "/dev",
 ];
+const ON_HOST: readonly string[] = ["--dev-bind", "/", "/"];
 
-const KERNEL_FOLDERS: readonly string[] = [
-  ...["--dev", "/dev", "--proc", "/proc"],
+const OWN_PROC: readonly string[] = [
+  ...["--proc", "/proc"],
   // The init shares the command's UID. Through this folder the command could take it over, or reach bwrap's file.
   ...["--perms", "0555", "--tmpfs", "/proc/1"],
 ];
 
 /** These make the C library load code. `setsid` must not get them: it runs before the new session begins. */
 const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
-
-/** Linux takes at most 128 KiB in one argument, so longer text travels as a file. */
-const MAX_INLINE_SCRIPT_BYTES: number = 128 * 1024 - 1;
-const SCRIPT_FILE: string = `${SANDBOX_ROOT}/command`;
 
 let filter: Buffer | undefined;
 
@@ -48,8 +54,15 @@ export function bubblewrapArguments(
   folders?: InstanceFolders,
 ): Arguments {
   filter ??= seccompFilter(process.arch as "x64" | "arm64");
-  const options = [...ISOLATION, "--seccomp", pass.contents(filter), ...KERNEL_FOLDERS];
-  if (folders === undefined) options.push("--unshare-net");
+  const isHost = blueprint.mode === "host-native";
+  const options = [
+    ...ISOLATION,
+    "--seccomp",
+    pass.contents(filter),
+    ...(isHost ? ON_HOST : IN_SANDBOX),
+    ...OWN_PROC,
+  ];
+  if (folders === undefined && !isHost) options.push("--unshare-net");
   const { mounts } = blueprint.view;
   const writable = mounts
     .filter(({ kind }) => kind === "write" || kind === "scratch")
@@ -71,23 +84,19 @@ export function bubblewrapArguments(
     setLoaderVariables.push(helpers.sh, "-c", 'exec "$0" "$@"');
   }
 
-  const words = programArguments(blueprint, options, pass);
-  options.push("--remount-ro", "/", "--chdir", blueprint.cwd);
+  if (pass.runner !== undefined)
+    options.push("--perms", "0555", "--file", pass.runner, blueprint.executable.launchAs);
+  const words = programArguments(blueprint.invocation, (script) => {
+    const file = `${isHost ? mounts.find(({ kind }) => kind === "scratch")?.path : SANDBOX_ROOT}/command`;
+    options.push("--file", pass.contents(script), file);
+    return file;
+  });
+  options.push(...(isHost ? [] : ["--remount-ro", "/"]), "--chdir", blueprint.cwd);
   // Not --new-session: that would take the init out of the warden's process group too.
   return {
     options,
     command: [helpers.setsid, "--", ...setLoaderVariables, blueprint.executable.launchAs, ...words],
   };
-}
-
-function programArguments({ invocation }: Blueprint, options: string[], pass: Passer): readonly string[] {
-  if ("argv" in invocation) return invocation.argv.slice(1);
-  const plainBash = ["--noprofile", "--norc"];
-  if (Buffer.byteLength(invocation.command) <= MAX_INLINE_SCRIPT_BYTES) {
-    return [...plainBash, "-c", "--", invocation.command];
-  }
-  options.push("--file", pass.contents(invocation.command), SCRIPT_FILE);
-  return [...plainBash, SCRIPT_FILE];
 }
 
 const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = {

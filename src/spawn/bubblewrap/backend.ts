@@ -2,22 +2,24 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
-import type { Backend, Custody, InstanceFolders, Launched } from "../backend.js";
+import type { Backend, Custody, InstanceFolders, Launched, Tree } from "../backend.js";
 import { Warden } from "../linux/warden.js";
+import type { Brief } from "../remote/messages.js";
+import { withStreams } from "../streams.js";
 import { diagnose } from "./diagnose.js";
 import { findHelpers, type Helpers } from "./helpers.js";
 import { provenGeneration } from "./holder.js";
 import { Pod } from "./pod.js";
 import { fingerprintOf, probeBubblewrap } from "./probe.js";
 import { testIsolation } from "./self-test.js";
-import { startSandbox } from "./start.js";
+import { type Berth, startSandbox } from "./start.js";
 
 /** `path` is the host's PATH; nothing is taken from the `writable` folders on it. */
 export function findBubblewrap(
   path: readonly string[],
   writable: readonly string[],
   state: string,
-): Finding<Backend> {
+): Finding<Bubblewrap> {
   if (process.platform !== "linux" || !["x64", "arm64"].includes(process.arch)) {
     return {
       obstacle: {
@@ -60,22 +62,33 @@ export class Bubblewrap implements Backend {
     return testIsolation(this.#pod(randomUUID()), this.#settings.helpers);
   }
 
-  async launch(admission: Admission, { lease, holder, recordHolder }: Custody): Promise<Launched> {
+  async launch(admission: Admission, custody: Custody): Promise<Launched> {
     const plan = redeemAdmission(admission);
+    return withStreams(plan, (streams) => this.start(plan, { streams }, custody));
+  }
+
+  /** For the broker, whose client has redeemed the admission. */
+  async start(
+    plan: Brief,
+    lent: Omit<Berth, "group">,
+    { lease, holder, recordHolder }: Custody,
+  ): Promise<Tree> {
     const { helpers } = this.#settings;
-    if (!this.#warden?.alive) this.#warden = new Warden(helpers.sh, lease.descriptor);
-    const { group } = this.#warden;
-    if (plan.instance === null) return startSandbox(plan, helpers, group);
+    const berth = (): Berth => {
+      if (!this.#warden?.alive) this.#warden = new Warden(helpers.sh, lease);
+      return { ...lent, group: this.#warden.group };
+    };
+    if (plan.instance === null) return startSandbox(plan, helpers, berth());
 
     const pod = this.#pod(plan.instance.id);
     if (plan.mode === "fresh-instance") {
       const { generation, instance, view } = plan;
       return pod.open({ generation, idleTimeoutMs: instance.idleTimeoutMs, view }, recordHolder, (made) =>
-        pod.enter(plan, made, group),
+        pod.enter(plan, made, berth()),
       );
     }
     if (holder === null || this.prove(holder) !== plan.generation) throw new Error("its instance has gone");
-    return pod.enter(plan, holder, group);
+    return pod.enter(plan, holder, berth());
   }
 
   prove(holder: string): number | null {

@@ -1,7 +1,7 @@
 import { constants, existsSync, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { View } from "../../machine/inputs.js";
-import type { InstanceFolders, Launched } from "../backend.js";
+import type { InstanceFolders, Tree } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
@@ -11,7 +11,7 @@ import type { Blueprint } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { type Holder, pinNamespaces, removalOf, startHolder } from "./holder.js";
 import { coveredNames, sharedView } from "./shared-view.js";
-import { startSandbox } from "./start.js";
+import { type Berth, startSandbox } from "./start.js";
 
 const KILL_WAIT_MS: number = 1000;
 
@@ -67,16 +67,16 @@ export class Pod {
     }
   }
 
-  enter(blueprint: Blueprint, note: string, group: number): Launched {
+  enter(blueprint: Blueprint, note: string, berth: Berth): Tree {
     const holder: Holder = JSON.parse(note);
     const [passing, lasting] = [new Descriptors(), new Descriptors()];
     try {
       const shared = { ...pinNamespaces(holder, passing), folders: this.folders };
       writeSync(lasting.open(this.#use, constants.O_WRONLY | constants.O_NONBLOCK), "\n");
       const view = sharedView(blueprint.view, holder.covered);
-      const launched = startSandbox({ ...blueprint, view }, this.#helpers, group, shared);
-      void launched.ended.then(() => lasting.close());
-      return launched;
+      const tree = startSandbox({ ...blueprint, view }, this.#helpers, berth, shared);
+      void tree.ended.then(() => lasting.close());
+      return tree;
     } catch (error) {
       lasting.close();
       throw error;

@@ -6,7 +6,9 @@ import type { BackendEvidence, Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
 import { Warden } from "../linux/warden.js";
+import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
+import type { Blueprint } from "./arguments.js";
 import { diagnose } from "./diagnose.js";
 import type { Helpers } from "./helpers.js";
 import { startSandbox } from "./start.js";
@@ -60,17 +62,15 @@ async function runConfined(helpers: Helpers): Promise<{ stdout: string; stderr: 
   const warden = new Warden(helpers.sh, null);
   const deadline = setTimeout(() => void warden.close(), PROBE_TIMEOUT_MS);
   try {
-    const sandbox = startSandbox(
-      {
-        invocation: { argv: ["sh", "-c", SCRIPT, helpers.bwrap] },
-        executable: { path: helpers.sh, launchAs: helpers.sh },
-        cwd: "/",
-        environment: {},
-        stdin: "none",
-        view: { mounts: systemMounts(), watched: [] },
-      },
-      helpers,
-      warden.group,
+    const blueprint: Blueprint = {
+      invocation: { argv: ["sh", "-c", SCRIPT, helpers.bwrap] },
+      executable: { path: helpers.sh, realPath: helpers.sh, launchAs: helpers.sh },
+      cwd: "/",
+      environment: {},
+      view: { mounts: systemMounts(), watched: [] },
+    };
+    const sandbox = await withStreams({ stdin: "none" }, (streams) =>
+      startSandbox(blueprint, helpers, { group: warden.group, streams }),
     );
     const [stdout, stderr] = await Promise.all([text(sandbox.stdout), text(sandbox.stderr), sandbox.ended]);
     return { stdout, stderr };

@@ -6,6 +6,7 @@ import type { Finding, View } from "../../machine/inputs.js";
 import { printable } from "../../printable.js";
 import { SANDBOX_TMP } from "../layout.js";
 import { Warden } from "../linux/warden.js";
+import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
 import type { Helpers } from "./helpers.js";
 import type { Pod } from "./pod.js";
@@ -44,13 +45,15 @@ export async function testIsolation(pod: Pod, helpers: Helpers): Promise<Finding
     const mark = randomUUID();
     const blueprint = {
       invocation: { command: SCRIPT },
-      executable: { path: helpers.bash, launchAs: helpers.bash },
+      executable: { path: helpers.bash, realPath: helpers.bash, launchAs: helpers.bash },
       cwd: "/",
       environment: { MARK: mark },
       stdin: "stream",
       view,
     } as const;
-    const { stdin, stdout, stderr, ended } = pod.enter(blueprint, holder, warden.group);
+    const { stdin, stdout, stderr, ended } = await withStreams(blueprint, (streams) =>
+      pod.enter(blueprint, holder, { group: warden.group, streams }),
+    );
     const complaint = text(stderr);
     const lines = createInterface({ input: stdout })[Symbol.asyncIterator]();
     stdin?.on("error", () => {});

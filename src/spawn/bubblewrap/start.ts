@@ -1,6 +1,7 @@
-import type { InstanceFolders, Launched } from "../backend.js";
+import type { InstanceFolders, Tree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
+import type { Streams } from "../streams.js";
 import { type Blueprint, bubblewrapArguments, type Passer } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { SandboxTree } from "./tree.js";
@@ -13,24 +14,31 @@ export interface Shared {
   readonly folders: InstanceFolders;
 }
 
-/** Starts bubblewrap in the process group of a warden. */
+/** What a launch is lent. The descriptors stay the lender's. */
+export interface Berth {
+  /** The process group of a warden. */
+  readonly group: number;
+  readonly streams: Streams;
+  /** A file to copy to the executable's path, for a program that cannot be started where it lies. */
+  readonly runner?: number | undefined;
+}
+
 export function startSandbox(
   blueprint: Blueprint,
   helpers: Helpers,
-  group: number,
+  { group, streams, runner }: Berth,
   shared?: Shared,
-): Launched {
+): Tree {
   const opened = new Descriptors();
   try {
-    // Always pipes: a file or terminal of the host's could be reopened through /proc/self/fd.
-    const stdin = blueprint.stdin === "none" ? null : opened.pipe();
-    const [stdout, stderr, status] = [opened.pipe(), opened.pipe(), opened.pipe()];
-    const descriptors = [stdin?.read ?? opened.nothing(), stdout.write, stderr.write];
+    const status = opened.pipe();
+    const descriptors = [...streams];
     const pass = (descriptor: number): string => String(descriptors.push(descriptor) - 1);
 
     const passer: Passer = {
       contents: (contents) => pass(opened.memoryFile(contents)),
       path: (path) => pass(opened.exactPath(path)),
+      runner: runner === undefined ? undefined : pass(runner),
     };
     const { options, command } = bubblewrapArguments(blueprint, helpers, passer, shared?.folders);
     // The options hold the environment, which must not show in the host's process list.
@@ -47,15 +55,7 @@ export function startSandbox(
     ];
     const monitor = posixSpawn({ argv, descriptors, group });
 
-    const tree = new SandboxTree(monitor, opened.reader(status.read), group);
-    return {
-      stdin: stdin && opened.writer(stdin.write),
-      stdout: opened.reader(stdout.read),
-      stderr: opened.reader(stderr.read),
-      root: tree.root,
-      ended: tree.ended,
-      terminate: (graceMs) => tree.terminate(graceMs),
-    };
+    return new SandboxTree(monitor, opened.reader(status.read), group);
   } finally {
     opened.close();
   }

@@ -12,6 +12,21 @@ export interface Libc {
   pipe2(descriptors: Int32Array, flags: number): number;
   mkfifo(path: string, mode: number): number;
   flock(descriptor: number, operation: number): number;
+  socket(family: number, type: number, protocol: number): number;
+  socketpair(family: number, type: number, protocol: number, descriptors: Int32Array): number;
+  bind(socket: number, address: Buffer, length: number): number;
+  connect(socket: number, address: Buffer, length: number): number;
+  listen(socket: number, backlog: number): number;
+  accept4(socket: number, address: null, length: null, flags: number): number;
+  getsockname(socket: number, address: Buffer, length: Int32Array): number;
+  getsockopt(socket: number, level: number, name: number, value: Int32Array, length: Int32Array): number;
+  setsockopt(socket: number, level: number, name: number, value: Int32Array, length: number): number;
+  sendmsg(socket: number, header: Buffer, flags: number): number;
+  recvmsg(socket: number, header: Buffer, flags: number): number;
+  fcntl(descriptor: number, command: number, argument: number): number;
+  lseek(descriptor: number, offset: number, whence: number): number;
+  prctl(option: number, first: number, second: number, third: number, fourth: number): number;
+  getxattr(path: string, name: string, value: Buffer, size: number): number;
   memfd_create(name: string, flags: number): number;
   waitpid(pid: number, status: Int32Array, options: number): number;
   waitid(kind: number, id: number, info: Pointer, options: number): number;
@@ -43,6 +58,21 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   pipe2: "void *, int",
   mkfifo: "const char *, unsigned int",
   flock: "int, int",
+  socket: "int, int, int",
+  socketpair: "int, int, int, void *",
+  bind: "int, void *, int",
+  connect: "int, void *, int",
+  listen: "int, int",
+  accept4: "int, void *, void *, int",
+  getsockname: "int, void *, void *",
+  getsockopt: "int, int, int, void *, void *",
+  setsockopt: "int, int, int, void *, int",
+  sendmsg: "int, void *, int",
+  recvmsg: "int, void *, int",
+  fcntl: "int, int, long",
+  lseek: "int, long, int",
+  prctl: "int, long, long, long, long",
+  getxattr: "const char *, const char *, void *, size_t",
   memfd_create: "const char *, unsigned int",
   waitpid: "int, void *, int",
   waitid: "int, int, void *, int",

@@ -22,6 +22,24 @@ export function whenReadable(descriptor: number, callback: () => void): Poll {
   return { ref: () => timer.ref(), unref: () => timer.unref(), close: () => clearInterval(timer) };
 }
 
+/** False if the descriptor was still not readable after `limitMs`. */
+export async function readableWithin(descriptor: number, limitMs: number): Promise<boolean> {
+  let stop = (): void => {};
+  try {
+    return await new Promise<boolean>((resolve) => {
+      const poll = whenReadable(descriptor, () => resolve(true));
+      // After a stall of the event loop, the descriptor gets its turn before the limit counts.
+      const limit = setTimeout(() => setImmediate(resolve, false), limitMs);
+      stop = () => {
+        clearTimeout(limit);
+        poll.close();
+      };
+    });
+  } finally {
+    stop();
+  }
+}
+
 const open: Set<Poll> = new Set();
 let isHooked: boolean = false;
 

@@ -9,6 +9,10 @@ export interface SpawnOptions {
   /** These become 0, 1, 2, ... in the child. Every other descriptor is closed. */
   readonly descriptors: readonly number[];
   readonly group: number | "own-group" | "own-session";
+  /** For a command, where a helper has none: its file if `argv[0]` is only a name, its variables and its folder. */
+  readonly program?: string;
+  readonly environment?: Readonly<Record<string, string>>;
+  readonly cwd?: string;
 }
 
 const SETPGROUP: number = 0x02;
@@ -28,14 +32,22 @@ const actions: Buffer = Buffer.alloc(OPAQUE_BYTES);
  * Starts a helper in `/` with an empty environment. Node's own spawn forks, at a cost that grows
  * with the host's memory; this does not.
  */
-export function posixSpawn({ argv, descriptors, group }: SpawnOptions): Pidfd {
+export function posixSpawn({
+  argv,
+  descriptors,
+  group,
+  program = argv[0],
+  environment = {},
+  cwd = "/",
+}: SpawnOptions): Pidfd {
+  const variables = Object.entries(environment).map(([name, value]) => `${name}=${value}`);
   const pid = new Int32Array(1);
   succeed(libc().posix_spawn_file_actions_init(actions));
   try {
     setAttributes(group);
     placeDescriptors(descriptors);
-    succeed(libc().posix_spawn_file_actions_addchdir_np(actions, "/"));
-    succeed(libc().posix_spawn(pid, argv[0], actions, attributes, [...argv, null], [null]));
+    succeed(libc().posix_spawn_file_actions_addchdir_np(actions, cwd));
+    succeed(libc().posix_spawn(pid, program, actions, attributes, [...argv, null], [...variables, null]));
   } finally {
     libc().posix_spawn_file_actions_destroy(actions);
   }

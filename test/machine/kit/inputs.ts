@@ -47,10 +47,11 @@ export function observationWith({ owner, evidence, ...parts }: ObservationParts 
     evidence: {
       backend: { found: { name: "bubblewrap", version: "1.0" } },
       isolation: { found: { testedOn: "this", runningOn: "this" } },
+      host: MISSING,
       view: { found: { mounts: [{ kind: "write", path: "/workspace" }], watched: [] } },
       cwd: { found: "/workspace" },
       programs: [],
-      executable: { found: { path: "/usr/bin/git", launchAs: "git" } },
+      executable: { found: { path: "/usr/bin/git", realPath: "/usr/bin/git", launchAs: "git" } },
       ...evidence,
     },
   };

@@ -1,0 +1,68 @@
+import { isAbsolute, resolve } from "node:path";
+import { z } from "zod";
+import { MAX_DURATION_MS } from "../policy/duration.js";
+import { printable } from "../printable.js";
+import { ProtocolError } from "../spawn/remote/frame.js";
+import type { Errand } from "../spawn/remote/messages.js";
+
+const MAX_ITEMS: number = 4096;
+
+/** A NUL would end one of bubblewrap's options and begin another. */
+const text = z.string().refine((value) => !value.includes("\0"), "holds a NUL byte");
+const path = text
+  .max(4095)
+  .refine((value) => isAbsolute(value) && resolve(value) === value, "is not a plain absolute path");
+const guard = z.enum(["required", "preferred"]).optional();
+const holder = text.max(64 * 1024).nullable();
+const instanceId = z.uuid();
+
+/** The length comes first, so that an oversized list is never walked. */
+function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
+  const isShort = (value: unknown): boolean => Array.isArray(value) && value.length <= MAX_ITEMS;
+  return z.custom<unknown[]>(isShort, `is not a list of at most ${MAX_ITEMS}`).pipe(z.array(item));
+}
+
+const mount = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("read"), path, guard }),
+  z.object({ kind: z.literal(["write", "scratch"]), path }),
+  z.object({ kind: z.literal("hide"), path, shape: z.enum(["folder", "file", "executable"]), guard }),
+  z.object({ kind: z.literal("link"), path, target: text }),
+  z.object({ kind: z.literal("generated"), path, text: z.string() }),
+]);
+
+const environment = z.custom<Record<string, string>>((value) => {
+  const variables = typeof value === "object" && value !== null ? Object.entries(value) : null;
+  const isSound = ([name, held]: [string, unknown]): boolean =>
+    /^[^=\0]+$/.test(name) && typeof held === "string" && !held.includes("\0");
+  return variables !== null && variables.length <= MAX_ITEMS && variables.every(isSound);
+}, "is not a table of variables");
+
+const brief = z.object({
+  mode: z.enum(["fresh-instance", "occupied-container", "host-native"]),
+  invocation: z.union([z.object({ argv: list(text) }), z.object({ command: text })]),
+  executable: z.object({ path, realPath: path, launchAs: text.min(1) }),
+  cwd: path,
+  environment,
+  view: z.object({ mounts: list(mount), watched: list(path) }),
+  generation: z.int().nonnegative(),
+  instance: z.object({ id: instanceId, idleTimeoutMs: z.int().min(0).max(MAX_DURATION_MS) }).nullable(),
+});
+
+const errand: z.ZodType<Errand> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("launch"),
+    brief,
+    guarded: list(z.object({ path, deep: z.boolean() })),
+    holder,
+  }),
+  z.object({ type: z.literal("release"), instanceId, holder }),
+  z.object({ type: z.literal("test-isolation") }),
+  z.object({ type: z.literal("inspect"), workspace: path }),
+]);
+
+export function checkErrand(message: object): Errand {
+  const { data, error } = errand.safeParse(message);
+  if (data !== undefined) return data;
+  const [issue] = error.issues;
+  throw new ProtocolError(printable(`${issue?.path.join(".")}: ${issue?.message}`.slice(0, 200)));
+}

@@ -1,0 +1,80 @@
+import { chmodSync, constants, fchmodSync, lstatSync, realpathSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { codeOf } from "../errors.js";
+import { Descriptors } from "../spawn/linux/descriptors.js";
+import { checked, libc } from "../spawn/linux/libc.js";
+import { bind, connect, listeningPathOf, openSocket } from "../spawn/linux/unix-socket.js";
+
+const BACKLOG: number = 1024;
+const LOCK_EXCLUSIVE: number = 2;
+const FIRST_ACTIVATED: number = 3;
+const F_SETFL: number = 4;
+
+export interface Listener {
+  readonly descriptor: number;
+  /** A real path. */
+  readonly path: string;
+  close(): void;
+}
+
+/** The socket that systemd passed, or `null` if it passed none. */
+export function activatedListener(): Listener | null {
+  const { LISTEN_PID, LISTEN_FDS } = process.env;
+  if (LISTEN_PID !== String(process.pid)) return null;
+  const path = LISTEN_FDS === "1" ? listeningPathOf(FIRST_ACTIVATED) : null;
+  if (path === null)
+    throw new Error("socket activation must pass one listening Unix stream socket with a path");
+  checked("fcntl", libc().fcntl(FIRST_ACTIVATED, F_SETFL, constants.O_NONBLOCK));
+  return {
+    descriptor: FIRST_ACTIVATED,
+    path: realSocketPath(path),
+    close: () => void libc().close(FIRST_ACTIVATED),
+  };
+}
+
+/** Replaces a stale socket, and nothing else. */
+export function listenAt(named: string, mode: number): Listener {
+  const path = realSocketPath(named);
+  const opened = new Descriptors();
+  try {
+    // Two brokers that start together must not each take the other's socket for a stale one.
+    checked("flock", libc().flock(opened.open(dirname(path), constants.O_RDONLY), LOCK_EXCLUSIVE));
+    removeIfStale(path, opened);
+    const descriptor = opened.hold(openSocket());
+    // The file is born with this mode less the umask, so it is never more open than it ends up.
+    fchmodSync(descriptor, mode);
+    bind(descriptor, path);
+    chmodSync(path, mode);
+    checked("listen", libc().listen(descriptor, BACKLOG));
+    const { ino } = lstatSync(path);
+    const close = (): void => {
+      if (lstatSync(path, { throwIfNoEntry: false })?.ino === ino) rmSync(path);
+      libc().close(descriptor);
+    };
+    return { descriptor: opened.take(descriptor), path, close };
+  } finally {
+    opened.close();
+  }
+}
+
+export function realSocketPath(path: string): string {
+  return join(realpathSync.native(dirname(path)), basename(path));
+}
+
+function removeIfStale(path: string, opened: Descriptors): void {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (stats === undefined) return;
+  if (!stats.isSocket()) throw new Error(`${path} exists and is not a socket`);
+  if (isLive(path, opened)) throw new Error(`another process is listening at ${path}`);
+  rmSync(path);
+}
+
+function isLive(path: string, opened: Descriptors): boolean {
+  try {
+    connect(opened.hold(openSocket()), path);
+    return true;
+  } catch (error) {
+    if (codeOf(error) !== "ECONNREFUSED" && codeOf(error) !== "EAGAIN") throw error;
+    return codeOf(error) === "EAGAIN";
+  }
+}

@@ -1,0 +1,120 @@
+import { readlinkSync } from "node:fs";
+import { messageOf } from "../errors.js";
+import type { Obstacle } from "../machine/inputs.js";
+import { sendWith } from "../spawn/linux/ancillary.js";
+import { Descriptors } from "../spawn/linux/descriptors.js";
+import { type Poll, whenReadable } from "../spawn/linux/poll.js";
+import { accept, type Credentials, peerOf } from "../spawn/linux/unix-socket.js";
+import { encodeFrame } from "../spawn/remote/frame.js";
+import type { Report } from "../spawn/remote/messages.js";
+import type { Listener } from "./listener.js";
+import { hearErrand } from "./reception.js";
+import type { Service } from "./service.js";
+
+const MAX_CONNECTIONS: number = 1024;
+/** Each may hold a whole frame. */
+const MAX_UNHEARD: number = 64;
+const ACCEPTS_PER_TURN: number = 32;
+const PAUSE_AFTER_FAILURE_MS: number = 100;
+
+const HELLO: Buffer = encodeFrame({ type: "hello" } satisfies Report);
+
+/** Takes connections, and turns away those that may not speak before reading a byte of theirs. */
+export class Server {
+  readonly #listener: Listener;
+  readonly #allowed: ReadonlySet<number>;
+  readonly #service: Service;
+  readonly #log: (line: string) => void;
+  #poll: Poll | null = null;
+  #connections: number = 0;
+  #unheard: number = 0;
+
+  constructor(listener: Listener, allowed: readonly number[], service: Service, log: (line: string) => void) {
+    this.#listener = listener;
+    this.#allowed = new Set(allowed);
+    this.#service = service;
+    this.#log = log;
+    this.#awaitConnections();
+  }
+
+  close(): void {
+    this.#poll?.close();
+    this.#poll = null;
+    this.#listener.close();
+  }
+
+  #awaitConnections(): void {
+    this.#poll?.close();
+    this.#poll = whenReadable(this.#listener.descriptor, () => {
+      const pauseMs = this.#acceptSome() ? null : PAUSE_AFTER_FAILURE_MS;
+      const again = (): void => void (this.#poll !== null && this.#awaitConnections());
+      if (pauseMs === null) setImmediate(again);
+      else setTimeout(again, pauseMs);
+    });
+  }
+
+  #acceptSome(): boolean {
+    try {
+      for (let count = 0; count < ACCEPTS_PER_TURN; count++) {
+        const socket = accept(this.#listener.descriptor);
+        if (socket === null) break;
+        void this.#serve(socket);
+      }
+      return true;
+    } catch (error) {
+      this.#log(messageOf(error));
+      return false;
+    }
+  }
+
+  async #serve(socket: number): Promise<void> {
+    const held = new Descriptors();
+    held.hold(socket);
+    this.#connections += 1;
+    try {
+      const peer = peerOf(socket);
+      const refusal = this.#refusalOf(peer);
+      sendWith(socket, refusal === null ? HELLO : encodeFrame(refusal), []);
+      if (refusal !== null) return this.#log(refusal.obstacle.cause);
+      this.#unheard += 1;
+      const heard = await hearErrand(socket, held).finally(() => {
+        this.#unheard -= 1;
+      });
+      if ("obstacle" in heard) return this.#log(`UID ${peer.uid}: ${heard.obstacle.cause}`);
+      await this.#service.carryOut(heard.found, held);
+    } catch (error) {
+      this.#log(messageOf(error));
+    } finally {
+      this.#connections -= 1;
+      held.close();
+    }
+  }
+
+  #refusalOf(peer: Credentials): { type: "refused"; obstacle: Obstacle; busy?: true } | null {
+    if (!this.#allowed.has(peer.uid) || isOurCommand(peer)) {
+      const obstacle = {
+        cause: `UID ${peer.uid} may not use this broker.`,
+        remedy: "Name the gate's UID with `--allow-uid`.",
+      };
+      return { type: "refused", obstacle };
+    }
+    if (this.#connections <= MAX_CONNECTIONS && this.#unheard < MAX_UNHEARD) return null;
+    return {
+      type: "refused",
+      busy: true,
+      obstacle: { cause: "The broker has too many connections.", remedy: "Try again later." },
+    };
+  }
+}
+
+/** Our own UID may be on the list, and our commands have it too. They live in other user namespaces. */
+function isOurCommand({ uid, pid }: Credentials): boolean {
+  try {
+    return (
+      uid === process.geteuid?.() &&
+      readlinkSync(`/proc/${pid}/ns/user`) !== readlinkSync("/proc/self/ns/user")
+    );
+  } catch {
+    return true;
+  }
+}

@@ -1,0 +1,79 @@
+import { delimiter } from "node:path";
+import { messageOf, SallyportError } from "../errors.js";
+import { ownCode } from "../gate/host/own-code.js";
+import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
+import { SYSTEM_PATH } from "../spawn/find-helper.js";
+import { openStateFolder } from "../store/folder.js";
+import { activatedListener, type Listener, listenAt, realSocketPath } from "./listener.js";
+import { Server } from "./server.js";
+import { Service } from "./service.js";
+import { sweepInstances } from "./sweep.js";
+
+export interface BrokerOptions {
+  /** Not needed under socket activation. */
+  readonly socket: string | undefined;
+  readonly socketMode: number;
+  readonly allowedUids: readonly number[];
+  /** For its instances. Default: systemd's state folder, or else one beside the socket. */
+  readonly state: string | undefined;
+  log(line: string): void;
+}
+
+export interface Broker {
+  readonly socket: string;
+  /** Ends every command. */
+  close(): Promise<void>;
+}
+
+/** It serves only once it has seen that it can confine a command. */
+export async function startBroker({
+  socket: named,
+  socketMode,
+  allowedUids,
+  state: stateName,
+  log,
+}: BrokerOptions): Promise<Broker> {
+  let listener: Listener | null = null;
+  try {
+    if (process.getuid?.() === 0 || process.geteuid?.() === 0)
+      throw new Error("commands get its UID, so it must not run as root");
+    listener = activatedListener();
+    const socket = listener?.path ?? (named === undefined ? null : realSocketPath(named));
+    if (socket === null) throw new Error("give --socket PATH, or start it by socket activation");
+    const state = openStateFolder(stateName ?? process.env.STATE_DIRECTORY ?? `${socket}.state`);
+
+    const candidate = findBubblewrap(
+      [...(process.env.PATH?.split(delimiter) ?? []), ...SYSTEM_PATH],
+      [],
+      state,
+    );
+    const evidence = "found" in candidate ? await candidate.found.probe() : candidate;
+    if ("obstacle" in evidence)
+      throw new Error(`${evidence.obstacle.cause} ${evidence.obstacle.remedy}`.replace(/\.$/, ""));
+    if ("obstacle" in candidate) throw new Error(candidate.obstacle.cause);
+    const backend = candidate.found;
+    const code = ownCode().flatMap(({ path, deep }) => (deep ? [path] : []));
+    const service = new Service(
+      backend,
+      { socket, state, helpers: backend.helpers, code },
+      evidence.found.version,
+    );
+
+    listener ??= listenAt(socket, socketMode);
+    await sweepInstances(state, backend);
+    const server = new Server(listener, allowedUids, service, log);
+    return {
+      socket,
+      close: () => {
+        server.close();
+        return backend.close();
+      },
+    };
+  } catch (error) {
+    listener?.close();
+    if (error instanceof SallyportError) throw error;
+    throw new SallyportError("invalid-options", `The broker cannot start: ${messageOf(error)}.`, {
+      cause: error,
+    });
+  }
+}

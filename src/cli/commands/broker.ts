@@ -1,0 +1,61 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { MAX_UID } from "../../policy/bounds.js";
+import { once, onePath } from "../options.js";
+import { warn } from "../output.js";
+
+interface ServeOptions {
+  readonly socket?: string;
+  readonly socketMode?: number;
+  readonly allowUid?: readonly number[];
+  readonly state?: string;
+}
+
+/** Anyone who can reach the socket can cause a line. */
+const MAX_LINES_PER_SECOND: number = 10;
+
+const HELP: string = `
+Examples:
+  sallyport broker --socket /run/sallyport/broker.sock --socket-mode 0660 --allow-uid 1000`;
+
+export function define(command: Command): void {
+  command
+    .description("serve launches as this UID, for gates that run as another")
+    .option("--socket <path>", "where to listen, unless systemd passes the socket", onePath)
+    .option("--socket-mode <mode>", "the socket's permissions, in octal (default: 0600)", parseMode)
+    .option("--allow-uid <uid>", "a UID that may ask for launches; repeat for more", addUid)
+    .addHelpText("after", HELP)
+    .action(serve);
+}
+
+async function serve({ socket, socketMode = 0o600, allowUid = [], state }: ServeOptions): Promise<void> {
+  const { startBroker } = await import("../../broker/start.js");
+  const broker = await startBroker({ socket, socketMode, allowedUids: allowUid, state, log: throttledLog() });
+  warn(`The broker is listening at ${broker.socket} as UID ${process.geteuid?.()}.`);
+  if (allowUid.length === 0) warn("No --allow-uid was given, so everyone is refused.");
+  await new Promise((resolve) => {
+    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, resolve);
+  });
+  await broker.close();
+  process.exit();
+}
+
+function throttledLog(): (line: string) => void {
+  let [second, lines] = [0, 0];
+  return (line) => {
+    const now = Math.floor(performance.now() / 1000);
+    [second, lines] = [now, now === second ? lines + 1 : 1];
+    if (lines <= MAX_LINES_PER_SECOND) warn(line);
+  };
+}
+
+export function parseMode(text: string, previous: unknown): number {
+  if (!/^0?[0-7]{3}$/.test(once(text, previous)))
+    throw new InvalidArgumentError("Expected a mode such as 0660.");
+  return Number.parseInt(text, 8);
+}
+
+export function addUid(text: string, earlier: readonly number[] = []): number[] {
+  if (!/^\d+$/.test(text) || Number(text) > MAX_UID)
+    throw new InvalidArgumentError("Expected a numeric UID.");
+  return [...earlier, Number(text)];
+}

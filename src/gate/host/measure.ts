@@ -1,0 +1,44 @@
+import type { Finding, GuardedPath, HostEvidence } from "../../machine/inputs.js";
+import type { HostInput } from "../../machine/qualify-host.js";
+import { isWithin } from "../../paths.js";
+import type { Site } from "../site.js";
+import { obstacle } from "../view/obstructed.js";
+import { GLANCE, trace } from "../view/trace.js";
+import { modeLetsWrite } from "./modes.js";
+import { ownCode } from "./own-code.js";
+import { firstExposed } from "./reach.js";
+
+const UNMEASURED: Finding<never> = obstacle(
+  "Nothing was measured.",
+  "Only a host request under a broker needs it.",
+);
+
+/** Whether the broker's UID could write what governs its commands. Nothing is cached: a mode can change at any time. */
+export function measureHost(
+  { store, workspace, policy: { sourcePath } }: Site,
+  { policy, request }: HostInput,
+): Finding<HostEvidence> {
+  if (request.target !== "host" || policy.broker === null) return UNMEASURED;
+  const { uid } = policy.broker;
+  // The state folder is private, so nothing beneath it can be reached.
+  const operators = [store.folder, ...(sourcePath === null ? [] : [sourcePath])];
+  const guarded: GuardedPath[] = [...operators.map((path) => ({ path, deep: false })), ...ownCode()];
+
+  const inside = guarded.find(({ path }) => isWithin(trace(path, GLANCE).real, workspace));
+  if (inside !== undefined) {
+    return obstacle(
+      `${inside.path} lies in the workspace.`,
+      "Keep the policy, the state and Sallyport outside it.",
+    );
+  }
+  const exposed = firstExposed(guarded, {
+    uid,
+    ifBlocked: "exposed",
+    mayWrite: (path, stats) => modeLetsWrite(uid, path, stats),
+  });
+  if (exposed === null) return { found: { uid, guarded } };
+  return obstacle(
+    `UID ${uid} may be able to write ${exposed}.`,
+    "It must own neither the policy, the state, Sallyport's code nor a folder above them, and get no write access through a group, an ACL or everyone.",
+  );
+}

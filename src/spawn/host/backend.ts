@@ -1,0 +1,52 @@
+import { type Admission, redeemAdmission } from "../../machine/admission.js";
+import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
+import { VERSION } from "../../version.js";
+import type { Backend, Custody, Launched } from "../backend.js";
+import { startShepherd } from "../shepherd/start.js";
+import { withStreams } from "../streams.js";
+
+/** Runs a waived plan as the caller. It bounds the command's life, and nothing else. */
+export class HostBackend implements Backend {
+  readonly spec: string = JSON.stringify({ kind: "host" });
+  readonly helpers: readonly string[] = [];
+
+  fingerprint(): string {
+    return VERSION;
+  }
+
+  async probe(): Promise<Finding<BackendEvidence>> {
+    if (process.platform === "linux") return { found: { name: "host", version: VERSION } };
+    return {
+      obstacle: {
+        cause: `Commands cannot be started on ${process.platform}.`,
+        remedy: "Run Sallyport on Linux.",
+      },
+    };
+  }
+
+  async testIsolation(): Promise<Finding<"passed">> {
+    return { obstacle: { cause: "Nothing keeps commands apart on the host.", remedy: "Use a sandbox." } };
+  }
+
+  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+    const plan = redeemAdmission(admission);
+    if (!plan.waived) throw new Error("its plan needs confinement");
+    return withStreams(plan, (streams) => startShepherd(plan, streams, custody));
+  }
+
+  diagnose(): Obstacle {
+    return { cause: "The command could not be started.", remedy: "Run `sallyport doctor`." };
+  }
+
+  prove(): null {
+    return null;
+  }
+
+  foldersOf(): null {
+    return null;
+  }
+
+  async release(): Promise<void> {}
+
+  async close(): Promise<void> {}
+}

@@ -1,0 +1,46 @@
+import { Socket } from "node:net";
+import { encodeFrame, FrameParser } from "./frame.js";
+
+/** How long a last message may take to leave. */
+const LINGER_MS: number = 1000;
+
+/** Messages over a connected socket, whose descriptor it takes over. What comes in is not checked against `In`. */
+export class Channel<In, Out extends object> {
+  readonly #socket: Socket;
+  readonly #chunks: AsyncIterator<Buffer>;
+  readonly #parser: FrameParser;
+
+  /** `parser` and `unsent` hold what was left over from the raw socket. */
+  constructor(
+    descriptor: number,
+    { parser, unsent }: { readonly parser?: FrameParser; readonly unsent?: Buffer } = {},
+  ) {
+    this.#socket = new Socket({ fd: descriptor, allowHalfOpen: true }).on("error", () => {});
+    this.#chunks = this.#socket.iterator({ destroyOnReturn: false });
+    this.#parser = parser ?? new FrameParser();
+    if (unsent?.length) this.#socket.write(unsent);
+  }
+
+  send(message: Out): void {
+    if (this.#socket.writable) this.#socket.write(encodeFrame(message));
+  }
+
+  /** `null` once the connection has ended, however it did. Throws a `ProtocolError`. One call at a time. */
+  async next(): Promise<In | null> {
+    for (;;) {
+      const message = this.#parser.shift();
+      if (message !== null) return message as In;
+      const chunk = await this.#chunks.next().catch(() => null);
+      if (chunk === null || chunk.done) break;
+      this.#parser.push(chunk.value);
+    }
+    this.#parser.finish();
+    return null;
+  }
+
+  /** After what was sent has left. */
+  close(): void {
+    if (this.#socket.writableLength === 0) this.#socket.destroy();
+    else setTimeout(() => this.#socket.destroy(), LINGER_MS).unref();
+  }
+}

@@ -1,0 +1,73 @@
+import type { Ending, Tree } from "../backend.js";
+import { checked, libc } from "../linux/libc.js";
+import type { Pidfd } from "../linux/pidfd.js";
+import { type ProcessIdentity, signalDescendants, statusOf } from "../linux/processes.js";
+
+const PR_SET_CHILD_SUBREAPER: number = 36;
+const WNOHANG: number = 1;
+const LEFTOVER_GRACE_MS: number = 250;
+const KILL_AGAIN_MS: number = 20;
+const KILLED_CODE: number = 128 + 9;
+
+/** All that descends from this process. An orphan comes back to it, so none is left once it has no child. */
+export class Flock implements Tree {
+  readonly root: Promise<ProcessIdentity | null>;
+  readonly ended: Promise<Ending>;
+  readonly #commandPid: number;
+  /** It also keeps this process alive. */
+  readonly #killer: NodeJS.Timeout = setInterval(() => this.#killIfDue(), KILL_AGAIN_MS).unref();
+  #killAtMs: number = Number.POSITIVE_INFINITY;
+  #code: number | null = null;
+  #wasKilled: boolean = false;
+  #leftovers: number = 0;
+
+  constructor(spawn: () => Pidfd) {
+    checked("prctl", libc().prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => this.terminate(0));
+    this.ended = new Promise((resolve) => process.on("SIGCHLD", () => this.#reap(resolve)));
+    const { pid } = spawn();
+    const status = statusOf(pid);
+    this.#commandPid = pid;
+    this.root = Promise.resolve(status && { pid, startTicks: status.startTicks });
+    this.#killer.ref();
+  }
+
+  terminate(graceMs: number): boolean {
+    if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
+    this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
+    this.#killIfDue();
+    return this.#code === null;
+  }
+
+  /** Again and again, since a process forked during one sweep is missed by it. */
+  #killIfDue(): void {
+    if (performance.now() < this.#killAtMs) return;
+    this.#wasKilled ||= this.#code === null;
+    signalDescendants(process.pid, "SIGKILL");
+  }
+
+  #reap(resolve: (ending: Ending) => void): void {
+    const status = new Int32Array(1);
+    let pid = libc().waitpid(-1, status, WNOHANG);
+    for (; pid > 0; pid = libc().waitpid(-1, status, WNOHANG)) {
+      if (pid === this.#commandPid) this.#code ??= exitCodeOf(status[0] as number);
+    }
+    if (this.#code === null) return;
+    if (pid < 0) {
+      clearInterval(this.#killer);
+      const isOurDoing = this.#wasKilled && this.#code === KILLED_CODE;
+      resolve(
+        isOurDoing ? { kind: "killed" } : { kind: "exited", code: this.#code, leftovers: this.#leftovers },
+      );
+    } else if (this.#killAtMs === Number.POSITIVE_INFINITY) {
+      this.#leftovers = signalDescendants(process.pid, "SIGTERM");
+      this.#killAtMs = performance.now() + LEFTOVER_GRACE_MS;
+    }
+  }
+}
+
+/** As a shell gives it. */
+function exitCodeOf(status: number): number {
+  const signal = status & 0x7f;
+  return signal === 0 ? (status >> 8) & 0xff : 128 + signal;
+}
