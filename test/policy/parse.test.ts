@@ -64,6 +64,7 @@ describe("a valid policy", () => {
       },
       limits: { timeoutMs: 600_000 },
       entry: { occupied: true, idleTimeoutMs: 900_000 },
+      broker: null,
       host: { unconfined: true },
       rules: [
         {

@@ -4,7 +4,7 @@ import { isWithin } from "../../paths.js";
 import type { Site } from "../site.js";
 import { obstacle } from "../view/obstructed.js";
 import { GLANCE, trace } from "../view/trace.js";
-import { modeLetsWrite } from "./modes.js";
+import { byModes } from "./modes.js";
 import { ownCode } from "./own-code.js";
 import { firstExposed } from "./reach.js";
 
@@ -31,11 +31,7 @@ export function measureHost(
       "Keep the policy, the state and Sallyport outside it.",
     );
   }
-  const exposed = firstExposed(guarded, {
-    uid,
-    ifBlocked: "exposed",
-    mayWrite: (path, stats) => modeLetsWrite(uid, path, stats),
-  });
+  const exposed = firstExposed(guarded, byModes(uid));
   if (exposed === null) return { found: { uid, guarded } };
   return obstacle(
     `UID ${uid} may be able to write ${exposed}.`,

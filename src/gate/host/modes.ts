@@ -2,6 +2,7 @@ import type { Stats } from "node:fs";
 import { codeOf } from "../../errors.js";
 import { checked, libc } from "../../spawn/linux/libc.js";
 import { isGroupPrivateHere } from "../../store/private-group.js";
+import type { Suspect } from "./reach.js";
 
 const WRITE: number = 0o2;
 const ACL_TAG = { user: 0x02, owningGroup: 0x04, group: 0x08 } as const;
@@ -9,11 +10,16 @@ const ACL_HEADER_BYTES: number = 4;
 const ACL_ENTRY_BYTES: number = 8;
 const MAX_ACL_BYTES: number = 64 * 1024;
 
+/** Another UID, as the gate can judge it. */
+export function byModes(uid: number): Suspect {
+  return { uid, ifBlocked: "exposed", mayWrite: (path, stats) => modeLetsWrite(uid, path, stats) };
+}
+
 /**
  * Whether a file's mode and ACL could let `uid` write it. A process may hold groups that no file lists,
  * so every group counts but the owner's private one.
  */
-export function modeLetsWrite(uid: number, path: string, stats: Stats): boolean {
+function modeLetsWrite(uid: number, path: string, stats: Stats): boolean {
   if (stats.mode & WRITE) return true;
   // Under an ACL these bits are its mask, which caps every entry.
   if (((stats.mode >> 3) & WRITE) === 0) return false;

@@ -11,8 +11,8 @@ import { type Trace, trace } from "./trace.js";
 export class Draft {
   readonly setting: Setting;
   readonly sandbox: Policy["sandbox"];
-  /** Commands run under another UID than the gate's. */
-  readonly isMapped: boolean;
+  /** The UID of commands, if it is not the gate's. */
+  readonly mappedUid: number | null;
   readonly home: string | null;
   readonly table: MountTable = new MountTable();
   /** Checked again for every request. */
@@ -28,7 +28,7 @@ export class Draft {
   constructor(setting: Setting, policy: Policy) {
     this.setting = setting;
     this.sandbox = policy.sandbox;
-    this.isMapped = policy.broker !== null;
+    this.mappedUid = policy.broker?.uid ?? null;
     this.home = homeOf(setting.hostEnv.HOME);
   }
 

@@ -26,7 +26,7 @@ export function generateHome(draft: Draft, worktree: string | null): void {
     ["core.attributesFile", GIT_ATTRIBUTES],
   ]);
   // Git refuses a repository that another UID owns, and here the operator does.
-  if (draft.isMapped) settings.set("safe.directory", "*");
+  if (draft.mappedUid !== null) settings.set("safe.directory", "*");
   const config = [...settings].map(
     ([key, value]) => `[${key.replace(".", "]\n\t")} = ${quoteGitValue(value)}`,
   );
