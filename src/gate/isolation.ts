@@ -37,12 +37,12 @@ export class Isolation {
     const backend = this.#backend;
     if (backend === null) return UNTESTED;
     const runningOn = sha256(backend.fingerprint());
-    if (this.#held?.fingerprint !== runningOn || "obstacle" in this.#held.finding) {
-      const stored = recallProbe<"passed">(this.#store, this.#subject);
-      if (stored?.fingerprint === runningOn) this.#held = stored;
-    }
+    const stored = recallProbe<"passed">(this.#store, this.#subject);
+    if (stored?.fingerprint === runningOn) this.#held = stored;
     if (this.#held === null) return UNTESTED;
     const { fingerprint: testedOn, finding } = this.#held;
-    return "obstacle" in finding ? finding : { found: { testedOn, runningOn } };
+    if ("obstacle" in finding) return finding;
+    // A later failure, in any process, withdraws the pass.
+    return stored === null ? UNTESTED : { found: { testedOn, runningOn } };
   }
 }

@@ -41,6 +41,7 @@ export async function startPeer(where, marker) {
     process.on("SIGUSR2", () => touches.push("signal"));
     const server = net.createServer((socket) => (touches.push("connection"), socket.destroy()));
     await new Promise((resolve) => server.listen(folder + "/socket", resolve));
+    await (await openGate({ workspace, state, policy: { entry: { occupied: true } } })).close();
     const gate = await openGate({ workspace, state, policy: { default: "allow" } });
     const occupant = await gate.start({ owner: "busy", argv: ["sleep", "${marker}"] });
     print(hold(process.pid));

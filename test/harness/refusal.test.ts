@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
+import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
 import { identities, processesWith, scratch, scriptValue, uniqueMarker } from "../support/index.js";
 import { recordsOf, rowsOf, storyOf } from "./journal.js";
 import { HIGH_DESCRIPTOR, HOLD, startPeer } from "./peer.js";
@@ -19,9 +19,10 @@ const CODES = [
   "cwd-unusable",
   "cancelled",
   "queue-full",
+  "too-many-jobs",
 ];
 
-/** Each case opens its own gate, so opening and closing are traced too. The peer has cached the probe. */
+/** Each case opens its own gate, so opening and closing are traced too. The peer has cached the probe and the self-test. */
 const refusals = (peerPid) => `${HOLD}
   hold(${peerPid});
   const allow = { default: "allow" };
@@ -46,6 +47,16 @@ const refusals = (peerPid) => `${HOLD}
     "queue-full": [allow, (gate) => {
       const queue = () => gate.run({ ...touch, owner: "busy", wait: true });
       return Promise.race(Array.from({ length: ${MAX_QUEUED_PER_OWNER + 1} }, queue));
+    }],
+    // Rows stand in for the running jobs, each of which would cost a Node process.
+    "too-many-jobs": [allow, async (gate) => {
+      const { database, jobs } = await (await import(dist + "store/store.js")).openStore(state);
+      await database.locked("NORMAL", () => {
+        for (let job = 0; job < ${MAX_JOBS_PER_WORKSPACE}; job++)
+          jobs.add({ id: "job-" + job, workspace, owner: null, description: {}, stdin: 0 });
+      });
+      await database.close();
+      return gate.run({ ...touch, background: true });
     }],
     control: [allow, (gate) => gate.run({ argv: ["touch", "control"] })],
   };

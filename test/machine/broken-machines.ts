@@ -77,6 +77,41 @@ export const widensView = withAction("plan", (context) => ({
 
 export const relaunches = withStates({ running: { on: { SETTLED: "admitted" } } });
 
+export const trustsStaleEvidence = seeing(({ evidence }) => ({
+  evidence: { ...evidence, isolation: { found: { testedOn: "this", runningOn: "this" } } },
+}));
+
+export const ignoresGeneration = seeingInstance(({ kept }, { generation }) => ({
+  kept: kept && { ...kept, provenGeneration: generation },
+}));
+
+export const ignoresIdentity = seeingInstance((_instance, _owner, { request }) => ({ uid: request.uid }));
+
+export const ignoresOlderPolicy = seeingInstance((_instance, _owner, { policy }) => ({
+  policyDigest: policy.digest,
+}));
+
+export const countsNoJobs = requestMachine.provide({ guards: { tooManyJobs: () => false } });
+
+/** Qualifies a request by an observation that is better than the real one. */
+function seeing(improve) {
+  return withAction("qualify", (context) => ({
+    refusal: disqualify(context.mode, context, {
+      ...context.observation,
+      ...improve(context.observation, context),
+    }),
+  }));
+}
+
+function seeingInstance(improve) {
+  return seeing(({ owner }, context) => ({
+    owner: {
+      ...owner,
+      instance: owner.instance && { ...owner.instance, ...improve(owner.instance, owner, context) },
+    },
+  }));
+}
+
 export function withStates(changes) {
   const states = { ...requestMachine.config.states };
   for (const [name, change] of Object.entries(changes)) states[name] = { ...states[name], ...change };

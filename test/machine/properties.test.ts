@@ -25,6 +25,13 @@ const FAULTS = {
     takesAnyBackend: "another backend",
     widensView: "another view",
   },
+  sharingNeedsEvidence: {
+    trustsStaleEvidence: "without evidence",
+    ignoresGeneration: "does not match",
+    ignoresIdentity: "does not match",
+    ignoresOlderPolicy: "does not match",
+  },
+  jobsAreBounded: { countsNoJobs: "too many" },
   atMostOneLaunch: { relaunches: "more than once" },
 };
 
@@ -70,6 +77,12 @@ test("the generated scenarios reach every state, mode and refusal, and often lau
     "policy-denied",
     "policy-untrusted",
     "queue-full",
+    "too-many-jobs",
+  ]);
+  expect(seen(({ plan }) => plan && `${plan.mode}, ${plan.instance ? "kept" : "alone"}`)).toEqual([
+    "fresh-instance, alone",
+    "fresh-instance, kept",
+    "occupied-container, kept",
   ]);
   expect(traces.filter(({ launched }) => launched.length > 0).length).toBeGreaterThan(50);
 });

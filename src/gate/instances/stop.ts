@@ -13,9 +13,13 @@ export async function stopOwner(
 ): Promise<StopResult> {
   const { store, ledger } = desk;
   await desk.recovery.run();
-  if (drain && !(await drained(desk, key, signal))) return { owner: key.owner, stopped: false, ended: [] };
+  const emptied = drain ? await drainInstance(desk, key, signal) : undefined;
+  if (emptied === null) return { owner: key.owner, stopped: false, ended: [] };
 
   const ended = await store.database.locked("NORMAL", () => {
+    // The drained instance may have ended with its entry. A drain kills nothing in the next one.
+    if (emptied && store.owners.find(key).generation !== emptied.generation)
+      return { ids: [], hadInstance: false };
     const ids = store.entries.ofOwner(key).map(({ id }) => id);
     for (const id of ids) store.entries.orderEnd(id, "stopped");
     const instance = ledger.instanceOf(key);
@@ -25,17 +29,25 @@ export async function stopOwner(
   // An instance that is not retiring by now is a newer one.
   await retire(desk, key, () => null);
   await awaitOrderedEnds(desk, ended.ids);
-  return { owner: key.owner, stopped: ended.hadInstance || ended.ids.length > 0, ended: ended.ids };
+  const stopped = ended.hadInstance || ended.ids.length > 0 || (emptied?.entries ?? 0) > 0;
+  return { owner: key.owner, stopped, ended: ended.ids };
 }
 
-/** The door stays shut under our lease, so it opens again if we die. */
-async function drained(desk: Desk, key: OwnerKey, signal: AbortSignal): Promise<boolean> {
+/** The door stays shut under our lease, so it opens again if we die. `null`: the drain was given up. */
+async function drainInstance(
+  desk: Desk,
+  key: OwnerKey,
+  signal: AbortSignal,
+): Promise<{ generation: number; entries: number } | null> {
   const { store, ledger } = desk;
-  const ids = await store.database.locked("NORMAL", () => {
+  const { generation, ids } = await store.database.locked("NORMAL", () => {
     ledger.amendInstance(key, { drainedBy: ledger.lease().name });
-    return store.entries.ofOwner(key).map(({ id }) => id);
+    return { ...store.owners.find(key), ids: store.entries.ofOwner(key).map(({ id }) => id) };
   });
-  if ((await awaitEnds(desk, ids, signal)).length === 0) return true;
-  await store.database.locked("NORMAL", () => ledger.amendInstance(key, { drainedBy: null }));
-  return false;
+  if ((await awaitEnds(desk, ids, signal)).length === 0) return { generation, entries: ids.length };
+  await store.database.locked("NORMAL", () => {
+    if (ledger.instanceOf(key)?.drainedBy === ledger.lease().name)
+      ledger.amendInstance(key, { drainedBy: null });
+  });
+  return null;
 }

@@ -29,19 +29,19 @@ const IDLE_MARGIN_SECONDS: number = 6;
 const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
 
 /**
- * The first line says that the instance was recorded. After it, `read` gives 1 only when no entry holds
- * the FIFO. The second `read` holds it itself, to pause without a child process.
+ * `read` gives 1 only when no entry holds the FIFO. The second `read` holds it itself, to pause without a
+ * child process. The removal is left to a child, so that a holder which is alive can always be joined.
  */
 const SCRIPT: string = `
 echo $$; exec >/dev/null 2>&1
-read -r && while [[ -d $3 ]]; do
+while [[ -d $3 ]]; do
   read -r -t 2
   if (($? != 1)); then SECONDS=0
   elif ((SECONDS >= $4)); then break
   elif read -r -t 2 <>/proc/self/fd/0; then SECONDS=0
   fi
 done
-${REMOVE_FOLDER}`;
+(${REMOVE_FOLDER}) &`;
 
 export async function startHolder(
   helpers: Helpers,

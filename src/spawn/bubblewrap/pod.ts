@@ -1,4 +1,4 @@
-import { constants, existsSync, mkdirSync, writeSync } from "node:fs";
+import { chmodSync, constants, existsSync, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { View } from "../../machine/inputs.js";
 import type { InstanceFolders, Tree } from "../backend.js";
@@ -41,7 +41,7 @@ export class Pod {
     ]);
   }
 
-  /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends by itself. */
+  /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends with its folder. */
   async open<Value>(
     { generation, idleTimeoutMs, view }: PodOptions,
     record: (holder: string) => Promise<void>,
@@ -51,7 +51,8 @@ export class Pod {
     checked("mkfifo", libc().mkfifo(this.#use, 0o600));
     const opened = new Descriptors();
     try {
-      const writer = opened.open(this.#use, constants.O_RDWR);
+      // Opening the reading end would block without a writer.
+      opened.open(this.#use, constants.O_RDWR);
       const options = {
         folder: this.#folder,
         use: opened.open(this.#use, constants.O_RDONLY),
@@ -60,7 +61,6 @@ export class Pod {
       const started = await startHolder(this.#helpers, options, opened);
       const holder = JSON.stringify({ ...started, generation, covered: coveredNames(view) } satisfies Holder);
       await record(holder);
-      writeSync(writer, "\n");
       return await use(holder);
     } finally {
       opened.close();
@@ -73,6 +73,8 @@ export class Pod {
     try {
       const shared = { ...pinNamespaces(holder, passing), folders: this.folders };
       writeSync(lasting.open(this.#use, constants.O_WRONLY | constants.O_NONBLOCK), "\n");
+      // An earlier command may have closed them, which would shut out even the one that could open them.
+      for (const folder of this.folders.values()) chmodSync(folder, 0o700);
       const view = sharedView(blueprint.view, holder.covered);
       const tree = startSandbox({ ...blueprint, view }, this.#helpers, berth, shared);
       void tree.ended.then(() => lasting.close());

@@ -111,5 +111,5 @@ async function compare(occupant: Peer, entrant: Peer): Promise<void> {
   };
   if (!isShared("net")) throw new Error("the entries do not share a network");
   const shared = PRIVATE_NAMESPACES.find(isShared);
-  if (shared !== undefined) throw new Error(`the entries share a ${shared} namespace`);
+  if (shared !== undefined) throw new Error(`the entries share their ${shared} namespace`);
 }

@@ -8,7 +8,11 @@ import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
  */
 export function coveredNames({ mounts }: View): string[] {
   if (!mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP)) return [];
-  const beneath = mounts.filter(({ path }) => path.startsWith(`${SANDBOX_TMP}/`));
+  // A link there cannot be a mount point, so its name is never safe to mount on later.
+  const beneath = mounts.filter(
+    ({ kind, path }) =>
+      path.startsWith(`${SANDBOX_TMP}/`) && !(kind === "link" && dirname(path) === SANDBOX_TMP),
+  );
   return [...new Set(beneath.map(({ path }) => path.split("/", 3).join("/")))];
 }
 

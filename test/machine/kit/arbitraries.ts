@@ -1,7 +1,12 @@
 import fc, { type Arbitrary } from "fast-check";
 import type { MachineEvent } from "../../../src/machine/context.js";
-import type { Observation, OwnerSnapshot, ParsedRequest } from "../../../src/machine/inputs.js";
-import { MAX_QUEUED_PER_OWNER } from "../../../src/machine/refusal.js";
+import type {
+  InstanceSnapshot,
+  Observation,
+  OwnerSnapshot,
+  ParsedRequest,
+} from "../../../src/machine/inputs.js";
+import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../../src/machine/refusal.js";
 import { normalise } from "../../../src/policy/normalise.js";
 import type { PolicyInput } from "../../../src/policy/types.js";
 import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
@@ -13,6 +18,7 @@ export interface Scenario {
 }
 
 const PLAIN = { noNullPrototype: true };
+const STALE = { found: { testedOn: "that", runningOn: "this" } };
 const LIFE: readonly MachineEvent[] = [{ type: "COMMITTED" }, { type: "LAUNCHED" }, { type: "SETTLED" }];
 
 export function scenarios(): Arbitrary<Scenario> {
@@ -29,7 +35,7 @@ export function policies(): Arbitrary<PolicyInput> {
   const rule = fc.record({ decision, command: argvs(), target: fc.constantFrom("sandbox", "host") }, PLAIN);
   return fc.record(
     {
-      default: mostly("allow", decision),
+      default: fc.oneof(fc.constantFrom("allow", "ask"), mostly("allow", decision)),
       sandbox: mostly(
         {},
         fc.constantFrom({ backend: "landlock" }, { backend: "bubblewrap" }, { network: ["example.org:443"] }),
@@ -50,7 +56,8 @@ export function requests(): Arbitrary<ParsedRequest> {
       invocation,
       owner: fc.constantFrom("agent", null),
       target: mostly("sandbox", fc.constant("host")),
-      uid: fc.constantFrom(1000, 0),
+      uid: mostly(1000, fc.constant(0)),
+      background: fc.boolean(),
       timeoutMs: fc.constantFrom(null, 500, 5000),
       wait: fc.boolean(),
     })
@@ -58,17 +65,31 @@ export function requests(): Arbitrary<ParsedRequest> {
 }
 
 export function ownerStates(policyDigest: string): Arbitrary<Partial<OwnerSnapshot>> {
-  const instance = fc.record({
-    policyDigest: mostly(policyDigest, fc.constant("f".repeat(64))),
-    uid: fc.constantFrom(1000, 0),
-    entries: fc.integer({ min: 1, max: 3 }),
-  });
-  return fc.record({
-    mapped: mostly(false, fc.constant(true)),
-    generation: fc.nat(1000),
-    instance: fc.option(instance.map(instanceWith), { freq: 2 }),
-    queuedAhead: mostly(0, fc.constantFrom(1, MAX_QUEUED_PER_OWNER - 1, MAX_QUEUED_PER_OWNER)),
-  });
+  return fc.nat(1000).chain((generation) =>
+    fc.record({
+      mapped: mostly(false, fc.constant(true)),
+      generation: fc.constant(generation),
+      instance: fc.option(instances(policyDigest, generation), { freq: 3 }),
+      queuedAhead: mostly(0, fc.constantFrom(1, MAX_QUEUED_PER_OWNER - 1, MAX_QUEUED_PER_OWNER)),
+    }),
+  );
+}
+
+function instances(policyDigest: string, generation: number): Arbitrary<InstanceSnapshot> {
+  const id = "instance-1";
+  const unproven = [null, generation + 1].map((provenGeneration) => ({ id, provenGeneration }));
+  return fc
+    .record({
+      policyDigest: mostly(policyDigest, fc.constant("f".repeat(64))),
+      uid: mostly(1000, fc.constant(0)),
+      entries: fc.nat(2),
+      jobs: fc.nat(2),
+      stopping: mostly(false, fc.constant(true)),
+      kept: mostly({ id, provenGeneration: generation }, fc.constantFrom(null, ...unproven)),
+    })
+    .map(({ entries, jobs, ...parts }) =>
+      instanceWith({ ...parts, jobs, entries: Math.max(entries + jobs, parts.kept === null ? 1 : 0) }),
+    );
 }
 
 export function observations(policyDigest: string): Arbitrary<Observation> {
@@ -79,12 +100,16 @@ export function observations(policyDigest: string): Arbitrary<Observation> {
       cancelled: mostly(false, fc.boolean()),
       standing: mostly("pinned", fc.constantFrom("untrusted", "changed")),
       owner: ownerStates(policyDigest),
+      runningJobs: mostly(0, fc.constantFrom(MAX_JOBS_PER_WORKSPACE - 1, MAX_JOBS_PER_WORKSPACE)),
+      isolation: mostly({}, fc.constantFrom({ isolation: MISSING }, { isolation: STALE })),
       evidence: mostly(
         {},
         lacking.map((keys) => Object.fromEntries(keys.map((key) => [key, MISSING]))),
       ),
     })
-    .map(observationWith);
+    .map(({ isolation, evidence, ...parts }) =>
+      observationWith({ ...parts, evidence: { ...evidence, ...isolation } }),
+    );
 }
 
 /** Pure noise seldom gets as far as a launch, so half are orderly lives, cut short and run together. */

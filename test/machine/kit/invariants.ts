@@ -4,6 +4,7 @@ import fc, { type IAsyncProperty } from "fast-check";
 import type { AnyStateMachine } from "xstate";
 import type { Mode } from "../../../src/machine/classify.js";
 import type { OwnerSnapshot } from "../../../src/machine/inputs.js";
+import { MAX_JOBS_PER_WORKSPACE } from "../../../src/machine/refusal.js";
 import { normalise } from "../../../src/policy/normalise.js";
 import type { Target } from "../../../src/policy/types.js";
 import { type Scenario, scenarios } from "./arbitraries.js";
@@ -78,6 +79,38 @@ export function noFallback(machine: AnyStateMachine): Property {
 
 export function atMostOneLaunch(machine: AnyStateMachine): Property {
   return everyTrace(machine, ({ launched }) => assert.ok(launched.length <= 1, "launched more than once"));
+}
+
+/** Written apart from `obstacleToJoining`, which it checks. */
+export function sharingNeedsEvidence(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps }, { request }) => {
+    for (const { plan, observation, policy } of steps.map(({ context }) => context)) {
+      if (plan === null || observation === null) continue;
+      const { owner, evidence } = observation;
+      if (plan.instance !== null || plan.mode === "occupied-container") {
+        const tested = "found" in evidence.isolation ? evidence.isolation.found : null;
+        assert.ok(policy.entry.occupied, "shared against the policy");
+        assert.ok(tested !== null && tested.testedOn === tested.runningOn, "shared without evidence");
+      }
+      if (plan.mode !== "occupied-container") continue;
+      const { policyDigest, uid, stopping, kept } = owner.instance ?? {};
+      assert.deepEqual(
+        [policyDigest, uid, stopping, kept?.id, kept?.provenGeneration, owner.generation],
+        [policy.digest, request.uid, false, plan.instance?.id ?? "none", plan.generation, plan.generation],
+        "joined an instance that does not match",
+      );
+    }
+  });
+}
+
+export function jobsAreBounded(machine: AnyStateMachine): Property {
+  return everyTrace(machine, ({ steps }, { request }) => {
+    for (const { plan, observation } of steps.map(({ context }) => context)) {
+      if (plan === null || observation === null) continue;
+      assert.equal(plan.background, request.background, "the plan is for another kind of entry");
+      assert.ok(!plan.background || observation.runningJobs < MAX_JOBS_PER_WORKSPACE, "one job too many");
+    }
+  });
 }
 
 function everyTrace(machine: AnyStateMachine, check: (trace: Trace, scenario: Scenario) => void): Property {

@@ -1,0 +1,103 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { identities, runProgram, scratch, scriptValue, uniqueMarker, waitFor } from "../../support/index.js";
+import { open, query, recordsIn } from "../open.js";
+import { FLOWS, sweep, TRIPWIRE } from "./crash-scripts.js";
+import { amendHolder, holdersOf, retirementsIn, SHARED, tamper } from "./kit.js";
+
+const SWEEPS = [
+  { victim: "caller", of: "a fresh entry", flow: "enter" },
+  { victim: "caller", of: "an occupied entry", flow: "enter", before: "instance" },
+  { victim: "caller", of: "a job's hand-over", flow: "background" },
+  { victim: "caller", of: "a stop", flow: "stop", before: "occupant" },
+  { victim: "holder", of: "a fresh entry", flow: "enter" },
+  { victim: "holder", of: "an occupied entry", flow: "enter", before: "instance" },
+  { victim: "holder", of: "a stop", flow: "stop", before: "occupant" },
+  { victim: "keeper", of: "a job", flow: "job" },
+];
+
+describe.each(identities)("as $name, the next call recovers from SIGKILL", (identity) => {
+  test.each(SWEEPS)("of the $victim at every step of $of", { timeout: 180_000 }, async (plan) => {
+    const where = scratch(identity);
+    where.write(join(where.outside, "tripwire.mjs"), TRIPWIRE);
+    where.write(join(where.outside, "flows.mjs"), FLOWS);
+    const rounds = await scriptValue(where, sweep({ ...plan, marker: uniqueMarker() }));
+
+    expect(rounds.map(({ step }) => step)).toEqual(
+      expect.arrayContaining(["commit", expect.stringContaining("spawn")]),
+    );
+    expect(rounds.filter(({ next, runs }) => next !== "next\n" || runs > 1)).toEqual([]);
+    expect(rounds.at(-1)).toMatchObject({ step: null, runs: 1 });
+    const records = recordsIn(where.state);
+    const idsOf = (pick) =>
+      records
+        .filter(pick)
+        .map(({ id }) => id)
+        .sort();
+    expect(idsOf(({ kind }) => kind === "outcome")).toEqual(
+      idsOf(({ conclusion }) => conclusion?.state === "admitted"),
+    );
+    expect(query(where.state, "SELECT id FROM entries")).toEqual([]);
+  });
+});
+
+describe("a stored PID that now belongs to another process", () => {
+  async function bystander(where) {
+    const running = runProgram(where, ["cat"], { stdin: null });
+    const { pid } = running.child;
+    const startTicks = Number(readFileSync(`/proc/${pid}/stat`, "utf8").split(" ")[21]);
+    const fate = async () => {
+      running.child.stdin.end();
+      return (await running).signal;
+    };
+    return { pid, startTicks, fate };
+  }
+
+  test.each([
+    ["started at another time", ({ pid, startTicks }) => ({ pid, startTicks: startTicks - 1 })],
+    ["started in another boot", ({ pid, startTicks }) => ({ pid, startTicks, boot: "another" })],
+  ])("is neither joined nor signalled as a holder that %s", async (_, noteOf) => {
+    const { gate, where, records } = await open(SHARED);
+    await gate.run({ owner: "agent", argv: ["true"] });
+    const other = await bystander(where);
+    amendHolder(where, noteOf(other));
+    expect(await gate.run({ owner: "agent", argv: ["true"] })).toMatchObject({
+      mode: "fresh-instance",
+      exitCode: 0,
+    });
+    expect(retirementsIn(records())).toEqual(["holder-lost"]);
+    expect(await other.fate()).toBeNull();
+    await gate.stop("agent");
+    await waitFor(() => holdersOf(where).length === 0);
+  });
+
+  test("control: a note that matches in full gets it killed, yet lends no namespace", async () => {
+    const { gate, where } = await open(SHARED);
+    await gate.run({ owner: "agent", argv: ["true"] });
+    const { fate, ...identity } = await bystander(where);
+    amendHolder(where, identity);
+    expect(await gate.run({ owner: "agent", argv: ["true"] })).toMatchObject({
+      status: "failed",
+      message: expect.stringContaining("not the recorded one"),
+    });
+    await gate.stop("agent");
+    expect(await fate()).toBe("SIGKILL");
+  });
+
+  test.each([
+    ["is not signalled as the root of an abandoned entry", 1, null],
+    ["control: is killed as such a root when its start time matches", 0, "SIGKILL"],
+  ])("%s", async (_, skew, signal) => {
+    const { gate, where } = await open(SHARED);
+    const handle = await gate.start({ owner: "agent", argv: ["cat"], stdin: true });
+    await waitFor(() => query(where.state, "SELECT id FROM entries WHERE root IS NOT NULL").length > 0);
+    const { pid, startTicks, fate } = await bystander(where);
+    const root = JSON.stringify({ pid, startTicks: startTicks - skew });
+    tamper(where, "UPDATE entries SET root = ?, lease = lease || '0'", root);
+    expect(await gate.run({ owner: "agent", argv: ["true"] })).toMatchObject({ exitCode: 0 });
+    expect(query(where.state, "SELECT id FROM entries")).toEqual([]);
+    expect(await fate()).toBe(signal);
+    handle.kill();
+  });
+});
