@@ -27,9 +27,9 @@ const SPY = `
   exec 8<>$4/to-$2 9<>$4/to-$3
   look "$1 $2" own
   if [[ $2 == entrant ]]; then
-    echo >&9; look "$1 $3" peer; read -r -u 8
+    echo >&9; read -r -u 8; look "$1 $3" peer; echo >&9; read -r -u 8
   else
-    for ((met = 0; met < $5; )); do
+    for ((met = 0; met < 2 * $5; )); do
       if read -r -t 0 -u 8; then read -r -u 8; look "$1 $3" peer; echo >&9; ((++met))
       else look "$1 $3" peer; read -r -t 0.001 -u 6
       fi

@@ -82,6 +82,7 @@ test("the generated scenarios reach every state, mode and refusal, and often lau
   expect(seen(({ plan }) => plan && `${plan.mode}, ${plan.instance ? "kept" : "alone"}`)).toEqual([
     "fresh-instance, alone",
     "fresh-instance, kept",
+    "host-native, alone",
     "occupied-container, kept",
   ]);
   expect(traces.filter(({ launched }) => launched.length > 0).length).toBeGreaterThan(50);
