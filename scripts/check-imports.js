@@ -14,8 +14,9 @@ const LAYERS = new Map([
   ["gate", ["machine", "policy", "store", "spawn"]],
   ["operator", ["policy", "store"]],
   ["broker", ["machine", "policy", "store", "spawn", "gate"]],
+  ["audit", ["machine", "policy", "store", "spawn", "gate"]],
   ["index", ["machine", "policy", "store", "spawn", "gate", "operator"]],
-  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "index"]],
+  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "audit", "index"]],
 ]);
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;

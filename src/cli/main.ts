@@ -23,6 +23,7 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["kill", () => import("./commands/kill.js")],
   ["stop", () => import("./commands/stop.js")],
   ["owners", () => import("./commands/owners.js")],
+  ["audit", () => import("./commands/audit.js")],
   ["broker", () => import("./commands/broker.js")],
   ["doctor", () => import("./commands/doctor.js")],
 ]);

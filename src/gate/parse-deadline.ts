@@ -1,4 +1,5 @@
 import { type Context, createContext, Script } from "node:vm";
+import { analyse } from "../policy/shell/analyse.js";
 import { LimitExceeded, MAX_DEPTH, MAX_SCRIPT_BYTES, tooDeep } from "../policy/shell/findings.js";
 import type { Invocation } from "../policy/types.js";
 
@@ -9,6 +10,7 @@ const MAX_MS: number = BASE_MS + PER_MEBIBYTE_MS;
 /** Text within both bounds cannot be slow, and is spared the timer's thread. */
 const PLAIN_LENGTH: number = 2048;
 const PLAIN_OPENINGS: number = 12;
+const TOO_SLOW: string = "takes too long to parse";
 
 let timer: { readonly context: Context; readonly script: Script } | undefined;
 
@@ -29,8 +31,13 @@ export function withinDeadline<Result>(invocation: Invocation, read: () => Resul
     return (user + system) / 1000 < limitMs / 2;
   };
   const done = attempt(read, limitMs) ?? (wasBusy() ? attempt(read, Math.min(2 * limitMs, MAX_MS)) : null);
-  if (done === null) throw isDeep ? tooDeep() : new LimitExceeded("takes too long to parse");
+  if (done === null) throw isDeep ? tooDeep() : new LimitExceeded(TOO_SLOW);
   return done.result;
+}
+
+/** Reuses the analysis of the same object. */
+export function hasTimedOut(invocation: Invocation): boolean {
+  return analyse(invocation, undefined, withinDeadline).found.excess === TOO_SLOW;
 }
 
 function attempt<Result>(read: () => Result, timeoutMs: number): { result: Result } | null {

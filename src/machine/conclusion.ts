@@ -1,7 +1,8 @@
-import type { Decision } from "../policy/types.js";
+import type { Decision, Verdict } from "../policy/types.js";
 import type { Mode } from "./classify.js";
 import { type Context, known } from "./context.js";
 import type { State } from "./drive.js";
+import type { Plan } from "./plan.js";
 import type { RefusalCode } from "./refusal.js";
 
 /** Where one look at the locked owner led. A replay must reach the same. */
@@ -13,6 +14,12 @@ export interface Conclusion {
   readonly code: RefusalCode | null;
   /** The ids of the rules that matched, strictest first. */
   readonly rules: readonly string[];
+  /** The one among them that gave the verdict. `null`: the default did, or the rules were not reached. */
+  readonly decidedBy: string | null;
+  /** Present if it was admitted: what the plan changes about its owner. */
+  readonly entry?: Pick<Plan, "backend" | "uid" | "mapped" | "generation"> & {
+    readonly instanceId: string | null;
+  };
   /** Present if the plan is to run on the host as the caller. */
   readonly waived?: true;
   /** The machine's states, in order. */
@@ -25,12 +32,16 @@ export function conclusionOf(state: State, context: Context): Conclusion {
     mode: known(context, "mode"),
     code: context.refusal?.code ?? null,
     rules: context.verdict?.rules.map(({ id }) => id) ?? [],
+    decidedBy: context.verdict && decidingRule(context.verdict),
     ...waiverOf(context),
     path: context.path,
   };
   switch (state) {
-    case "committing":
-      return { state: "admitted", decision: "allow", ...common };
+    case "committing": {
+      const { backend, uid, mapped, generation, instance } = known(context, "plan");
+      const entry = { backend, uid, mapped, generation, instanceId: instance?.id ?? null };
+      return { state: "admitted", decision: "allow", entry, ...common };
+    }
     case "unstartable":
     case "awaiting":
       return { state, decision: known(context, "verdict").decision, ...common };
@@ -46,4 +57,8 @@ export function conclusionOf(state: State, context: Context): Conclusion {
 /** The mark that every result and record of such a plan bears. */
 export function waiverOf({ plan }: Pick<Context, "plan">): { readonly waived?: true } {
   return plan?.waived ? { waived: true } : {};
+}
+
+function decidingRule({ decision, parts }: Verdict): string | null {
+  return parts.find((part) => part.decision === decision && part.rule !== null)?.rule ?? null;
 }

@@ -1,8 +1,8 @@
 import { evaluate } from "../policy/evaluate.js";
-import type { Verdict } from "../policy/types.js";
+import type { Subject, Verdict } from "../policy/types.js";
 import type { Admission } from "./admission.js";
 import type { Mode } from "./classify.js";
-import type { ApprovalEvidence, MachineInput, Observation } from "./inputs.js";
+import type { ApprovalEvidence, Evidence, MachineInput, Observation, ParsedRequest } from "./inputs.js";
 import type { Plan } from "./plan.js";
 import type { Refusal } from "./refusal.js";
 
@@ -50,9 +50,15 @@ export function known<Key extends keyof Context>(context: Context, key: Key): No
 }
 
 export function applyRules(context: Context): Verdict {
-  const { invocation, target, owner, envNames, hasRelativePath } = context.request;
-  const programs = new Map(known(context, "observation").evidence.programs);
-  return evaluate(context.policy, { invocation, target, owner, envNames, hasRelativePath, programs });
+  return evaluate(context.policy, subjectOf(context.request, known(context, "observation").evidence));
+}
+
+export function subjectOf(
+  request: Omit<ParsedRequest, "id" | "environment">,
+  { programs }: Pick<Evidence, "programs">,
+): Subject {
+  const { invocation, target, owner, envNames, hasRelativePath } = request;
+  return { invocation, target, owner, envNames, hasRelativePath, programs: new Map(programs) };
 }
 
 export function answerInForce(context: Context): "granted" | "denied" | null {

@@ -42,20 +42,34 @@ export const MIGRATIONS: readonly string[] = [
 /** The database's format, 0 if it is empty. It only reads, so what it refuses stays untouched. */
 export function formatOf(database: Database, newest: number = MIGRATIONS.length): number {
   // One statement, so that another process's migration cannot fall between the three.
-  const { format, application, tables } = database
+  const marks = database
     .prepare(
       `SELECT user_version AS format, application_id AS application, (SELECT count(*) FROM sqlite_schema) AS tables
        FROM pragma_user_version, pragma_application_id`,
     )
-    .get() as { format: number; application: number; tables: number };
+    .get() as Marks;
+  requireKnownFormat(database.name, marks, newest);
+  return marks.format;
+}
+
+interface Marks {
+  readonly format: number;
+  readonly application: number;
+  readonly tables: number;
+}
+
+export function requireKnownFormat(
+  file: string,
+  { format, application, tables }: Marks,
+  newest: number = MIGRATIONS.length,
+): void {
   if (format > newest) {
-    const message = `${database.name} has format ${format}, and this Sallyport reads up to ${newest}. Upgrade Sallyport.`;
+    const message = `${file} has format ${format}, and this Sallyport reads up to ${newest}. Upgrade Sallyport.`;
     throw new SallyportError("state-newer", message);
   }
   if (format > 0 ? application !== APPLICATION_ID : format < 0 || tables > 0) {
-    throw new SallyportError("state-corrupt", `${database.name} is not a Sallyport database.`);
+    throw new SallyportError("state-corrupt", `${file} is not a Sallyport database.`);
   }
-  return format;
 }
 
 /** All steps or none. */

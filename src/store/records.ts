@@ -2,7 +2,14 @@ import type { Conclusion } from "../machine/conclusion.js";
 import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
 
 export type JournalRecord =
-  DecisionRecord | AnswerRecord | OutcomeRecord | InputRecord | RetirementRecord | ResetRecord | ProbeRecord;
+  | DecisionRecord
+  | AnswerRecord
+  | OutcomeRecord
+  | InputRecord
+  | RetirementRecord
+  | ResetRecord
+  | PruneRecord
+  | ProbeRecord;
 
 /** All that the machine was given, and what it concluded. For an admitted request, this is the intent. */
 export interface DecisionRecord {
@@ -14,6 +21,8 @@ export interface DecisionRecord {
   readonly observation: RecordedObservation;
   /** Present if the rules asked. */
   readonly approval?: ApprovalEvidence;
+  /** The command was denied because parsing it took too long, which a replay cannot repeat. */
+  readonly parseTimedOut?: true;
   readonly conclusion: Conclusion;
 }
 
@@ -118,6 +127,16 @@ export interface ResetRecord {
   readonly atMs: number;
   readonly workspace: string;
   readonly owner: string;
+}
+
+/** The records up to `throughSeq` were verified and removed. The chain now starts from `throughHash`. */
+export interface PruneRecord {
+  readonly kind: "prune";
+  readonly atMs: number;
+  readonly throughSeq: number;
+  readonly throughHash: string;
+  /** What those records had established about owners and open requests, for a replay to start from. */
+  readonly carried: unknown;
 }
 
 export interface ProbeRecord {

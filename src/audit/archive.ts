@@ -1,0 +1,166 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Statement } from "better-sqlite3";
+import { SallyportError } from "../errors.js";
+import { deepFreeze } from "../freeze.js";
+import type { View } from "../machine/inputs.js";
+import { DENY_ALL_POLICY } from "../policy/built-in.js";
+import { sha256 } from "../policy/digest.js";
+import type { Policy } from "../policy/types.js";
+import { databaseFailure } from "../store/failure.js";
+import { GENESIS } from "../store/journal.js";
+import { readRevision } from "../store/pins.js";
+import type { DecisionRecord, JournalRecord, PruneRecord } from "../store/records.js";
+import { type Connection, connect } from "./connect.js";
+
+const PAGE_ROWS: number = 256;
+const PAGE_CHARACTERS: number = 4 * 1024 * 1024;
+const MAX_CACHED: number = 32;
+
+/** The fact that names the last prune record. */
+export const PRUNED_BY: string = "pruned-by";
+
+export interface Row {
+  readonly seq: number;
+  readonly hash: string;
+  readonly body: string;
+}
+
+export interface Progress {
+  readonly done: number;
+  readonly total: number;
+}
+
+export interface Span {
+  /** Default: from where the chain starts. */
+  readonly after?: number | undefined;
+  /** Only rows whose body holds this text. */
+  readonly holding?: string | undefined;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/** A state folder, read and never written. Memory does not grow with the journal. */
+export class Archive {
+  readonly #state: string;
+  readonly #connection: Connection;
+  readonly #statements: Map<string, Statement> = new Map();
+  readonly #policies: Map<string, Policy> = new Map();
+  readonly #views: Map<string, View> = new Map();
+
+  constructor(state: string) {
+    this.#state = state;
+    this.#connection = connect(state);
+  }
+
+  /** Where the chain starts: at its very beginning, or after what was pruned. */
+  start(): Pick<PruneRecord, "throughSeq" | "throughHash" | "carried"> {
+    const seq = this.#get<{ value: string }>("SELECT value FROM facts WHERE key = ?", PRUNED_BY)?.value;
+    const row = seq === undefined ? undefined : this.row(Number(seq));
+    const record = row && parseOrNull(row.body);
+    // The record must itself lie in what is left, where the chain vouches for it.
+    if (record?.kind === "prune" && record.throughSeq < (row?.seq ?? 0)) return record;
+    return { throughSeq: 0, throughHash: GENESIS, carried: null };
+  }
+
+  row(seq: number): Row | undefined {
+    return this.#get("SELECT * FROM journal WHERE seq = ?", seq);
+  }
+
+  lastSeq(): number {
+    return this.#get<{ seq: number | null }>("SELECT max(seq) AS seq FROM journal")?.seq ?? 0;
+  }
+
+  /** In pages, each read by itself, so that a long audit holds up neither the gates nor the event loop. */
+  async *pages({
+    after = this.start().throughSeq,
+    holding = "",
+    onProgress,
+  }: Span = {}): AsyncGenerator<readonly Row[]> {
+    const last = this.lastSeq();
+    for (let seq = after; seq < last; await nextTurn()) {
+      const page = this.#page(seq, last, holding);
+      seq = page.at(-1)?.seq ?? last;
+      yield page;
+      onProgress?.({ done: seq - after, total: last - after });
+    }
+  }
+
+  /** The policy that a decision was made under. */
+  policyOf({ policyDigest, observation }: DecisionRecord): Policy {
+    // Nothing was pinned, so there is no revision.
+    if (observation.standing === "untrusted") return DENY_ALL_POLICY;
+    return cached(this.#policies, policyDigest, () => readRevision(this.#state, policyDigest));
+  }
+
+  view(digest: string): View {
+    return cached(this.#views, digest, () => {
+      const body = this.#get<{ body: string }>("SELECT body FROM views WHERE digest = ?", digest)?.body;
+      if (body !== undefined && sha256(body) === digest) return deepFreeze(JSON.parse(body));
+      throw new SallyportError(
+        "state-corrupt",
+        `The view that it names is ${body === undefined ? "missing" : "altered"}.`,
+      );
+    });
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+
+  #page(after: number, last: number, holding: string): Row[] {
+    const sql = "SELECT * FROM journal WHERE seq > ? AND seq <= ? AND instr(body, ?) ORDER BY seq";
+    return this.#query(sql, (statement) => {
+      const page: Row[] = [];
+      let characters = 0;
+      for (const row of statement.iterate(after, last, holding) as Iterable<Row>) {
+        characters += row.body.length;
+        if (page.push(row) >= PAGE_ROWS || characters >= PAGE_CHARACTERS) break;
+      }
+      return page;
+    });
+  }
+
+  #get<Found>(sql: string, ...values: unknown[]): Found | undefined {
+    return this.#query(sql, (statement) => statement.get(...values) as Found | undefined);
+  }
+
+  #query<Found>(sql: string, use: (statement: Statement) => Found): Found {
+    const { database } = this.#connection;
+    if (!database.open) throw new SallyportError("gate-closed", "The audit is closed.");
+    try {
+      return use(cached(this.#statements, sql, () => database.prepare(sql)));
+    } catch (error) {
+      throw databaseFailure(this.#state, error);
+    }
+  }
+}
+
+export function recordOf({ seq, body }: Row): JournalRecord {
+  const record = parseOrNull(body);
+  if (record === null)
+    throw new SallyportError(
+      "state-corrupt",
+      `Record ${seq} cannot be read. Run \`sallyport audit verify\`.`,
+    );
+  return record;
+}
+
+export function parseOrNull(body: string): JournalRecord | null {
+  try {
+    const record = JSON.parse(body);
+    const isWhole =
+      record.kind !== "decision" ||
+      (record.request.invocation && record.observation.evidence && record.conclusion.path);
+    return typeof record.kind === "string" && Number.isFinite(record.atMs) && isWhole ? record : null;
+  } catch {
+    return null;
+  }
+}
+
+function cached<Value>(cache: Map<string, Value>, key: string, make: () => Value): Value {
+  const known = cache.get(key);
+  if (known !== undefined) return known;
+  const value = make();
+  if (cache.size >= MAX_CACHED) cache.delete(cache.keys().next().value as string);
+  cache.set(key, value);
+  return value;
+}

@@ -1,0 +1,95 @@
+import type { Conclusion } from "../machine/conclusion.js";
+import type { Observation } from "../machine/inputs.js";
+import type { Decision, Policy } from "../policy/types.js";
+import type { DecisionRecord } from "../store/records.js";
+import { type Archive, recordOf, type Span } from "./archive.js";
+import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
+import type { Change, Comparison } from "./types.js";
+import { ungatheredFact } from "./ungathered.js";
+
+const MAX_GROUPS: number = 1000;
+const MAX_EXAMPLES: number = 5;
+const ORDER: readonly Change["change"][] = ["newly-allowed", "newly-refused", "newly-asked", "undetermined"];
+const CHANGE_TO: Readonly<Record<Decision, Change["change"]>> = {
+  allow: "newly-allowed",
+  deny: "newly-refused",
+  ask: "newly-asked",
+};
+
+type Difference = Pick<Change, "change" | "rule" | "was" | "wasRule">;
+type Group = Difference & { count: number; readonly examples: Change["examples"][number][] };
+
+/** Each request is judged by itself, on the owner state that it really met. */
+export async function compare(
+  archive: Archive,
+  candidate: Policy,
+  workspace: string | undefined,
+  onProgress: Span["onProgress"],
+): Promise<Comparison> {
+  const counts = { decisions: 0, same: 0, different: 0, undetermined: 0 };
+  const groups = new Map<string, Group>();
+  for await (const page of archive.pages({ holding: '"kind":"decision"', onProgress })) {
+    for (const row of page) {
+      const record = recordOf(row);
+      // A request that waited is counted by its last record.
+      if (record.kind !== "decision" || ["queued", "awaiting"].includes(record.conclusion.state)) continue;
+      if ((workspace ?? record.request.workspace) !== record.request.workspace) continue;
+      const difference = differenceOf(archive, record, candidate);
+      counts.decisions += 1;
+      counts[
+        difference === null ? "same" : difference.change === "undetermined" ? "undetermined" : "different"
+      ] += 1;
+      if (difference === null) continue;
+
+      const key = JSON.stringify(difference);
+      const group = groups.get(key) ?? { ...difference, count: 0, examples: [] };
+      if (groups.size < MAX_GROUPS) groups.set(key, group);
+      if (++group.count <= MAX_EXAMPLES)
+        group.examples.push({ seq: row.seq, id: record.id, programs: programsOf(record) });
+    }
+  }
+  const changes = [...groups.values()].sort(
+    (left, right) => ORDER.indexOf(left.change) - ORDER.indexOf(right.change) || right.count - left.count,
+  );
+  return { ok: counts.different === 0, ...counts, changes };
+}
+
+function differenceOf(archive: Archive, record: DecisionRecord, candidate: Policy): Difference | null {
+  // What the policy said counts, and not what an approver made of it.
+  const was = record.approval === undefined ? (record.conclusion.decision ?? "deny") : "ask";
+  const before = { was, wasRule: ruleOf(record.conclusion) };
+  const textDoubt = doubtAboutText(record, candidate);
+  const after = rerun(
+    record,
+    candidate,
+    asIfUnder(candidate, record, observationOf(archive, record)),
+    UNANSWERED,
+  );
+  const doubt =
+    ungatheredFact(record, archive.policyOf(record), candidate, after) ??
+    (after.path.includes("evaluating") ? textDoubt : null);
+  if (doubt !== null) return { change: "undetermined", rule: doubt, ...before };
+  const is = after.decision ?? "deny";
+  return is === was ? null : { change: CHANGE_TO[is], rule: ruleOf(after), ...before };
+}
+
+/** An instance made under the policy of its day would have been made under the candidate. */
+function asIfUnder(
+  candidate: Policy,
+  { policyDigest }: DecisionRecord,
+  observation: Observation,
+): Observation {
+  const { owner } = observation;
+  if (owner.instance?.policyDigest !== policyDigest) return observation;
+  // Without occupied entry an idle instance would not have been kept.
+  const isGone = !candidate.entry.occupied && owner.instance.entries === 0;
+  return {
+    ...observation,
+    owner: { ...owner, instance: isGone ? null : { ...owner.instance, policyDigest: candidate.digest } },
+  };
+}
+
+function ruleOf({ decidedBy, code, path }: Conclusion): string {
+  if (path.lastIndexOf("evaluating") < path.lastIndexOf("classifying")) return `(${code})`;
+  return decidedBy ?? "(default)";
+}

@@ -1,0 +1,92 @@
+import {
+  accessSync,
+  closeSync,
+  constants,
+  copyFileSync,
+  existsSync,
+  mkdtempSync,
+  openSync,
+  readSync,
+  rmSync,
+  statSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { SallyportError } from "../errors.js";
+import { DATABASE_FILE_NAME } from "../store/database.js";
+import { databaseFailure } from "../store/failure.js";
+import { formatOf, requireKnownFormat } from "../store/migrations.js";
+
+const MAGIC: string = "SQLite format 3\0";
+const HEADER = { userVersion: 60, applicationId: 68, bytes: 100 } as const;
+const BUSY_TIMEOUT_MS: number = 10_000;
+
+export interface Connection {
+  readonly database: Sqlite.Database;
+  close(): void;
+}
+
+/** Opens a state folder's database so that the folder is left as it was found. */
+export function connect(state: string): Connection {
+  const file = join(state, DATABASE_FILE_NAME);
+  let copies: string | null = null;
+  let database: Sqlite.Database | null = null;
+  const close = (): void => {
+    database?.close();
+    if (copies !== null) rmSync(copies, { recursive: true, force: true });
+  };
+  try {
+    const [hasLog, hasIndex] = [existsSync(`${file}-wal`), existsSync(`${file}-shm`)];
+    // A gate in this process may have the file open, and closing any descriptor of it would drop SQLite's locks.
+    if (!hasLog || !hasIndex) checkHeader(file);
+    // SQLite needs both side files. It would make those that are missing, or fail where it cannot.
+    if (hasLog !== hasIndex || (!hasLog && !mayWrite(file))) {
+      copies = mkdtempSync(join(tmpdir(), "sallyport-audit-"));
+      for (const suffix of hasLog ? ["", "-wal"] : [""]) {
+        copyFileSync(file + suffix, join(copies, DATABASE_FILE_NAME + suffix), constants.COPYFILE_FICLONE);
+      }
+    }
+    // Only a connection that may write removes its side files again. With a log at hand it would also fold that in.
+    const options = { readonly: hasLog, fileMustExist: true, timeout: BUSY_TIMEOUT_MS };
+    database = new Sqlite(copies === null ? file : join(copies, DATABASE_FILE_NAME), options);
+    database.pragma("query_only = true");
+    if (formatOf(database) === 0) throw new SallyportError("state-corrupt", `${file} holds no journal.`);
+    return { database, close };
+  } catch (error) {
+    close();
+    throw databaseFailure(file, error);
+  }
+}
+
+/** Before SQLite sees the file. A new database has its format only in the log, so 0 passes here. */
+function checkHeader(file: string): void {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (stats === undefined) throw new SallyportError("not-found", `There is no journal in ${dirname(file)}.`);
+  const header = Buffer.alloc(HEADER.bytes);
+  if (stats.isFile()) {
+    const descriptor = openSync(file, "r");
+    try {
+      readSync(descriptor, header);
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+  if (header.toString("latin1", 0, MAGIC.length) !== MAGIC) {
+    throw new SallyportError("state-corrupt", `${file} is corrupt: it is not a database.`);
+  }
+  const [format, application] = [
+    header.readInt32BE(HEADER.userVersion),
+    header.readInt32BE(HEADER.applicationId),
+  ];
+  requireKnownFormat(file, { format, application, tables: 0 });
+}
+
+function mayWrite(file: string): boolean {
+  try {
+    for (const path of [file, dirname(file)]) accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,132 @@
+import type { Finding } from "../machine/inputs.js";
+import type { Invocation } from "../policy/types.js";
+import type { DecisionRecord, JournalRecord } from "../store/records.js";
+import type { AuditRecord } from "./types.js";
+
+const MAX_SUMMARY_CHARACTERS: number = 120;
+const LABEL_WIDTH: number = 11;
+
+type Field = readonly [label: string, text: string];
+
+/** Nothing here is escaped: that is for whoever prints it. */
+export function commandText(invocation: Invocation): string {
+  if ("command" in invocation) return invocation.command;
+  return invocation.argv
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word)))
+    .join(" ");
+}
+
+export function summaryLine(record: AuditRecord): string {
+  const party = record.kind === "decision" ? record.request : "owner" in record ? record : null;
+  const id = "id" in record ? record.id.slice(0, 8) : "";
+  const text = gist(record);
+  const shown = text.length > MAX_SUMMARY_CHARACTERS ? `${text.slice(0, MAX_SUMMARY_CHARACTERS)}...` : text;
+  return [
+    String(record.seq).padStart(6),
+    timeOf(record),
+    id.padEnd(8),
+    (party?.owner ?? "-").padEnd(10),
+    shown,
+  ].join("  ");
+}
+
+export function entryLines(records: readonly AuditRecord[]): string[] {
+  return records.flatMap((record) => [
+    `#${record.seq} ${record.kind} at ${timeOf(record)}`,
+    ...fieldsOf(record).flatMap(([label, text]) =>
+      text.split("\n").map((line, at) => `  ${(at === 0 ? label : "").padEnd(LABEL_WIDTH)}${line}`),
+    ),
+  ]);
+}
+
+function gist(record: JournalRecord): string {
+  switch (record.kind) {
+    case "decision":
+      return `${verdictOf(record)}: ${commandText(record.request.invocation)}`;
+    case "outcome":
+      return [
+        record.status,
+        record.exitCode ?? record.code,
+        record.waived && "waived",
+        ...record.notices.map(({ code }) => code),
+      ]
+        .filter((word) => word !== undefined)
+        .join(" ");
+    case "answer":
+      return `${record.state} by UID ${record.approver.uid} through ${record.approver.via}, ${record.once ? "once" : `until ${timeOf({ atMs: record.expiresAtMs })}`}`;
+    case "input":
+      return `input${record.end ? " (last)" : ""}: ${JSON.stringify(record.text)}`;
+    case "retirement":
+      return `instance ${record.generation} retired: ${record.reason}`;
+    case "reset":
+      return "owner made ordinary";
+    case "prune":
+      return `pruned through record ${record.throughSeq}`;
+    case "probe":
+      return `probe of ${record.subject}: ${found(record.finding, () => "passed")}`;
+  }
+}
+
+function verdictOf({ conclusion: { state, mode, code, waived, decidedBy } }: DecisionRecord): string {
+  return `${state} (${[mode, code, waived && "waived", decidedBy && `rule ${decidedBy}`].filter(Boolean).join(", ")})`;
+}
+
+function fieldsOf(record: JournalRecord): Field[] {
+  if (record.kind === "outcome") {
+    const notices = record.notices.map(({ code, message }): Field => ["notice", `${code}: ${message}`]);
+    return [["outcome", `${gist(record)}${record.message ? `: ${record.message}` : ""}`], ...notices];
+  }
+  if (record.kind !== "decision")
+    return [[record.kind === "answer" ? "approver" : record.kind, gist(record)]];
+  const { id, request, observation, conclusion, approval, policyDigest } = record;
+  const { owner, evidence } = observation;
+  const instance =
+    owner.instance === null ? "no instance" : `an instance with ${owner.instance.entries} entries`;
+  return [
+    ["id", id],
+    // The bar keeps a line of the command from passing for one of ours.
+    ["command", commandText(request.invocation).replace(/^/gm, "| ")],
+    ["owner", `${request.owner ?? "(one-off)"} in ${request.workspace}`],
+    [
+      "was",
+      `${owner.mapped ? "mapped" : "ordinary"}, generation ${owner.generation}, ${instance}, ${owner.queuedAhead} queued`,
+    ],
+    ["policy", `${policyDigest} (${observation.standing})`],
+    ["states", conclusion.path.join(" > ")],
+    ["decision", verdictOf(record)],
+    ["rules", conclusion.rules.join(", ") || "none matched"],
+    ...(approval === undefined ? [] : [["approval", `${approval.id}: ${approval.state}`] as const]),
+    ["backend", found(evidence.backend, ({ name, version }) => `${name} ${version}`)],
+    conclusion.mode === "host-native"
+      ? [
+          "host",
+          found(
+            evidence.host,
+            ({ uid, guarded }) => `UID ${uid} can write none of ${guarded.length} guarded paths`,
+          ),
+        ]
+      : [
+          "isolation",
+          found(evidence.isolation, ({ testedOn, runningOn }) =>
+            testedOn === runningOn ? "self-test passed" : "self-test stale",
+          ),
+        ],
+    ["view", found(evidence.view, (digest) => digest)],
+    ["cwd", found(evidence.cwd, (cwd) => cwd)],
+    ["executable", found(evidence.executable, ({ path }) => path)],
+    ...evidence.programs.map(
+      ([name, program]): Field => [
+        "program",
+        `${name}: ${program?.realPath ?? "not found"}${program?.writable ? " (writable)" : ""}`,
+      ],
+    ),
+  ];
+}
+
+function found<Found>(finding: Finding<Found>, describe: (found: Found) => string): string {
+  return "found" in finding ? describe(finding.found) : `none (${finding.obstacle.cause})`;
+}
+
+function timeOf({ atMs }: { readonly atMs: number }): string {
+  return new Date(atMs).toJSON()?.replace(/\.\d+/, "") ?? "no valid time";
+}

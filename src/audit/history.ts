@@ -1,0 +1,124 @@
+import type { OwnerSnapshot } from "../machine/inputs.js";
+import type { DecisionRecord, JournalRecord, OutcomeRecord } from "../store/records.js";
+
+interface Owner {
+  mapped: boolean;
+  generation: number;
+  instance: { readonly policyDigest: string; readonly uid: number; readonly id: string | null } | null;
+  entries: number;
+  jobs: number;
+  queue: string[];
+}
+
+/** An admitted request with no outcome yet. */
+interface Open {
+  readonly sandboxed: boolean;
+  readonly background: boolean;
+}
+
+type Carried = readonly [owners: [string, Owner][], open: [string, Open][]];
+
+/** What the records so far say of every owner. It is written apart from the ledger, which it checks. */
+export class History {
+  readonly #owners: Map<string, Owner>;
+  readonly #open: Map<string, Open>;
+
+  /** `carried` is what `toJSON` gave for the records that were pruned. */
+  constructor(carried: unknown) {
+    const [owners, open] = (carried ?? [[], []]) as Carried;
+    this.#owners = new Map(owners);
+    this.#open = new Map(open);
+  }
+
+  /** Takes in the next record. Gives what the earlier ones do not explain about it, or `null`. */
+  apply(record: JournalRecord): string | null {
+    if (record.kind === "decision") return this.#decide(record);
+    if (record.kind === "outcome") return this.#settle(record);
+    if (record.kind === "reset") this.#ownerOf(record).mapped = false;
+    if (record.kind !== "retirement") return null;
+    const owner = this.#ownerOf(record);
+    owner.instance = null;
+    return owner.generation === record.generation && owner.entries === 0
+      ? null
+      : "It retires an instance that was not free.";
+  }
+
+  toJSON(): Carried {
+    return [[...this.#owners], [...this.#open]];
+  }
+
+  #decide({ id, request, observation, policyDigest, conclusion }: DecisionRecord): string | null {
+    const owner = this.#ownerOf(request);
+    const unexplained = compare(observation.owner, owner, id);
+    owner.queue = owner.queue.filter((waiting) => waiting !== id);
+    if (conclusion.state === "queued") owner.queue.push(id);
+    const { entry, mode } = conclusion;
+    if (entry === undefined) return unexplained;
+    if (this.#open.has(id)) return "The request had already been admitted.";
+
+    const sandboxed = mode !== "host-native";
+    this.#open.set(id, { sandboxed, background: request.background });
+    owner.mapped ||= entry.mapped;
+    owner.entries += Number(sandboxed);
+    owner.jobs += Number(sandboxed && request.background);
+    if (mode !== "fresh-instance") return unexplained;
+    owner.generation = entry.generation;
+    owner.instance = { policyDigest, uid: entry.uid, id: entry.instanceId };
+    return unexplained;
+  }
+
+  #settle(record: OutcomeRecord): string | null {
+    const owner = this.#ownerOf(record);
+    const open = this.#open.get(record.id);
+    if (open === undefined) {
+      const place = owner.queue.indexOf(record.id);
+      if (place < 0) return "No earlier record admits or queues this request.";
+      owner.queue.splice(place, 1);
+      return null;
+    }
+    this.#open.delete(record.id);
+    if (!open.sandboxed) return null;
+    owner.entries -= 1;
+    owner.jobs -= Number(open.background);
+    if (owner.instance?.id === null) owner.instance = null;
+    return null;
+  }
+
+  /** A one-off owner is new each time. */
+  #ownerOf({ workspace, owner }: { readonly workspace: string; readonly owner: string | null }): Owner {
+    const key = `${workspace}\0${owner}`;
+    const known = (owner !== null && this.#owners.get(key)) || {
+      mapped: false,
+      generation: 0,
+      instance: null,
+      entries: 0,
+      jobs: 0,
+      queue: [],
+    };
+    if (owner !== null) this.#owners.set(key, known);
+    return known;
+  }
+}
+
+function compare(
+  { mapped, generation, instance, queuedAhead }: OwnerSnapshot,
+  owner: Owner,
+  id: string,
+): string | null {
+  const place = owner.queue.indexOf(id);
+  const facts = [
+    ["mapped", mapped, owner.mapped],
+    ["generation", generation, owner.generation],
+    ["has an instance", instance !== null, owner.instance !== null],
+    ["instance", instance?.kept?.id ?? null, owner.instance?.id ?? null],
+    ["instance's policy", instance?.policyDigest, owner.instance?.policyDigest],
+    ["instance's UID", instance?.uid, owner.instance?.uid],
+    ["entries", instance?.entries ?? 0, owner.entries],
+    ["jobs", instance?.jobs ?? 0, owner.jobs],
+    ["queued ahead", queuedAhead, place < 0 ? owner.queue.length : place],
+  ] as const;
+  const [name, seen, expected] = facts.find(([, left, right]) => left !== right) ?? [];
+  return name === undefined
+    ? null
+    : `The owner's snapshot says ${name}: ${seen}, and the earlier records say ${expected}.`;
+}

@@ -1,0 +1,90 @@
+import { Archive } from "./archive.js";
+import { compare } from "./compare.js";
+import { entry, log } from "./log.js";
+import { checkDate, checkOptions, expect, FILTER_FIELDS, loadPolicy, stateFolder } from "./options.js";
+import { prune } from "./prune.js";
+import { replay } from "./replay.js";
+import { suggest } from "./suggest.js";
+import type {
+  Audit,
+  AuditRecord,
+  Comparison,
+  ProgressOptions,
+  Pruning,
+  Replay,
+  Suggestions,
+  Verification,
+} from "./types.js";
+import { verify } from "./verify.js";
+
+export type { Audit, AuditRecord, Comparison, Replay, Suggestions, Verification } from "./types.js";
+
+const DEFAULT_MIN_APPROVALS: number = 3;
+
+export interface AuditOptions {
+  /** Default: the user's XDG state folder. It may be a read-only copy from another host. */
+  readonly state?: string | undefined;
+}
+
+export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
+  expect.fields(given, "options", ["state"]);
+  const archive = new Archive(stateFolder(given.state));
+  const closing = new AbortController();
+  const close = async (): Promise<void> => {
+    closing.abort();
+    archive.close();
+  };
+  return {
+    async *log(options = {}): AsyncGenerator<AuditRecord> {
+      checkOptions(options, [...FILTER_FIELDS, "follow", "signal"]);
+      const { follow, signal } = options;
+      expect.flag(follow, "follow");
+      expect.signal(signal);
+      yield* log(archive, {
+        ...options,
+        isStopped: () => closing.signal.aborted || signal?.aborted === true,
+      });
+    },
+    async entry(id): Promise<AuditRecord[]> {
+      expect.that(
+        typeof id === "string" && /^[0-9a-f-]{8,36}$/.test(id),
+        "id",
+        "at least eight characters of an id",
+        id,
+      );
+      return entry(archive, id);
+    },
+    async verify(options = {}): Promise<Verification> {
+      checkOptions(options, ["head"]);
+      const { head } = options;
+      expect.that(head === undefined || /^[0-9a-f]{64}$/i.test(head), "head", "64 hexadecimal digits", head);
+      return verify(archive, head?.toLowerCase(), options.onProgress);
+    },
+    async replay(options = {}): Promise<Replay> {
+      checkOptions(options, []);
+      return replay(archive, options.onProgress);
+    },
+    async replayAgainst(candidate, options = {}): Promise<Comparison> {
+      checkOptions(options, ["workspace"]);
+      return compare(archive, await loadPolicy(candidate), options.workspace, options.onProgress);
+    },
+    async suggest(options = {}): Promise<Suggestions> {
+      checkOptions(options, ["workspace", "policy", "minApprovals"]);
+      const { workspace, onProgress, minApprovals = DEFAULT_MIN_APPROVALS } = options;
+      expect.integer(minApprovals, "minApprovals", 1, Number.MAX_SAFE_INTEGER);
+      const policy = options.policy === undefined ? null : await loadPolicy(options.policy);
+      return suggest(archive, { policy, workspace, minApprovals, onProgress });
+    },
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+/** Removes the records from before a time, and keeps the rest verifiable. */
+export async function pruneJournal(
+  options: AuditOptions & ProgressOptions & { readonly before: Date },
+): Promise<Pruning> {
+  checkOptions(options, ["state", "before"]);
+  checkDate(options.before, "before");
+  return prune(stateFolder(options.state), options.before, options.onProgress);
+}

@@ -1,0 +1,64 @@
+import { resolve } from "node:path";
+import { Expectations } from "../expect.js";
+import { decode } from "../policy/decode.js";
+import type { Policy, PolicyInput } from "../policy/types.js";
+import { defaultStateFolder } from "../store/folder.js";
+import { readPolicySource } from "../store/policy-source.js";
+import type { LogFilter, ProgressOptions } from "./types.js";
+
+export const FILTER_FIELDS: readonly (keyof LogFilter)[] = [
+  "owner",
+  "workspace",
+  "since",
+  "until",
+  "mode",
+  "decision",
+  "rule",
+];
+const MAX_TEXT_BYTES: number = 4095;
+const CHOICES = {
+  mode: ["fresh-instance", "occupied-container", "host-native"],
+  decision: ["allow", "ask", "deny"],
+} as const;
+
+export const expect: Expectations = new Expectations("invalid-options");
+
+/** Checks the fields that several calls share. `known` are this call's, besides `onProgress`. */
+export function checkOptions(options: LogFilter & ProgressOptions, known: readonly string[]): void {
+  expect.fields(options, "options", [...known, "onProgress"]);
+  const { onProgress } = options;
+  expect.that(
+    onProgress === undefined || typeof onProgress === "function",
+    "onProgress",
+    "a function",
+    onProgress,
+  );
+  for (const field of ["owner", "workspace", "rule"] as const) {
+    if (options[field] !== undefined) expect.text(options[field], field, MAX_TEXT_BYTES);
+  }
+  for (const field of ["since", "until"] as const)
+    if (options[field] !== undefined) checkDate(options[field], field);
+  for (const field of ["mode", "decision"] as const) {
+    const value = options[field];
+    const choices: readonly string[] = CHOICES[field];
+    expect.that(value === undefined || choices.includes(value), field, `one of ${choices.join(", ")}`, value);
+  }
+}
+
+export function checkDate(value: unknown, field: string): asserts value is Date {
+  expect.that(value instanceof Date && !Number.isNaN(value.getTime()), field, "a valid Date", value);
+}
+
+export function stateFolder(state: string = defaultStateFolder()): string {
+  expect.text(state, "state", MAX_TEXT_BYTES);
+  expect.that(state !== "", "state", "a folder's path", state);
+  return resolve(state);
+}
+
+/** Reads a policy without pinning it. */
+export async function loadPolicy(policy: string | PolicyInput): Promise<Policy> {
+  const { parsePolicyObject, parsePolicyText } = await import("../policy/parse.js");
+  if (typeof policy !== "string") return parsePolicyObject(policy);
+  const path = resolve(policy);
+  return parsePolicyText(decode(readPolicySource(path), path), path);
+}

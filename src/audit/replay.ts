@@ -1,0 +1,71 @@
+import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../errors.js";
+import type { Conclusion } from "../machine/conclusion.js";
+import type { DecisionRecord } from "../store/records.js";
+import { type Archive, parseOrNull, type Span } from "./archive.js";
+import { History } from "./history.js";
+import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
+import type { Replay, ReplayFinding } from "./types.js";
+
+/** Of each kind. The counts go on. */
+const MAX_FINDINGS: number = 100;
+
+type Answer = { readonly kind: "different" | "undetermined"; readonly message: string } | null;
+
+export async function replay(archive: Archive, onProgress: Span["onProgress"]): Promise<Replay> {
+  const { throughSeq, carried } = archive.start();
+  const history = new History(carried);
+  const counts = { decisions: 0, same: 0, different: 0, undetermined: 0, unexplained: 0 };
+  const findings: ReplayFinding[] = [];
+  const note = (finding: ReplayFinding): void => {
+    if (++counts[finding.kind] <= MAX_FINDINGS) findings.push(finding);
+  };
+
+  for await (const page of archive.pages({ after: throughSeq, onProgress })) {
+    for (const { seq, body } of page) {
+      const record = parseOrNull(body);
+      const about = { seq, id: record !== null && "id" in record ? record.id : null };
+      try {
+        if (record === null) throw new Error("It is not a record.");
+        const programs = (): string[] => (record.kind === "decision" ? programsOf(record) : []);
+        const message = history.apply(record);
+        if (message !== null) note({ ...about, programs: programs(), kind: "unexplained", message });
+        if (record.kind !== "decision") continue;
+        counts.decisions += 1;
+        const answer = replayOne(archive, record);
+        if (answer === null) counts.same += 1;
+        else note({ ...about, programs: programs(), ...answer });
+      } catch (error) {
+        note({
+          ...about,
+          programs: [],
+          kind: "different",
+          message: `It cannot be replayed: ${messageOf(error)}`,
+        });
+      }
+    }
+  }
+  return { ok: counts.different + counts.unexplained === 0, ...counts, findings };
+}
+
+function replayOne(archive: Archive, record: DecisionRecord): Answer {
+  const policy = archive.policyOf(record);
+  const doubt = doubtAboutText(record, policy);
+  const conclusion = rerun(record, policy, observationOf(archive, record), record.approval ?? UNANSWERED);
+  if (doubt !== null && conclusion.path.includes("evaluating"))
+    return { kind: "undetermined", message: doubt };
+  const [recorded, replayed] = [lastLook(record.conclusion), lastLook(conclusion)];
+  if (isDeepStrictEqual(recorded, replayed)) return null;
+  const fields = Object.keys({ ...recorded, ...replayed }) as (keyof Conclusion)[];
+  const changes = fields
+    .filter((field) => !isDeepStrictEqual(recorded[field], replayed[field]))
+    .map(
+      (field) => `${field} was ${JSON.stringify(recorded[field])} and is ${JSON.stringify(replayed[field])}`,
+    );
+  return { kind: "different", message: `${changes.slice(0, 3).join("; ")}.` };
+}
+
+/** A request that waited has several records, and the path of each repeats the earlier ones. */
+function lastLook(conclusion: Conclusion): Conclusion {
+  return { ...conclusion, path: conclusion.path.slice(conclusion.path.lastIndexOf("classifying")) };
+}

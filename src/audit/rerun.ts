@@ -1,0 +1,70 @@
+import { basename } from "node:path";
+import { hasTimedOut, withinDeadline } from "../gate/parse-deadline.js";
+import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
+import { subjectOf } from "../machine/context.js";
+import { RequestFlow } from "../machine/drive.js";
+import type { ApprovalEvidence, Observation } from "../machine/inputs.js";
+import { dependsOnOpaque } from "../policy/opaque.js";
+import type { Policy } from "../policy/types.js";
+import type { DecisionRecord } from "../store/records.js";
+import { hasRedaction } from "../store/redact.js";
+import type { Archive } from "./archive.js";
+
+const MAX_PROGRAMS_NAMED: number = 5;
+export const UNANSWERED: ApprovalEvidence = {
+  id: null,
+  digest: "",
+  state: "pending",
+  expiresAtMs: 0,
+  approverAtHand: false,
+};
+
+export function observationOf(archive: Archive, { atMs, observation }: DecisionRecord): Observation {
+  const { view } = observation.evidence;
+  const evidence = {
+    ...observation.evidence,
+    view: "found" in view ? { found: archive.view(view.found) } : view,
+  };
+  return { ...observation, nowMs: atMs, evidence };
+}
+
+/** The real machine, stopped before its commit, so that no admission is ever made. */
+export function rerun(
+  record: DecisionRecord,
+  policy: Policy,
+  observation: Observation,
+  approval: ApprovalEvidence,
+): Conclusion {
+  const flow = new RequestFlow({ policy, request: { ...record.request, id: record.id, environment: {} } });
+  flow.send({ type: "LOCKED", observation });
+  if (flow.state === "asking") flow.send({ type: "APPROVAL_READ", approval });
+  return conclusionOf(flow.state, flow.context);
+}
+
+/** Call it before `rerun`, which then reuses a parse that was bounded in time. */
+export function doubtAboutText(
+  { request, observation, parseTimedOut }: DecisionRecord,
+  policy: Policy,
+): string | null {
+  const { invocation } = request;
+  if (hasTimedOut(invocation) !== (parseTimedOut ?? false))
+    return "whether the command parses in time depends on the machine";
+  const words = "argv" in invocation ? invocation.argv : [invocation.command];
+  const subject = subjectOf(request, observation.evidence);
+  const isSwayed = words.some(hasRedaction) && dependsOnOpaque(policy, subject, hasRedaction, withinDeadline);
+  if (isSwayed) return "a rule could depend on a redacted word";
+  const isPathHidden =
+    policy.rules.length > 0 &&
+    [...subject.programs.values()].some(
+      (program) => program && hasRedaction(program.path + program.realPath),
+    );
+  return isPathHidden ? "a rule could depend on a redacted path" : null;
+}
+
+/** What diagnostics say of a command, in place of its arguments. */
+export function programsOf({ observation }: DecisionRecord): string[] {
+  const names = observation.evidence.programs
+    .map(([name]) => basename(name))
+    .filter((name) => /^[\w.+[-]{1,32}$/.test(name));
+  return [...new Set(names)].slice(0, MAX_PROGRAMS_NAMED);
+}

@@ -1,0 +1,81 @@
+import { hasTimedOut } from "../gate/parse-deadline.js";
+import { subjectOf } from "../machine/context.js";
+import { evaluate } from "../policy/evaluate.js";
+import { suggestRules } from "../policy/suggest.js";
+import type { Policy } from "../policy/types.js";
+import type { DecisionRecord } from "../store/records.js";
+import { hasRedaction } from "../store/redact.js";
+import { type Archive, recordOf, type Span } from "./archive.js";
+import type { Suggestions } from "./types.js";
+
+const MAX_TALLIES: number = 10_000;
+
+interface Tally {
+  approvals: number;
+  denials: number;
+  lastApprovalId: string | null;
+}
+
+export interface SuggestSettings extends Pick<Span, "onProgress"> {
+  /** `null`: the one that the last request was decided under. */
+  readonly policy: Policy | null;
+  readonly workspace: string | undefined;
+  readonly minApprovals: number;
+}
+
+/** Every recorded request is judged by one policy, so that what it already allows is not suggested again. */
+export async function suggest(
+  archive: Archive,
+  { policy: named, workspace, minApprovals, onProgress }: SuggestSettings,
+): Promise<Suggestions> {
+  const isWanted = ({ request }: DecisionRecord): boolean =>
+    (workspace ?? request.workspace) === request.workspace;
+  const policy = named ?? (await lastPolicy(archive, isWanted));
+  if (policy === null) return { rules: [], neverMatched: [], requests: 0 };
+  const unmatched = new Set(policy.rules.map(({ id }) => id));
+  const tallies = new Map<string, Tally>();
+  let requests = 0;
+
+  for await (const record of decisions(archive, onProgress)) {
+    const { request, observation, approval, conclusion } = record;
+    if (
+      !isWanted(record) ||
+      ["queued", "awaiting"].includes(conclusion.state) ||
+      hasTimedOut(request.invocation)
+    )
+      continue;
+    requests += 1;
+    const verdict = evaluate(policy, subjectOf(request, observation.evidence));
+    for (const { id } of verdict.rules) unmatched.delete(id);
+    if (approval === undefined || approval.state === "pending" || verdict.decision !== "ask") continue;
+    for (const rule of suggestRules(verdict, request.target)?.split(/\n(?=\[\[rule\]\]\n)/) ?? []) {
+      const tally = tallies.get(rule) ?? { approvals: 0, denials: 0, lastApprovalId: null };
+      if (tallies.size < MAX_TALLIES && !hasRedaction(rule)) tallies.set(rule, tally);
+      // One grant that serves many requests is one approval.
+      if (approval.id !== tally.lastApprovalId)
+        tally[approval.state === "granted" ? "approvals" : "denials"] += 1;
+      tally.lastApprovalId = approval.id;
+    }
+  }
+  const rules = [...tallies]
+    .filter(([, { approvals }]) => approvals >= minApprovals)
+    .map(([rule, { approvals, denials }]) => ({ rule, approvals, denials }))
+    .sort((left, right) => right.approvals - left.approvals);
+  return { rules, neverMatched: [...unmatched], requests };
+}
+
+async function lastPolicy(
+  archive: Archive,
+  isWanted: (record: DecisionRecord) => boolean,
+): Promise<Policy | null> {
+  let last: DecisionRecord | null = null;
+  for await (const record of decisions(archive))
+    if (isWanted(record) && record.observation.standing === "pinned") last = record;
+  return last && archive.policyOf(last);
+}
+
+async function* decisions(archive: Archive, onProgress?: Span["onProgress"]): AsyncGenerator<DecisionRecord> {
+  for await (const page of archive.pages({ holding: '"kind":"decision"', onProgress })) {
+    for (const record of page.map(recordOf)) if (record.kind === "decision") yield record;
+  }
+}

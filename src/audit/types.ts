@@ -1,0 +1,126 @@
+import type { Mode } from "../machine/classify.js";
+import type { Decision, PolicyInput } from "../policy/types.js";
+import type { JournalRecord } from "../store/records.js";
+import type { Progress } from "./archive.js";
+
+export type AuditRecord = JournalRecord & { readonly seq: number; readonly hash: string };
+
+export interface ProgressOptions {
+  /** Called every few hundred records. */
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+export interface LogFilter {
+  readonly owner?: string | undefined;
+  /** As it was recorded: a real path. */
+  readonly workspace?: string | undefined;
+  readonly since?: Date | undefined;
+  readonly until?: Date | undefined;
+  readonly mode?: Mode | undefined;
+  readonly decision?: Decision | undefined;
+  /** The id of a rule that matched. */
+  readonly rule?: string | undefined;
+}
+
+export interface LogOptions extends LogFilter, ProgressOptions {
+  /** Go on with new records as they come, until `signal` aborts or the audit is closed. */
+  readonly follow?: boolean | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Fault {
+  /** `unreplayable`: the record is sound, but a policy revision or view that it names is not. */
+  readonly kind: "edited" | "removed" | "inserted" | "reordered" | "unreplayable" | "head-missing";
+  readonly seq: number | null;
+  readonly message: string;
+}
+
+export interface Verification {
+  readonly ok: boolean;
+  readonly records: number;
+  /** The last record's hash. Keep it elsewhere, to pass as `head` later. */
+  readonly head: string;
+  /** The number of the last record that was pruned, or 0. */
+  readonly prunedThrough: number;
+  /** The first hundred. */
+  readonly faults: readonly Fault[];
+}
+
+interface Counts {
+  /** Nothing differs. What is undetermined is no difference. */
+  readonly ok: boolean;
+  readonly decisions: number;
+  readonly same: number;
+  readonly different: number;
+  readonly undetermined: number;
+}
+
+export interface ReplayFinding {
+  readonly kind: "different" | "undetermined" | "unexplained";
+  readonly seq: number;
+  readonly id: string | null;
+  readonly programs: readonly string[];
+  readonly message: string;
+}
+
+export interface Replay extends Counts {
+  /** Records that the earlier ones do not explain. */
+  readonly unexplained: number;
+  /** The first hundred of each kind. */
+  readonly findings: readonly ReplayFinding[];
+}
+
+export interface Change {
+  readonly change: "newly-allowed" | "newly-refused" | "newly-asked" | "undetermined";
+  /** The candidate's rule, "(default)", or a refusal's code in parentheses. If undetermined, why. */
+  readonly rule: string;
+  readonly was: Decision;
+  readonly wasRule: string;
+  readonly count: number;
+  readonly examples: readonly {
+    readonly seq: number;
+    readonly id: string;
+    readonly programs: readonly string[];
+  }[];
+}
+
+export interface Comparison extends Counts {
+  /** Newly allowed first, then newly refused. */
+  readonly changes: readonly Change[];
+}
+
+export interface Suggestions {
+  /** Each is an allow rule in TOML, with how often its command was approved and declined. */
+  readonly rules: readonly { readonly rule: string; readonly approvals: number; readonly denials: number }[];
+  /** The ids of rules that match no recorded request. */
+  readonly neverMatched: readonly string[];
+  readonly requests: number;
+}
+
+export interface SuggestOptions extends ProgressOptions, Pick<LogFilter, "workspace"> {
+  /** Default: the one that the last request was decided under. */
+  readonly policy?: string | PolicyInput | undefined;
+  /** Default 3. */
+  readonly minApprovals?: number | undefined;
+}
+
+export interface Pruning {
+  readonly removed: number;
+  readonly prunedThrough: number;
+}
+
+/** Reads a state folder. It writes nothing there, and starts nothing. */
+export interface Audit extends AsyncDisposable {
+  log(options?: LogOptions): AsyncIterable<AuditRecord>;
+  /** Every record of one request. The first eight characters of its id are enough. */
+  entry(id: string): Promise<AuditRecord[]>;
+  verify(options?: ProgressOptions & { readonly head?: string | undefined }): Promise<Verification>;
+  replay(options?: ProgressOptions): Promise<Replay>;
+  /** What a policy would have changed. It is never pinned. */
+  replayAgainst(
+    candidate: string | PolicyInput,
+    options?: ProgressOptions & Pick<LogFilter, "workspace">,
+  ): Promise<Comparison>;
+  suggest(options?: SuggestOptions): Promise<Suggestions>;
+  close(): Promise<void>;
+}
