@@ -31,7 +31,8 @@ const mount = z.discriminatedUnion("kind", [
 ]);
 
 const environment = z.custom<Record<string, string>>((value) => {
-  const variables = typeof value === "object" && value !== null ? Object.entries(value) : null;
+  const variables =
+    typeof value === "object" && value !== null && !Array.isArray(value) ? Object.entries(value) : null;
   const isSound = ([name, held]: [string, unknown]): boolean =>
     /^[^=\0]+$/.test(name) && typeof held === "string" && !held.includes("\0");
   return variables !== null && variables.length <= MAX_ITEMS && variables.every(isSound);
@@ -53,6 +54,7 @@ const errand: z.ZodType<Errand> = z.discriminatedUnion("type", [
     type: z.literal("launch"),
     brief,
     guarded: list(z.object({ path, deep: z.boolean() })),
+    socket: text.max(4095).refine(isAbsolute, "is not an absolute path"),
     holder,
   }),
   z.object({ type: z.literal("release"), instanceId, holder }),

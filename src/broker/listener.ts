@@ -1,12 +1,15 @@
 import { chmodSync, constants, fchmodSync, lstatSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../errors.js";
 import { Descriptors } from "../spawn/linux/descriptors.js";
 import { checked, libc } from "../spawn/linux/libc.js";
 import { bind, connect, listeningPathOf, openSocket } from "../spawn/linux/unix-socket.js";
 
 const BACKLOG: number = 1024;
-const LOCK_EXCLUSIVE: number = 2;
+const LOCK_EXCLUSIVE_OR_FAIL: number = 2 | 4;
+const LOCKED_WITHIN_MS: number = 2000;
+const LOCK_PAUSE_MS: number = 20;
 const FIRST_ACTIVATED: number = 3;
 const F_SETFL: number = 4;
 
@@ -33,12 +36,12 @@ export function activatedListener(): Listener | null {
 }
 
 /** Replaces a stale socket, and nothing else. */
-export function listenAt(named: string, mode: number): Listener {
+export async function listenAt(named: string, mode: number): Promise<Listener> {
   const path = realSocketPath(named);
   const opened = new Descriptors();
   try {
     // Two brokers that start together must not each take the other's socket for a stale one.
-    checked("flock", libc().flock(opened.open(dirname(path), constants.O_RDONLY), LOCK_EXCLUSIVE));
+    await lockFolder(dirname(path), opened);
     removeIfStale(path, opened);
     const descriptor = opened.hold(openSocket());
     // The file is born with this mode less the umask, so it is never more open than it ends up.
@@ -59,6 +62,17 @@ export function listenAt(named: string, mode: number): Listener {
 
 export function realSocketPath(path: string): string {
   return join(realpathSync.native(dirname(path)), basename(path));
+}
+
+/** Anyone who can read the folder can hold its lock, so the wait is bounded. */
+async function lockFolder(folder: string, opened: Descriptors): Promise<void> {
+  const descriptor = opened.open(folder, constants.O_RDONLY);
+  const deadlineMs = performance.now() + LOCKED_WITHIN_MS;
+  while (libc().flock(descriptor, LOCK_EXCLUSIVE_OR_FAIL) < 0) {
+    if (performance.now() > deadlineMs)
+      throw new Error(`${folder} could not be locked: another process may hold it`);
+    await sleep(LOCK_PAUSE_MS);
+  }
 }
 
 function removeIfStale(path: string, opened: Descriptors): void {

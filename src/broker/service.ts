@@ -6,7 +6,8 @@ import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
 import type { Errand, Inspection } from "../spawn/remote/messages.js";
 import { serveTree } from "../spawn/remote/tree.js";
-import { mayAccess, type Premises, prepare } from "./prepare.js";
+import { mayAccess, type Premises } from "./premises.js";
+import { prepare } from "./prepare.js";
 import type { Heard } from "./reception.js";
 
 const RECORDED_WITHIN_MS: number = 30_000;
@@ -32,7 +33,8 @@ export class Service {
       if (errand.type === "launch") tree = await this.#launch(errand, heard);
       else channel.send({ type: "found", finding: await this.#answer(errand) });
     } catch (error) {
-      const cause = `The broker could not start the command: ${messageOf(error)}.`;
+      const task = errand.type === "launch" ? "start the command" : `carry out "${errand.type}"`;
+      const cause = `The broker could not ${task}: ${messageOf(error)}.`;
       channel.send({ type: "refused", obstacle: { cause, remedy: "Run `sallyport doctor`." } });
     }
     held.close();
@@ -75,7 +77,13 @@ export class Service {
   #testIsolation(afresh: boolean): Promise<Finding<"passed">> {
     const fingerprint = this.#backend.fingerprint();
     if (afresh || this.#isolation?.fingerprint !== fingerprint) {
-      this.#isolation = { fingerprint, finding: this.#backend.testIsolation() };
+      const finding = this.#backend.testIsolation();
+      this.#isolation = { fingerprint, finding };
+      // Only a pass is kept, or one failure under load would refuse every instance until a restart.
+      const forget = (): void => {
+        if (this.#isolation?.finding === finding) this.#isolation = null;
+      };
+      finding.then((result) => "obstacle" in result && forget(), forget);
     }
     return this.#isolation.finding;
   }

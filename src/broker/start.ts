@@ -59,7 +59,7 @@ export async function startBroker({
       evidence.found.version,
     );
 
-    listener ??= listenAt(socket, socketMode);
+    listener ??= await listenAt(socket, socketMode);
     await sweepInstances(state, backend);
     const server = new Server(listener, allowedUids, service, log);
     return {

@@ -59,6 +59,7 @@ export class BrokerClient implements Backend {
       type: "launch",
       brief: briefOf(plan),
       guarded: plan.guarded,
+      socket: this.#address.socket,
       holder: custody.holder,
     };
     const opened = new Descriptors();

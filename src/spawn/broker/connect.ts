@@ -7,7 +7,7 @@ import { Descriptors } from "../linux/descriptors.js";
 import { readableWithin } from "../linux/poll.js";
 import { askForCredentials, connect, openSocket } from "../linux/unix-socket.js";
 import { Channel } from "../remote/channel.js";
-import { encodeFrame, FrameParser } from "../remote/frame.js";
+import { encodeFrame, FrameParser, MAX_FRAME_BYTES } from "../remote/frame.js";
 import type { Errand, Order, Report } from "../remote/messages.js";
 
 const PATIENCE_MS: number = 10_000;
@@ -28,13 +28,16 @@ export async function askBroker(
   errand: Errand,
   descriptors: readonly number[] = [],
 ): Promise<Connection> {
+  const frame = encodeFrame(errand);
+  // The broker would hang up in mid-frame, which looks like a launch whose outcome is unknown.
+  if (frame.length > MAX_FRAME_BYTES)
+    throw new Error(`as JSON it has more than the broker's ${MAX_FRAME_BYTES} bytes`);
   const deadlineMs = performance.now() + PATIENCE_MS;
   for (;;) {
     const opened = new Descriptors();
     try {
       const socket = opened.hold(openSocket());
       const pid = await greet(socket, address, opened);
-      const frame = encodeFrame(errand);
       const unsent = frame.subarray(sendWith(socket, frame, descriptors));
       return { channel: new Channel(opened.take(socket), { unsent }), pid };
     } catch (error) {

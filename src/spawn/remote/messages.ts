@@ -15,6 +15,8 @@ export type Errand =
       readonly type: "launch";
       readonly brief: Brief;
       readonly guarded: readonly GuardedPath[];
+      /** The path by which the client came. The command must be unable to change where it leads. */
+      readonly socket: string;
       readonly holder: string | null;
     }
   | { readonly type: "release"; readonly instanceId: string; readonly holder: string | null }
