@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { MAX_UID } from "../policy/bounds.js";
 import { DURATION_FORM, durationMsOf } from "../policy/duration.js";
 
 export interface CommonOptions {
@@ -8,10 +9,10 @@ export interface CommonOptions {
   readonly json?: true;
 }
 
-/** A group such as `audit` takes none itself: they follow each of its subcommands. */
+/** A mere group, with no options of its own, takes none: they follow each of its subcommands. */
 export function addCommonOptions(command: Command): void {
   for (const subcommand of command.commands) addCommonOptions(subcommand);
-  if (command.commands.length > 0) return;
+  if (command.commands.length > 0 && command.options.length === 0) return;
   command
     .option("--policy <file>", "the policy (default: sallyport.toml in the workspace)", onePath)
     .option("--state <dir>", "the state folder (default: ~/.local/state/sallyport)", onePath)
@@ -40,4 +41,14 @@ export function parseDurationMs(text: string, previous: unknown): number {
 export function parseCount(text: string, previous: unknown): number {
   if (!/^\d{1,15}$/.test(once(text, previous))) throw new InvalidArgumentError("Expected a whole number.");
   return Number(text);
+}
+
+export function parseUid(text: string, previous: unknown): number {
+  if (!/^\d+$/.test(once(text, previous)) || Number(text) > MAX_UID)
+    throw new InvalidArgumentError("Expected a numeric UID.");
+  return Number(text);
+}
+
+export function addUid(text: string, earlier: readonly number[] = []): number[] {
+  return [...earlier, parseUid(text, undefined)];
 }

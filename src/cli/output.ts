@@ -2,6 +2,7 @@ import { codeOf, messageOf } from "../errors.js";
 import type { RunResult } from "../gate/types.js";
 import { printable } from "../printable.js";
 import { EXIT } from "./exit-status.js";
+import type { CommonOptions } from "./options.js";
 
 interface Explained {
   readonly code?: string | null | undefined;
@@ -46,6 +47,11 @@ export function printTable(rows: readonly (readonly string[])[]): void {
 
 export function warn(line: string): void {
   process.stderr.write(`sallyport: ${printable(line)}\n`);
+}
+
+/** Every subcommand takes the common options, but the broker has no use for some. */
+export function warnOfUnused(options: CommonOptions, names: readonly (keyof CommonOptions)[]): void {
+  for (const name of names) if (options[name] !== undefined) warn(`--${name} has no effect here.`);
 }
 
 /** Reports a refusal, a failure or a notice on stderr. */

@@ -28,7 +28,7 @@ export async function doctor(site: Site): Promise<Diagnosis[]> {
     ),
     await diagnoseFresh(site, machinery),
     await diagnoseOccupied(site, route),
-    diagnoseHost(site),
+    diagnoseHost(site, machinery),
   ];
 }
 

@@ -48,7 +48,7 @@ function tighten(folder: string): void {
   throw unusable(`The state folder ${folder} has mode ${mode} and must be private. Run: chmod 700 ${quoted}`);
 }
 
-function isPrivate(folder: string): boolean {
+export function isPrivate(folder: string): boolean {
   return (statSync(folder).mode & 0o777) === PRIVATE;
 }
 

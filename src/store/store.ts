@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { Approvals } from "./approvals.js";
 import { Database } from "./database.js";
 import { Entries } from "./entries.js";
@@ -14,6 +15,8 @@ import { Redactor } from "./redact.js";
 /** An open state folder. Use its tables inside `database.locked` or `database.reading`. */
 export interface Store {
   readonly folder: string;
+  /** The folder as the caller named it, links and all. */
+  readonly folderName: string;
   readonly database: Database;
   readonly redactor: Redactor;
   readonly journal: Journal;
@@ -31,6 +34,7 @@ export async function openStore(path: string): Promise<Store> {
   try {
     return {
       folder,
+      folderName: resolve(path),
       database,
       redactor: new Redactor(redactionKey(folder)),
       journal: new Journal(database),

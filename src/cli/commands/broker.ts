@@ -1,21 +1,23 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { MAX_UID } from "../../policy/bounds.js";
-import { once, onePath } from "../options.js";
-import { warn } from "../output.js";
+import { usageError } from "../failure.js";
+import { addUid, type CommonOptions, once, onePath } from "../options.js";
+import { printJson, warn, warnOfUnused } from "../output.js";
+import { defineInstall } from "./broker-install.js";
 
-interface ServeOptions {
+interface ServeOptions extends CommonOptions {
   readonly socket?: string;
   readonly socketMode?: number;
   readonly allowUid?: readonly number[];
-  readonly state?: string;
 }
 
 /** Anyone who can reach the socket can cause a line. */
 const MAX_LINES_PER_SECOND: number = 10;
 
 const HELP: string = `
+Here --state is the broker's own folder (default: the socket's path with ".state" added).
 Examples:
-  sallyport broker --socket /run/sallyport/broker.sock --socket-mode 0660 --allow-uid 1000`;
+  sallyport broker --socket /run/sallyport/broker.sock --socket-mode 0660 --allow-uid 1000
+  sallyport broker install --allow-uid 1000`;
 
 export function define(command: Command): void {
   command
@@ -24,12 +26,22 @@ export function define(command: Command): void {
     .option("--socket-mode <mode>", "the socket's permissions, in octal (default: 0600)", parseMode)
     .option("--allow-uid <uid>", "a UID that may ask for launches; repeat for more", addUid)
     .addHelpText("after", HELP)
+    .hook("preSubcommand", (_, subcommand) => {
+      // Otherwise `broker --socket PATH install` would install with another socket.
+      const { policy, state, workspace, ...own } = command.opts();
+      if (Object.keys(own).length > 0) throw usageError(`Give the options after "${subcommand.name()}".`);
+      warnOfUnused({ policy, state, workspace }, ["policy", "state", "workspace"]);
+    })
     .action(serve);
+  defineInstall(command);
 }
 
-async function serve({ socket, socketMode = 0o600, allowUid = [], state }: ServeOptions): Promise<void> {
+async function serve(options: ServeOptions): Promise<void> {
+  const { socket, socketMode = 0o600, allowUid = [], state } = options;
+  warnOfUnused(options, ["policy", "workspace"]);
   const { startBroker } = await import("../../broker/start.js");
   const broker = await startBroker({ socket, socketMode, allowedUids: allowUid, state, log: throttledLog() });
+  if (options.json) printJson({ socket: broker.socket, uid: process.geteuid?.() });
   warn(`The broker is listening at ${broker.socket} as UID ${process.geteuid?.()}.`);
   if (allowUid.length === 0) warn("No --allow-uid was given, so everyone is refused.");
   await new Promise((resolve) => {
@@ -48,14 +60,8 @@ function throttledLog(): (line: string) => void {
   };
 }
 
-export function parseMode(text: string, previous: unknown): number {
+function parseMode(text: string, previous: unknown): number {
   if (!/^0?[0-7]{3}$/.test(once(text, previous)))
     throw new InvalidArgumentError("Expected a mode such as 0660.");
   return Number.parseInt(text, 8);
-}
-
-export function addUid(text: string, earlier: readonly number[] = []): number[] {
-  if (!/^\d+$/.test(text) || Number(text) > MAX_UID)
-    throw new InvalidArgumentError("Expected a numeric UID.");
-  return [...earlier, Number(text)];
 }

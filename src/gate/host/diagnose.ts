@@ -45,12 +45,14 @@ export async function diagnoseBroker(
   ];
 }
 
-export function diagnoseHost(site: Site): Diagnosis {
+export function diagnoseHost(site: Site, machinery: readonly Diagnosis[]): Diagnosis {
   const name = "host-native";
   const input = { policy: site.policy.current().policy, request: { uid: site.uid, target: "host" } } as const;
   const obstacle = obstacleToHost(input, { host: measureHost(site, input) });
   if (obstacle !== null)
     return { name, status: "unavailable", message: obstacle.cause, remedy: obstacle.remedy };
+  const broken = machinery.find((found) => found.name === "broker" && found.status === "problem");
+  if (broken !== undefined) return { ...broken, name, status: "unavailable" };
   const as =
     input.policy.broker === null ? "as the caller, unconfined" : "as a UID that cannot write the policy";
   return { name, status: "ok", message: `Commands that a host rule covers run on the host ${as}.` };

@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
 import type { Finding, GuardedPath, HostEvidence } from "../../machine/inputs.js";
 import type { HostInput } from "../../machine/qualify-host.js";
 import { isWithin } from "../../paths.js";
+import { isPrivate } from "../../store/folder.js";
 import type { Site } from "../site.js";
 import { obstacle } from "../view/obstructed.js";
 import { GLANCE, trace } from "../view/trace.js";
@@ -20,9 +22,9 @@ export function measureHost(
 ): Finding<HostEvidence> {
   if (request.target !== "host" || policy.broker === null) return UNMEASURED;
   const { uid } = policy.broker;
-  // The state folder is private, so nothing beneath it can be reached.
-  const operators = [store.folder, ...(sourcePath === null ? [] : [sourcePath])];
-  const guarded: GuardedPath[] = [...operators.map((path) => ({ path, deep: false })), ...ownCode()];
+  // Whoever can swap a link on the way to the state chooses the next gate's pins and owners.
+  const operators = new Set([store.folder, store.folderName, sourcePath ?? store.folder]);
+  const guarded: GuardedPath[] = [...[...operators].map((path) => ({ path, deep: false })), ...ownCode()];
 
   const inside = guarded.find(({ path }) => isWithin(trace(path, GLANCE).real, workspace));
   if (inside !== undefined) {
@@ -32,9 +34,14 @@ export function measureHost(
     );
   }
   const exposed = firstExposed(guarded, byModes(uid));
-  if (exposed === null) return { found: { uid, guarded } };
-  return obstacle(
-    `UID ${uid} may be able to write ${exposed}.`,
-    "It must own neither the policy, the state, Sallyport's code nor a folder above them, and get no write access through a group, an ACL or everyone.",
-  );
+  if (exposed !== null) {
+    return obstacle(
+      `UID ${uid} may be able to write ${exposed}.`,
+      "It must own neither the policy, the state, Sallyport's code nor a folder above them, and get no write access through a group, an ACL or everyone.",
+    );
+  }
+  // The files in there were not examined, which is sound only while nobody else can enter.
+  if (!existsSync(store.folder) || !isPrivate(store.folder))
+    return obstacle(`${store.folder} is no longer private.`, "Give it mode 0700.");
+  return { found: { uid, guarded } };
 }
