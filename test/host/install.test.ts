@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { install } from "../../src/broker/install/files.js";
 import { filesOf, PATHS } from "../../src/broker/install/units.js";
 import { brokerUser, lacksUids, sharedScratch } from "../support/broker.js";
-import { cliArgv, runProgram, scratch, unprivileged, waitFor } from "../support/index.js";
+import { cliArgv, runCli, runProgram, scratch, unprivileged, waitFor } from "../support/index.js";
 import { gateAt, HOST_RULE, ID, placeWith } from "./kit.js";
 
 const PLAIN = { command: [process.execPath, "/main.js"], socket: "/run/s", allowedUids: [1000] };
@@ -72,8 +72,9 @@ test("systemd reads odd paths back as they were given", () => {
   install({ ...PLAIN, command, socket }, { root: where.outside, dryRun: false });
   const { status, said } = verify(where.outside, { SYSTEMD_LOG_LEVEL: "debug" });
   expect(status).toBe(0);
+  // The dump escapes quotes and backslashes.
   const lines = said.match(/(ListenStream|Command Line): .*/g).join("\n");
-  expect(lines).toContain(`ListenStream: ${socket}`);
+  expect(lines).toContain(String.raw`ListenStream: /run/a %h \"$b\" #;/s`);
   expect(lines).toContain(String.raw`"/x %n \"y\" \\z ;/main.js" broker --allow-uid 1000`);
 
   writeFileSync(join(where.outside, PATHS.service), "[Service]\nExecStart=/absent\n");
@@ -126,4 +127,14 @@ describe.skipIf(lacksUids)("socket activation (needs root)", () => {
     activator.child.kill("SIGTERM");
     expect(await activator).toMatchObject({ exitCode: 0 });
   });
+});
+
+test("the broker itself takes the common options, and says which it has no use for", async () => {
+  const where = scratch(unprivileged);
+  const socket = join(where.root, "s");
+  const running = runCli(where, ["broker", "--socket", socket, "--policy", "p.toml", "--json"]);
+  expect(JSON.parse(await waitFor(running.stdoutSoFar))).toEqual({ socket, uid: unprivileged.uid });
+  expect(existsSync(where.state)).toBe(true);
+  running.child.kill("SIGTERM");
+  expect((await running).stderr).toContain("--policy has no effect");
 });

@@ -165,6 +165,27 @@ describe.skipIf(lacksUids)("host entry (needs root)", () => {
     );
   });
 
+  test("works in a workspace shared by ACL, with no HOME, no sight of the broker and no namespaces", async () => {
+    const broker = await startBroker();
+    const where = placeWith(unprivileged, broker.toml + HOST_RULE);
+    const checks = [
+      '[ -n "$HOME" ]',
+      `kill -0 ${broker.pid}`,
+      `[ -S ${broker.socket} ]`,
+      "unshare -U true",
+      "touch made",
+    ];
+    const argv = [
+      "bash",
+      where.write("try.sh", checks.map((text) => `${text} && echo yes || echo no`).join("\n")),
+    ];
+    chmodSync(where.workspace, 0o700);
+    setfacl("-R", "-m", `u:${uid}:rwX,d:u:${uid}:rwX,d:u:${unprivileged.uid}:rwX`, where.workspace);
+    expect((await gateAt(where)("run", { target: "host", argv })).stdout).toBe("no\nno\nno\nno\nyes\n");
+    expect(await runProgram(where, ["test", "-w", "made"])).toMatchObject({ exitCode: 0 });
+    expect((await runProgram(broker.where, argv)).stdout).toBe("yes\n".repeat(checks.length));
+  });
+
   test("doctor checks the broker, the workspace and the host", async () => {
     const broker = await startBroker();
     const where = placeWith(unprivileged, broker.toml + HOST_RULE);

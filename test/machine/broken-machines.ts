@@ -112,6 +112,37 @@ function seeingInstance(improve) {
   }));
 }
 
+export const forgetsMapping = qualifyingAs((context) => ({
+  observation: { ...context.observation, owner: { ...context.observation.owner, mapped: false } },
+}));
+
+export const assumesWaiver = qualifyingAs(({ policy }) => ({
+  policy: { ...policy, host: { unconfined: true } },
+}));
+
+export const acceptsGatesUid = qualifyingAs(({ request }) => ({ request: { ...request, uid: -1 } }));
+
+export const takesAnyMeasurement = qualifyingAs(({ policy, observation }) => {
+  const { host } = observation.evidence;
+  const relabelled = "found" in host ? { found: { ...host.found, uid: policy.broker?.uid } } : host;
+  return { observation: { ...observation, evidence: { ...observation.evidence, host: relabelled } } };
+});
+
+export const passesBrokerBy = withAction("plan", (context) => ({
+  plan: makePlan(
+    { ...context, policy: { ...context.policy, broker: null } },
+    context.mode,
+    context.observation,
+  ),
+}));
+
+function qualifyingAs(distort) {
+  return withAction("qualify", (context) => {
+    const seen = { ...context, ...distort(context) };
+    return { refusal: disqualify(seen.mode, seen, seen.observation) };
+  });
+}
+
 export function withStates(changes) {
   const states = { ...requestMachine.config.states };
   for (const [name, change] of Object.entries(changes)) states[name] = { ...states[name], ...change };

@@ -32,6 +32,13 @@ const FAULTS = {
     ignoresOlderPolicy: "does not match",
   },
   jobsAreBounded: { countsNoJobs: "too many" },
+  mappedNeverRunsLocally: { forgetsMapping: "ran locally", passesBrokerBy: "passed by" },
+  hostEntryIsQualified: {
+    assumesWaiver: "without a waiver",
+    forgetsMapping: "for a mapped owner",
+    acceptsGatesUid: "gate's UID",
+    takesAnyMeasurement: "not measured",
+  },
   atMostOneLaunch: { relaunches: "more than once" },
 };
 

@@ -42,12 +42,13 @@ SystemCallFilter=~@clock @cpu-emulation @module @obsolete @raw-io @reboot @swap
 SystemCallErrorNumber=EPERM
 
 # Left out on purpose:
-# - ProtectKernelTunables, ProtectKernelLogs, ProtectHostname, ProtectProc and ProcSubset alter /proc.
+# - ProtectKernelTunables, ProtectKernelLogs, ProtectHostname and ProcSubset hide parts of /proc.
 #   The kernel lets a sandbox mount its own only while one is fully visible.
 # - RestrictNamespaces, and filters on @mount or @privileged, stop bubblewrap.
 # - RestrictSUIDSGID blocks openat2, which bubblewrap uses. DynamicUser implies it.
 # - MemoryDenyWriteExecute stops Node's JIT.
-# - PrivatePIDs and PrivateUsers hide the gate's processes and UID from the broker.
+# - PrivatePIDs gives the broker's processes other numbers than the gate sees.
+# - PrivateUsers hides the gate's UID from the broker.
 # - ProtectHome, PrivateTmp and ProtectSystem=strict hide workspaces or make them read-only.
 # - PrivateNetwork, PrivateDevices and ProtectClock take the network or devices from host commands.`;
 

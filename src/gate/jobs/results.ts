@@ -23,13 +23,14 @@ export function requireJob(store: Store, id: string, workspace: string | null): 
 }
 
 export function summaryOf({ id, owner, workspace, description, stdin, outcome, endedAtMs }: JobRow): Job {
-  const { invocation, startedAtMs } = description;
+  const { invocation, startedAtMs, waived } = description;
   const { status = "running", exitCode = null } = outcome ?? {};
   return {
     id,
     owner,
     workspace,
     ...invocation,
+    ...(waived && { waived }),
     status,
     exitCode,
     stdin: stdin === 1,

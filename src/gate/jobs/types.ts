@@ -7,6 +7,8 @@ export interface Job {
   readonly workspace: string;
   readonly argv?: readonly string[];
   readonly command?: string;
+  /** It runs unconfined, under `host.unconfined`. */
+  readonly waived?: true;
   readonly status: Exclude<Status, "refused">;
   readonly exitCode: number | null;
   /** Whether `send` can write to it. */

@@ -1,6 +1,7 @@
 import fc, { type Arbitrary } from "fast-check";
 import type { MachineEvent } from "../../../src/machine/context.js";
 import type {
+  Evidence,
   InstanceSnapshot,
   Observation,
   OwnerSnapshot,
@@ -17,6 +18,7 @@ export interface Scenario {
   readonly events: readonly MachineEvent[];
 }
 
+const BROKER_UID = 900;
 const PLAIN = { noNullPrototype: true };
 const STALE = { found: { testedOn: "that", runningOn: "this" } };
 const LIFE: readonly MachineEvent[] = [{ type: "COMMITTED" }, { type: "LAUNCHED" }, { type: "SETTLED" }];
@@ -28,6 +30,29 @@ export function scenarios(): Arbitrary<Scenario> {
       PLAIN,
     ),
   );
+}
+
+/** Mostly a UID of its own. The others are root's, and the one that most requests come from. */
+function brokers(): Arbitrary<{ socket: string; uid: number }> {
+  return fc.constantFrom(BROKER_UID, BROKER_UID, 0, 1000).map((uid) => ({ socket: "/run/broker.sock", uid }));
+}
+
+function hostEvidence(): Arbitrary<Evidence["host"]> {
+  const measuredFor = (uid: number) => ({ found: { uid, guarded: [{ path: "/state", deep: false }] } });
+  return fc.constantFrom(MISSING, ...[BROKER_UID, BROKER_UID, 0, 1000].map(measuredFor));
+}
+
+/** Host requests that a rule covers, from any owner and under any broker. `scenarios` holds too few. */
+export function hostScenarios(): Arbitrary<Scenario> {
+  return fc.tuple(policies(), fc.option(brokers(), { freq: 3, nil: undefined })).chain(([drawn, broker]) => {
+    const rule = [{ decision: "allow", command: [["git", "npm"]], target: "host" }];
+    const policy = { ...drawn, broker, rule } as PolicyInput;
+    const request = requests().map((parts): ParsedRequest => ({ ...parts, target: "host" }));
+    return fc.record(
+      { policy: fc.constant(policy), request, events: eventSequences(normalise(policy).digest) },
+      PLAIN,
+    );
+  });
 }
 
 export function policies(): Arbitrary<PolicyInput> {
@@ -44,6 +69,7 @@ export function policies(): Arbitrary<PolicyInput> {
       entry: fc.record({ occupied: fc.boolean() }, PLAIN),
       host: fc.record({ unconfined: fc.boolean() }, PLAIN),
       rule: fc.array(rule, { maxLength: 3 }),
+      broker: mostly(undefined, brokers()),
     },
     PLAIN,
   );
@@ -102,13 +128,14 @@ export function observations(policyDigest: string): Arbitrary<Observation> {
       owner: ownerStates(policyDigest),
       runningJobs: mostly(0, fc.constantFrom(MAX_JOBS_PER_WORKSPACE - 1, MAX_JOBS_PER_WORKSPACE)),
       isolation: mostly({}, fc.constantFrom({ isolation: MISSING }, { isolation: STALE })),
+      host: hostEvidence(),
       evidence: mostly(
         {},
         lacking.map((keys) => Object.fromEntries(keys.map((key) => [key, MISSING]))),
       ),
     })
-    .map(({ isolation, evidence, ...parts }) =>
-      observationWith({ ...parts, evidence: { ...evidence, ...isolation } }),
+    .map(({ isolation, host, evidence, ...parts }) =>
+      observationWith({ ...parts, evidence: { ...evidence, ...isolation, host } }),
     );
 }
 

@@ -3,11 +3,12 @@ import assert from "node:assert/strict";
 import fc, { type IAsyncProperty } from "fast-check";
 import type { AnyStateMachine } from "xstate";
 import type { Mode } from "../../../src/machine/classify.js";
-import type { OwnerSnapshot } from "../../../src/machine/inputs.js";
+import type { Observation, OwnerSnapshot } from "../../../src/machine/inputs.js";
+import type { Plan } from "../../../src/machine/plan.js";
 import { MAX_JOBS_PER_WORKSPACE } from "../../../src/machine/refusal.js";
 import { normalise } from "../../../src/policy/normalise.js";
 import type { Target } from "../../../src/policy/types.js";
-import { type Scenario, scenarios } from "./arbitraries.js";
+import { hostScenarios, type Scenario, scenarios } from "./arbitraries.js";
 import { contentsOf, withPinnedPolicy } from "./pinned-folder.js";
 import { play, type Step, type Trace } from "./play.js";
 
@@ -109,6 +110,53 @@ export function jobsAreBounded(machine: AnyStateMachine): Property {
       if (plan === null || observation === null) continue;
       assert.equal(plan.background, request.background, "the plan is for another kind of entry");
       assert.ok(!plan.background || observation.runningJobs < MAX_JOBS_PER_WORKSPACE, "one job too many");
+    }
+  });
+}
+
+/** Under a broker everything has its UID. Without one, nothing runs for a mapped owner. */
+export function mappedNeverRunsLocally(machine: AnyStateMachine): Property {
+  return everyLaunch(machine, scenarios(), (plan, { owner }, { policy }) => {
+    if (policy.broker === undefined) assert.ok(!owner.mapped, "a mapped owner ran locally");
+    else assert.deepEqual([plan.uid, plan.mapped], [policy.broker.uid, true], "the broker was passed by");
+    assert.equal(plan.waived, plan.mode === "host-native" && !plan.mapped, "wrongly marked as waived");
+  });
+}
+
+export function hostEntryIsQualified(machine: AnyStateMachine): Property {
+  return everyLaunch(machine, hostScenarios(), (plan, { owner, evidence }, { policy, request }) => {
+    assert.ok(
+      "argv" in plan.invocation
+        ? plan.invocation.argv[0] !== "rm"
+        : !plan.invocation.command.startsWith("rm"),
+      "no host rule covers it",
+    );
+    if (policy.broker === undefined) {
+      assert.ok(policy.host?.unconfined && plan.waived, "unconfined without a waiver");
+      assert.ok(!owner.mapped, "waived for a mapped owner");
+      return;
+    }
+    assert.ok(![0, request.uid].includes(plan.uid), "it has root's or the gate's UID");
+    assert.deepEqual(
+      evidence.host,
+      { found: { uid: plan.uid, guarded: plan.guarded } },
+      "its UID was not measured",
+    );
+  });
+}
+
+function everyLaunch(
+  machine: AnyStateMachine,
+  drawn: fc.Arbitrary<Scenario>,
+  check: (plan: Plan, observation: Observation, scenario: Scenario) => void,
+): Property {
+  return fc.asyncProperty(drawn, async (scenario) => {
+    const { policy, request, events } = scenario;
+    const { steps, launched } = play(machine, { policy: normalise(policy), request }, events);
+    const locked = steps.findLast(({ event }) => event.type === "LOCKED")?.event;
+    for (const plan of launched) {
+      assert.ok(locked?.type === "LOCKED", "launched without an observation");
+      check(plan, locked.observation, scenario);
     }
   });
 }
