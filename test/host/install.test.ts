@@ -38,10 +38,14 @@ test("install writes files that systemd accepts, and uninstall removes them", as
     "replace",
     "none",
   ]);
+  const wants = join(root, "etc/systemd/system/sockets.target.wants");
+  spawnSync("systemctl", [`--root=${root}`, "enable", "sallyport-broker.socket"]);
+  expect(readdirSync(wants)).toEqual(["sallyport-broker.socket"]);
   await broker(where, "uninstall", "--dry-run");
   expect(planned.every(({ path }) => existsSync(path))).toBe(true);
   expect(await broker(where, "uninstall")).toMatchObject({ exitCode: 0 });
   expect(planned.some(({ path }) => existsSync(path))).toBe(false);
+  expect(readdirSync(wants)).toEqual([]);
 });
 
 test("a file that is not ours stops both, and nothing changes", async () => {

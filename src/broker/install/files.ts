@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { chmodSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { codeOf, messageOf, SallyportError } from "../../errors.js";
-import { type Deployment, filesOf, MARK, PATHS } from "./units.js";
+import { type Deployment, filesOf, MARK, PATHS, UNIT } from "./units.js";
 
 export interface Place {
   readonly root: string;
@@ -39,6 +39,10 @@ export function uninstall({ root, dryRun }: Place): Change[] {
       const path = resolve(root, relative);
       return { path, action: ourTextAt(path) === null ? "none" : "remove" };
     });
+    // Once the unit is gone, systemctl may refuse to disable it.
+    const link = resolve(root, `etc/systemd/system/sockets.target.wants/${UNIT}.socket`);
+    if (lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink())
+      changes.push({ path: link, action: "remove" });
     if (!dryRun) for (const { path } of changes) rmSync(path, { force: true });
     return changes;
   });

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { defineInstall } from "../broker-install.js";
 import { usageError } from "../failure.js";
 import { addUid, type CommonOptions, once, onePath } from "../options.js";
 import { printJson, warn, warnOfUnused } from "../output.js";
-import { defineInstall } from "./broker-install.js";
 
 interface ServeOptions extends CommonOptions {
   readonly socket?: string;

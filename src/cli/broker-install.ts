@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Command } from "commander";
-import { type Change, install, type Place, uninstall } from "../../broker/install/files.js";
-import { ACCOUNT, UNIT } from "../../broker/install/units.js";
-import { ownScript } from "../../spawn/own-script.js";
-import { addUid, type CommonOptions, once, onePath, parseUid } from "../options.js";
-import { print, printJson, warn, warnOfUnused } from "../output.js";
+import { type Change, install, type Place, uninstall } from "../broker/install/files.js";
+import { ACCOUNT, UNIT } from "../broker/install/units.js";
+import { ownScript } from "../spawn/own-script.js";
+import { addUid, type CommonOptions, once, onePath, parseUid } from "./options.js";
+import { print, printJson, warn, warnOfUnused } from "./output.js";
 
 interface Options extends CommonOptions {
   readonly root?: string;
@@ -60,7 +60,6 @@ function runInstall(options: Options): void {
 function runUninstall(options: Options): void {
   report(options, uninstall(placeOf(options)), [
     `systemctl stop ${UNIT}.socket ${UNIT}.service`,
-    `systemctl disable ${UNIT}.socket`,
     "systemctl daemon-reload",
   ]);
 }
