@@ -16,7 +16,8 @@ const LAYERS = new Map([
   ["broker", ["machine", "policy", "store", "spawn", "gate"]],
   ["audit", ["machine", "policy", "store", "spawn", "gate"]],
   ["index", ["machine", "policy", "store", "spawn", "gate", "operator"]],
-  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "audit", "index"]],
+  ["testing", ["machine", "policy", "store", "spawn", "gate", "operator", "index"]],
+  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "audit", "index", "testing"]],
 ]);
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;

@@ -13,6 +13,7 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["check", () => import("./commands/check.js")],
   ["init", () => import("./commands/init.js")],
   ["trust", () => import("./commands/trust.js")],
+  ["test", () => import("./commands/test.js")],
   ["approvals", () => import("./commands/approvals.js")],
   ["approve", () => import("./commands/approve.js")],
   ["deny", () => import("./commands/deny.js")],
