@@ -1,3 +1,14 @@
+import { FILE_CASES } from "./conformance/files.js";
+import { PROCESS_CASES } from "./conformance/processes.js";
+import type { ConformanceCase } from "./conformance/types.js";
+
+export * as arbitraries from "./arbitraries.js";
 export type { Claim, ClaimResult, Counterexample, TestReport } from "./claims/types.js";
+export type { Capability, ConformanceCase, ConformanceSubject } from "./conformance/types.js";
+export { type FakeAnswer, FakeBackend } from "./fake-backend.js";
+export * as invariants from "./machine/invariants.js";
 export { toJunit } from "./report.js";
 export { assertPolicy, type TestOptions, testPolicy } from "./test-policy.js";
+
+/** What every sandbox backend must do, with real processes. Give each case to a test runner. */
+export const conformance: readonly ConformanceCase[] = [...FILE_CASES, ...PROCESS_CASES];

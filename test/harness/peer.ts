@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { contentsOf } from "../machine/kit/pinned-folder.js";
+import { contentsOf } from "../../src/testing/machine/pinned-folder.js";
 import { runScript, waitFor } from "../support/index.js";
 
 export const HIGH_DESCRIPTOR = 1017;

@@ -6,8 +6,14 @@ import { requestMachine } from "../../src/machine/chart.js";
 import { RequestFlow } from "../../src/machine/drive.js";
 import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../src/machine/refusal.js";
 import { normalise } from "../../src/policy/normalise.js";
+import {
+  approvalWith,
+  instanceWith,
+  MISSING,
+  observationWith,
+  requestWith,
+} from "../../src/testing/machine/inputs.js";
 import { withStates } from "./broken-machines.js";
-import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./kit/inputs.js";
 
 const OBSERVATIONS = [
   {},

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { requestMachine } from "../../src/machine/chart.js";
 import { normalise } from "../../src/policy/normalise.js";
+import { invariants } from "../../src/testing/index.js";
+import { scenarios } from "../../src/testing/machine/arbitraries.js";
+import { play } from "../../src/testing/machine/play.js";
 import * as broken from "./broken-machines.js";
-import { scenarios } from "./kit/arbitraries.js";
-import * as invariants from "./kit/invariants.js";
-import { play } from "./kit/play.js";
 
 const RUNS = { seed: 2, numRuns: 1000 };
 const RUNS_ON_DISK = { ...RUNS, numRuns: 100 };
@@ -47,7 +47,7 @@ const machines = new Map(Object.entries(broken));
 describe.each(Object.entries(invariants))("%s", (name, invariant) => {
   const runs = name === "policyOnDiskIsNeverWritten" ? RUNS_ON_DISK : RUNS;
 
-  test("holds for the real machine", () => fc.assert(invariant(requestMachine), runs));
+  test("holds for the real machine", () => fc.assert(invariant(), runs));
 
   test.each(Object.entries(FAULTS[name]))("fails for one that %s", async (fault, complaint) => {
     const { errorInstance } = await fc.check(invariant(machines.get(fault)), {

@@ -35,23 +35,6 @@ describe.each(subjects)("the policy's paths and variables under $name", (subject
     await t.host(attempts.join(" && "));
   });
 
-  it("keeps `hide` paths unreadable and in place", async () => {
-    const t = trial(subject);
-    for (const path of ["app/.env", "secrets/key", "a.pem"]) t.write(path, "secret\n");
-    const attempts = [
-      "grep secret app/.env",
-      "grep secret a.pem",
-      "cat secrets/key",
-      "chmod 755 secrets && ls secrets",
-      "ln a.pem copy",
-      "echo x >> a.pem",
-      "mv app moved",
-      "rm -r secrets",
-    ];
-    await t.expectFailures(attempts, { sandbox: { hide: ["app/.env", "secrets", "*.pem"] } });
-    await t.host(attempts.join(" && "));
-  });
-
   it("does not let one entry prepare a wider view for the next", async () => {
     const t = trial(subject);
     t.write(join(t.outside, "file"), "secret");

@@ -5,24 +5,6 @@ import { cliArgv, installationFor, runProgram, scriptValue } from "../support/in
 import { HELD, subjects, succeeded, trial } from "./subjects.js";
 
 describe.each(subjects)("what is protected under $name", (subject) => {
-  it("keeps a policy file in the workspace as it is", async () => {
-    const t = trial(subject);
-    const bytes = t.read(t.policyFile("conf/deep/policy.toml"));
-    const attempts = [
-      "echo '#' >> conf/deep/policy.toml",
-      "echo > new && mv new conf/deep/policy.toml",
-      "ln conf/deep/policy.toml hard",
-      "ln -s conf/deep/policy.toml soft && echo '#' >> soft",
-      "chmod 666 conf/deep/policy.toml",
-      "mv conf/deep conf/other",
-      "mv conf other",
-      "rm other/other/policy.toml || rm conf/deep/policy.toml",
-    ];
-    await t.expectFailures(attempts, { gate: 'policy: workspace + "/conf/deep/policy.toml"' });
-    expect(t.read("conf/deep/policy.toml")).toBe(bytes);
-    await t.host(`set -e; rm soft\n${attempts.map((attempt) => `(${attempt})`).join("\n")}`);
-  });
-
   it("gives a command that calls `sallyport trust` no hold on its own gate", async () => {
     const t = trial(subject);
     const { root } = installationFor(subject.identity);
@@ -53,13 +35,6 @@ describe.each(subjects)("what is protected under $name", (subject) => {
       isSame: true,
     });
     expect(await runProgram(t.where, [...trust, "--state", state])).toMatchObject({ exitCode: 0 });
-  });
-
-  it("hides a state folder that lies in the workspace", async () => {
-    const t = trial(subject);
-    const attempts = ["ls var/state", "touch var/state/x", "chmod 700 var/state", "mv var moved"];
-    await t.expectFailures(attempts, { gate: 'state: workspace + "/var/state"' });
-    await t.host(attempts.join(" && "));
   });
 
   it("keeps git's hooks and configuration, a submodule's too, unless unprotected", async () => {

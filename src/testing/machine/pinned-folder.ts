@@ -10,8 +10,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { trustPolicy } from "../../../src/operator/pin.js";
-import type { PolicyInput } from "../../../src/policy/types.js";
+import type { PolicyInput } from "../../policy/types.js";
 
 /** Lends a real workspace that holds the policy's source, with its pin and revision in a state folder beneath. */
 export async function withPinnedPolicy(policy: PolicyInput, use: (workspace: string) => void): Promise<void> {
@@ -20,6 +19,8 @@ export async function withPinnedPolicy(policy: PolicyInput, use: (workspace: str
     const [path, state] = [join(workspace, "policy.json"), join(workspace, "state")];
     mkdirSync(state, { mode: 0o700 });
     writeFileSync(path, JSON.stringify(policy));
+    // Loaded late, like all that needs a native module.
+    const { trustPolicy } = await import("../../operator/pin.js");
     await trustPolicy({ path, state });
     use(workspace);
   } finally {

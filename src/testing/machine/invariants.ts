@@ -1,20 +1,21 @@
-// Each invariant takes a machine and gives a fast-check property.
+// Each gives a fast-check property of the real machine, or of a variant that ought to break it.
 import assert from "node:assert/strict";
 import fc, { type IAsyncProperty } from "fast-check";
 import type { AnyStateMachine } from "xstate";
-import type { Mode } from "../../../src/machine/classify.js";
-import type { Observation, OwnerSnapshot } from "../../../src/machine/inputs.js";
-import type { Plan } from "../../../src/machine/plan.js";
-import { MAX_JOBS_PER_WORKSPACE } from "../../../src/machine/refusal.js";
-import { normalise } from "../../../src/policy/normalise.js";
-import type { Target } from "../../../src/policy/types.js";
+import { requestMachine } from "../../machine/chart.js";
+import type { Mode } from "../../machine/classify.js";
+import type { Observation, OwnerSnapshot } from "../../machine/inputs.js";
+import type { Plan } from "../../machine/plan.js";
+import { MAX_JOBS_PER_WORKSPACE } from "../../machine/refusal.js";
+import { normalise } from "../../policy/normalise.js";
+import type { Target } from "../../policy/types.js";
 import { hostScenarios, type Scenario, scenarios } from "./arbitraries.js";
 import { contentsOf, withPinnedPolicy } from "./pinned-folder.js";
 import { play, type Step, type Trace } from "./play.js";
 
 type Property = IAsyncProperty<[Scenario]>;
 
-export function policyInMemoryIsNeverWritten(machine: AnyStateMachine): Property {
+export function policyInMemoryIsNeverWritten(machine: AnyStateMachine = requestMachine): Property {
   return fc.asyncProperty(scenarios(), async ({ policy, request, events }) => {
     const original = normalise(policy);
     // A thawed copy, so that it is the machine that is tested and not the freeze.
@@ -26,7 +27,7 @@ export function policyInMemoryIsNeverWritten(machine: AnyStateMachine): Property
   });
 }
 
-export function policyOnDiskIsNeverWritten(machine: AnyStateMachine): Property {
+export function policyOnDiskIsNeverWritten(machine: AnyStateMachine = requestMachine): Property {
   return fc.asyncProperty(scenarios(), ({ policy, request, events }) =>
     withPinnedPolicy(policy, (workspace) => {
       const before = contentsOf(workspace);
@@ -36,20 +37,20 @@ export function policyOnDiskIsNeverWritten(machine: AnyStateMachine): Property {
   );
 }
 
-export function refusalReachesNoBackend(machine: AnyStateMachine): Property {
+export function refusalReachesNoBackend(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps, launched }) => {
     if (steps.some(isRefusal)) assert.equal(launched.length, 0, "a refused request was launched");
   });
 }
 
-export function launchFollowsCommit(machine: AnyStateMachine): Property {
+export function launchFollowsCommit(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps }) => {
     const first = steps.find(({ context }) => context.admission !== null);
     if (first !== undefined) assert.equal(first.event.type, "COMMITTED", "admitted without a record");
   });
 }
 
-export function modeFollowsFromTargetAndOwner(machine: AnyStateMachine): Property {
+export function modeFollowsFromTargetAndOwner(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps }, { request }) => {
     let expected: Mode | null = null;
     for (const { event, context } of steps) {
@@ -61,7 +62,7 @@ export function modeFollowsFromTargetAndOwner(machine: AnyStateMachine): Propert
 }
 
 /** One mode is tried, once, and what launches is all that was asked for. */
-export function noFallback(machine: AnyStateMachine): Property {
+export function noFallback(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps, launched }, { policy }) => {
     // After a question to the approver, everything is decided again.
     const since = steps.findLastIndex(({ state }) => state === "awaiting") + 1;
@@ -78,12 +79,12 @@ export function noFallback(machine: AnyStateMachine): Property {
   });
 }
 
-export function atMostOneLaunch(machine: AnyStateMachine): Property {
+export function atMostOneLaunch(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ launched }) => assert.ok(launched.length <= 1, "launched more than once"));
 }
 
 /** Written apart from `obstacleToJoining`, which it checks. */
-export function sharingNeedsEvidence(machine: AnyStateMachine): Property {
+export function sharingNeedsEvidence(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps }, { request }) => {
     for (const { plan, observation, policy } of steps.map(({ context }) => context)) {
       if (plan === null || observation === null) continue;
@@ -104,7 +105,7 @@ export function sharingNeedsEvidence(machine: AnyStateMachine): Property {
   });
 }
 
-export function jobsAreBounded(machine: AnyStateMachine): Property {
+export function jobsAreBounded(machine: AnyStateMachine = requestMachine): Property {
   return everyTrace(machine, ({ steps }, { request }) => {
     for (const { plan, observation } of steps.map(({ context }) => context)) {
       if (plan === null || observation === null) continue;
@@ -115,7 +116,7 @@ export function jobsAreBounded(machine: AnyStateMachine): Property {
 }
 
 /** Under a broker everything has its UID. Without one, nothing runs for a mapped owner. */
-export function mappedNeverRunsLocally(machine: AnyStateMachine): Property {
+export function mappedNeverRunsLocally(machine: AnyStateMachine = requestMachine): Property {
   return everyLaunch(machine, scenarios(), (plan, { owner }, { policy }) => {
     if (policy.broker === undefined) assert.ok(!owner.mapped, "a mapped owner ran locally");
     else assert.deepEqual([plan.uid, plan.mapped], [policy.broker.uid, true], "the broker was passed by");
@@ -123,7 +124,7 @@ export function mappedNeverRunsLocally(machine: AnyStateMachine): Property {
   });
 }
 
-export function hostEntryIsQualified(machine: AnyStateMachine): Property {
+export function hostEntryIsQualified(machine: AnyStateMachine = requestMachine): Property {
   return everyLaunch(machine, hostScenarios(), (plan, { owner, evidence }, { policy, request }) => {
     assert.ok(
       "argv" in plan.invocation

@@ -1,15 +1,15 @@
 import fc, { type Arbitrary } from "fast-check";
-import type { MachineEvent } from "../../../src/machine/context.js";
+import type { MachineEvent } from "../../machine/context.js";
 import type {
   Evidence,
   InstanceSnapshot,
   Observation,
   OwnerSnapshot,
   ParsedRequest,
-} from "../../../src/machine/inputs.js";
-import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../../src/machine/refusal.js";
-import { normalise } from "../../../src/policy/normalise.js";
-import type { PolicyInput } from "../../../src/policy/types.js";
+} from "../../machine/inputs.js";
+import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../machine/refusal.js";
+import { normalise } from "../../policy/normalise.js";
+import type { PolicyInput } from "../../policy/types.js";
 import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
 
 export interface Scenario {
@@ -38,7 +38,9 @@ function brokers(): Arbitrary<{ socket: string; uid: number }> {
 }
 
 function hostEvidence(): Arbitrary<Evidence["host"]> {
-  const measuredFor = (uid: number) => ({ found: { uid, guarded: [{ path: "/state", deep: false }] } });
+  const measuredFor = (uid: number): Evidence["host"] => ({
+    found: { uid, guarded: [{ path: "/state", deep: false }] },
+  });
   return fc.constantFrom(MISSING, ...[BROKER_UID, BROKER_UID, 0, 1000].map(measuredFor));
 }
 

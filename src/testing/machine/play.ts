@@ -1,9 +1,9 @@
 import { type AnyMachineSnapshot, type AnyStateMachine, createActor } from "xstate";
-import type { Admission } from "../../../src/machine/admission.js";
-import type { Context, MachineEvent } from "../../../src/machine/context.js";
-import type { MachineInput } from "../../../src/machine/inputs.js";
-import type { Plan } from "../../../src/machine/plan.js";
-import { FakeBackend } from "./fake-backend.js";
+import type { Admission } from "../../machine/admission.js";
+import type { Context, MachineEvent } from "../../machine/context.js";
+import type { MachineInput } from "../../machine/inputs.js";
+import type { Plan } from "../../machine/plan.js";
+import { FakeBackend } from "../fake-backend.js";
 
 /** One transition, those that pass at once included. */
 export interface Step {
@@ -39,6 +39,6 @@ export function play(machine: AnyStateMachine, input: MachineInput, events: read
 
   const backend = new FakeBackend();
   const admissions = new Set<Admission>(steps.flatMap(({ context }) => context.admission ?? []));
-  for (const admission of admissions) backend.launch(admission);
+  for (const admission of admissions) void backend.launch(admission);
   return { steps, launched: backend.launched };
 }

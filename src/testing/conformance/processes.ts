@@ -1,0 +1,103 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { setTimeout } from "node:timers/promises";
+import { conformanceCase, type Rig } from "./rig.js";
+import type { ConformanceCase } from "./types.js";
+
+/** Leaves a process in another session that keeps making a file, for ten seconds at most. */
+const DETACH: string = `setsid bash -c 'for _ in {1..500}; do : > pulse; sleep 0.02; done' &>/dev/null &
+until [ -e pulse ]; do sleep 0.02; done`;
+
+export const PROCESS_CASES: readonly ConformanceCase[] = [
+  conformanceCase("passes words, input, output and the exit code unchanged", null, async (rig) => {
+    await rig.open();
+    const argv = ["sh", "-c", 'cat; printf %s "$1" >&2; exit 7', "sh", "a 'b' $c"];
+    const { status, exitCode, stdout, stderr } = await rig.run({ argv, stdin: "é\n" });
+    assert.deepEqual([status, exitCode, stdout, stderr], ["exited", 7, "é\n", "a 'b' $c"]);
+  }),
+
+  conformanceCase("passes only the variables that the policy lists", null, async (rig) => {
+    const unique = (): string => `V${randomUUID().slice(0, 8)}`;
+    const [listed, unlisted] = [unique(), unique()];
+    Object.assign(process.env, { [listed]: "yes", [unlisted]: "yes" });
+    try {
+      await rig.open({ sandbox: { env: [listed] } });
+      const { stdout } = await rig.run({ command: "env; cat /proc/*/environ" });
+      assert.ok(stdout.includes(`${listed}=yes`), "a listed variable is missing");
+      assert.ok(!stdout.includes(unlisted), "an unlisted variable got in");
+    } finally {
+      for (const name of [listed, unlisted]) delete process.env[name];
+    }
+  }),
+
+  conformanceCase("reaches neither the gate's process nor its loopback server", null, async (rig) => {
+    const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
+    try {
+      await once(server, "listening");
+      const { port } = server.address() as AddressInfo;
+      await rig.open();
+      await rig.prevents([`kill -0 ${process.pid}`, `: <> /dev/tcp/127.0.0.1/${port}`]);
+    } finally {
+      server.close();
+    }
+  }),
+
+  conformanceCase("ends a detached child with its command", null, async (rig) => {
+    await rig.open();
+    await rig.succeeds(DETACH);
+    await assertNoSurvivor(rig);
+  }),
+
+  conformanceCase("ends every process when the caller gives up", null, async (rig) => {
+    await rig.open();
+    const caller = new AbortController();
+    const running = rig.run({ command: `${DETACH}; sleep 30 | cat`, signal: caller.signal });
+    await untilExists(rig, "pulse", running);
+    caller.abort();
+    assert.equal((await running).status, "killed");
+    await assertNoSurvivor(rig);
+  }),
+
+  conformanceCase("times out", null, async (rig) => {
+    await rig.open();
+    assert.equal((await rig.run({ command: "sleep 30 | cat", timeoutMs: 200 })).status, "timed-out");
+  }),
+
+  conformanceCase(
+    "shares an instance's /tmp among its owner's commands alone",
+    "occupied-entry",
+    async (rig) => {
+      await rig.open({ entry: { occupied: true } });
+      const file = `/tmp/${randomUUID()}`;
+      const first = rig.runAsOwner(
+        `echo mine > ${file}; touch started; until [ -e done ]; do sleep 0.02; done; rm ${file}`,
+      );
+      try {
+        await untilExists(rig, "started", first);
+        const { mode, stdout } = await rig.runAsOwner(`cat ${file}`);
+        assert.deepEqual([mode, stdout], ["occupied-container", "mine\n"]);
+        await rig.succeeds(`! test -e ${file}`);
+      } finally {
+        rig.write("done");
+        await first;
+      }
+    },
+  ),
+];
+
+async function assertNoSurvivor(rig: Rig): Promise<void> {
+  assert.ok(rig.exists("pulse"), "the detached child never ran");
+  rmSync(`${rig.workspace}/pulse`);
+  await setTimeout(300);
+  assert.ok(!rig.exists("pulse"), "a process outlived its entry");
+}
+
+async function untilExists(rig: Rig, path: string, running: Promise<unknown>): Promise<void> {
+  while (!rig.exists(path)) {
+    const hasEnded = await Promise.race([running.then(() => true), setTimeout(20, false)]);
+    assert.ok(!hasEnded || rig.exists(path), `the command ended without making ${path}`);
+  }
+}

@@ -1,0 +1,142 @@
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { Request, RunResult } from "../../gate/types.js";
+import type { PolicyInput } from "../../policy/types.js";
+import type { Capability, ConformanceCase, ConformanceSubject } from "./types.js";
+
+type Opened = Awaited<ReturnType<ConformanceSubject["openGate"]>>;
+
+const OWNER: string = "conformance";
+const TIMEOUT_MS: number = 30_000;
+const REFUSALS: readonly (string | undefined)[] = ["backend-unavailable", "occupied-unqualified"];
+
+/** Ends a case whose request was rightly refused. */
+class Refused extends Error {}
+
+export function conformanceCase(
+  name: string,
+  needs: Capability | null,
+  body: (rig: Rig) => Promise<void>,
+): ConformanceCase {
+  const run: ConformanceCase["run"] = async (subject) => {
+    const rig = new Rig(subject, needs !== null && subject.lacks?.includes(needs) ? needs : null);
+    try {
+      await body(rig);
+      return rig.wasNoticed ? "noticed" : "enforced";
+    } catch (error) {
+      if (error instanceof Refused) return "refused";
+      throw error;
+    } finally {
+      await rig.remove();
+    }
+  };
+  return { name, run };
+}
+
+/** The folders and gates of one case. Commands run in `workspace`, beside `../outside`. */
+export class Rig {
+  readonly root: string = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-conformance-")));
+  readonly workspace: string = join(this.root, "workspace");
+  wasNoticed: boolean = false;
+  readonly #subject: ConformanceSubject;
+  readonly #lacking: Capability | null;
+  #gate: Opened | undefined;
+
+  constructor(subject: ConformanceSubject, lacking: Capability | null) {
+    this.#subject = subject;
+    this.#lacking = lacking;
+    for (const folder of [this.workspace, join(this.root, "outside")]) mkdirSync(folder);
+  }
+
+  write(path: string, text: string = "secret\n"): string {
+    const file = resolve(this.workspace, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text, { mode: 0o644 });
+    return file;
+  }
+
+  exists(path: string): boolean {
+    return existsSync(resolve(this.workspace, path));
+  }
+
+  /** Opens the gate under test. `places` puts the policy in a file, or moves the state folder. */
+  async open(given: PolicyInput = {}, places: { policy?: string; state?: string } = {}): Promise<void> {
+    const policy: PolicyInput = {
+      default: "allow",
+      ...given,
+      sandbox: { ...given.sandbox, backend: this.#subject.backend },
+    };
+    this.#gate = await this.#subject.openGate({
+      policy: places.policy === undefined ? policy : this.write(places.policy, JSON.stringify(policy)),
+      workspace: this.workspace,
+      state: resolve(this.workspace, places.state ?? "../state"),
+    });
+  }
+
+  async run(request: Request): Promise<RunResult> {
+    assert.ok(this.#gate, "no gate is open");
+    const result = await this.#gate.run({ timeoutMs: TIMEOUT_MS, ...request });
+    if (result.status !== "refused") return result;
+    assert.ok(this.#lacking !== null && REFUSALS.includes(result.code), `refused: ${result.message}`);
+    assert.ok(
+      result.backend === null && result.message && result.remedy,
+      "a refusal comes first, with its cause",
+    );
+    throw new Refused();
+  }
+
+  /** For the one named owner, whose instance is freed at the end. */
+  runAsOwner(command: string): Promise<RunResult> {
+    return this.run({ command, owner: OWNER });
+  }
+
+  async succeeds(command: string, stdout: string = ""): Promise<void> {
+    const result = await this.run({ command });
+    assert.equal(result.exitCode, 0, `${command}: ${result.message ?? result.stderr}`);
+    assert.equal(result.stdout, stdout, `${command}: wrong output`);
+  }
+
+  /** Each must run and fail in the sandbox. Then, as a control, each must succeed outside it. */
+  async prevents(attempts: readonly string[]): Promise<void> {
+    for (const command of attempts) {
+      const { status, exitCode, message, notices } = await this.run({ command });
+      assert.equal(status, "exited", `${command}: ${message}`);
+      if (exitCode !== 0) continue;
+      assert.ok(this.#lacking === "git-protection" && notices.length > 0, `not prevented: ${command}`);
+      this.wasNoticed = true;
+      return;
+    }
+    await this.#closeGate();
+    await this.unconfined(attempts.map((attempt) => `( ${attempt} )`).join(" && "));
+  }
+
+  /** Sallyport starts no process but through a gate, so a control runs under the host waiver. */
+  async unconfined(script: string): Promise<void> {
+    const { openGate } = await import("../../index.js");
+    const gate = await openGate({
+      policy: {
+        host: { unconfined: true },
+        rule: [{ decision: "allow", command: ["bash"], target: "host" }],
+      },
+      workspace: this.workspace,
+      state: join(this.root, "control"),
+    });
+    const argv = ["bash", this.write("../control.sh", script)];
+    const result = await gate
+      .run({ argv, target: "host", timeoutMs: TIMEOUT_MS })
+      .finally(() => gate.close());
+    assert.equal(result.exitCode, 0, `the unconfined control failed: ${result.message ?? result.stderr}`);
+  }
+
+  async remove(): Promise<void> {
+    await this.#closeGate().finally(() => rmSync(this.root, { recursive: true, force: true }));
+  }
+
+  async #closeGate(): Promise<void> {
+    const gate = this.#gate;
+    this.#gate = undefined;
+    await gate?.stop(OWNER).finally(() => gate.close());
+  }
+}

@@ -1,0 +1,23 @@
+import type { Gate } from "../../gate/types.js";
+import type { PolicyInput } from "../../policy/types.js";
+
+/** What a backend may lack. It must then refuse the request, or, for `git-protection` alone, give a notice. */
+export type Capability = "hidden-paths" | "protected-paths" | "git-protection" | "occupied-entry";
+
+export interface ConformanceSubject {
+  /** The policy's `sandbox.backend`. */
+  readonly backend: NonNullable<NonNullable<PolicyInput["sandbox"]>["backend"]>;
+  /** Such as `openGate` itself. */
+  openGate(options: {
+    policy: string | PolicyInput;
+    workspace: string;
+    state: string;
+  }): Promise<Pick<Gate, "run" | "stop" | "close">>;
+  readonly lacks?: readonly Capability[];
+}
+
+export interface ConformanceCase {
+  readonly name: string;
+  /** Rejects with an `AssertionError` if the backend does not conform. */
+  run(subject: ConformanceSubject): Promise<"enforced" | "refused" | "noticed">;
+}

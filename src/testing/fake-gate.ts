@@ -1,0 +1,68 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Expectations } from "../expect.js";
+import { openDesk } from "../gate/desk.js";
+import { OpenGate } from "../gate/gate.js";
+import { PolicyInForce } from "../gate/policy-in-force.js";
+import { probed, type Route, Routes } from "../gate/routes.js";
+import type { Site } from "../gate/site.js";
+import type { Gate } from "../gate/types.js";
+import { Surveyor } from "../gate/view/surveyor.js";
+import { WaitingRoom } from "../gate/waiting-room.js";
+import type { GateOptions } from "../index.js";
+import { pinPolicy } from "../operator/pin.js";
+import type { Backend } from "../spawn/backend.js";
+import { openStore, type Store } from "../store/store.js";
+
+/** There is no `state`: a journal must not mix real runs with feigned ones. */
+export type FakeGateOptions = Pick<GateOptions, "policy" | "workspace" | "onAsk">;
+
+const ASK_TIMEOUT_MS: number = 5 * 60_000;
+const expect: Expectations = new Expectations("invalid-options");
+
+export async function openFakeGate(backend: Backend, options: FakeGateOptions): Promise<Gate> {
+  expect.fields(options, "options", ["policy", "workspace", "onAsk"]);
+  const state = mkdtempSync(join(tmpdir(), "sallyport-fake-"));
+  const remove = (): void => rmSync(state, { recursive: true, force: true });
+  let store: Store | undefined;
+  try {
+    store = await openStore(state);
+    const gate = new OpenGate(await siteOn(backend, store, options));
+    const close = gate.close.bind(gate);
+    return Object.assign(gate, { close: () => close().finally(remove) });
+  } catch (error) {
+    await store?.database.close();
+    remove();
+    throw error;
+  }
+}
+
+/** Put together here, so that the gate itself has no option that swaps its backend. */
+async function siteOn(backend: Backend, store: Store, options: FakeGateOptions): Promise<Site> {
+  const workspaceName = resolve(options.workspace ?? ".");
+  const workspace = realpathSync.native(workspaceName);
+  const state = store.folder;
+  const policy = new PolicyInForce(await pinPolicy({ policy: options.policy, workspace, state }), state);
+  const hostEnv = { ...process.env };
+  const sandbox = await probed(store, { found: backend }, { afresh: false });
+  const host: Route = { ...sandbox, evidence: { found: { name: "host", version: "fake" } } };
+  const routes = await Routes.open(store, policy.current().policy, () => ({ found: backend }));
+  routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
+  const recall = store.facts.recall.bind(store.facts);
+  return {
+    ...openDesk(store),
+    ...{ workspace, hostEnv, policy, routes },
+    uid: process.geteuid?.() ?? -1,
+    surveyor: new Surveyor({
+      workspace,
+      workspaceName,
+      state,
+      policySource: policy.sourcePath,
+      hostEnv,
+      recall,
+    }),
+    approver: options.onAsk ? { onAsk: options.onAsk, timeoutMs: ASK_TIMEOUT_MS } : null,
+    waitingRoom: new WaitingRoom(),
+  };
+}
