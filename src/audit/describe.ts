@@ -58,6 +58,8 @@ function gist(record: JournalRecord): string {
       return `input${record.end ? " (last)" : ""}: ${JSON.stringify(record.text)}`;
     case "retirement":
       return `instance ${record.generation} retired: ${record.reason}`;
+    case "network":
+      return `refused ${record.destination}: ${record.reason}`;
     case "reset":
       return "owner made ordinary";
     case "prune":

@@ -35,7 +35,10 @@ export function rerun(
   observation: Observation,
   approval: ApprovalEvidence,
 ): Conclusion {
-  const flow = new RequestFlow({ policy, request: { ...record.request, id: record.id, environment: {} } });
+  const flow = new RequestFlow({
+    policy,
+    request: { ...record.request, id: record.id, environment: {}, upstream: {} },
+  });
   flow.send({ type: "LOCKED", observation });
   if (flow.state === "asking") flow.send({ type: "APPROVAL_READ", approval });
   return conclusionOf(flow.state, flow.context);

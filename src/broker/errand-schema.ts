@@ -14,6 +14,8 @@ const path = text
   .refine((value) => isAbsolute(value) && resolve(value) === value, "is not a plain absolute path");
 const guard = z.enum(["required", "preferred"]).optional();
 const holder = text.max(64 * 1024).nullable();
+const cache = z.string().regex(/^[0-9a-f]{64}$/);
+const count = z.int().positive().optional();
 const instanceId = z.uuid();
 
 /** The length comes first, so that an oversized list is never walked. */
@@ -45,6 +47,16 @@ const brief = z.object({
   cwd: path,
   environment,
   view: z.object({ mounts: list(mount), watched: list(path) }),
+  limits: z.object({
+    memoryBytes: count,
+    processes: count,
+    cpuSeconds: count,
+    fileSizeBytes: count,
+    openFiles: count,
+  }),
+  pty: z.object({ columns: z.int(), rows: z.int() }).nullable(),
+  network: z.object({ allow: list(text), publish: list(text), upstream: environment }).nullable(),
+  cache: cache.nullable(),
   generation: z.int().nonnegative(),
   instance: z.object({ id: instanceId, idleTimeoutMs: z.int().min(0).max(MAX_DURATION_MS) }).nullable(),
 });
@@ -58,6 +70,7 @@ const errand: z.ZodType<Errand> = z.discriminatedUnion("type", [
     holder,
   }),
   z.object({ type: z.literal("release"), instanceId, holder }),
+  z.object({ type: z.literal("clear-cache"), cache }),
   z.object({ type: z.literal("test-isolation") }),
   z.object({ type: z.literal("inspect"), workspace: path }),
 ]);

@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { messageOf } from "../errors.js";
 import type { Finding } from "../machine/inputs.js";
-import type { Tree } from "../spawn/backend.js";
+import type { HostRefusal, Tree } from "../spawn/backend.js";
 import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
 import type { Errand, Inspection } from "../spawn/remote/messages.js";
@@ -55,7 +55,12 @@ export class Service {
       const order = await channel.next().finally(() => clearTimeout(limit));
       if (order?.type !== "recorded") throw new Error("its instance was not recorded");
     };
-    const custody = { lease: null, holder: errand.holder, recordHolder };
+    const custody = {
+      lease: null,
+      holder: errand.holder,
+      recordHolder,
+      onRefusedHost: (refusal: HostRefusal) => channel.send({ type: "refused-host", refusal }),
+    };
     return this.#backend.start(brief, { streams, runner: isCopied ? runner : undefined }, custody);
   }
 
@@ -64,6 +69,9 @@ export class Service {
       case "release":
         await this.#backend.release(errand.instanceId, errand.holder);
         return { found: "released" };
+      case "clear-cache":
+        await this.#backend.clearCache(errand.cache);
+        return { found: "cleared" };
       case "test-isolation":
         return this.#testIsolation(true);
       case "inspect": {

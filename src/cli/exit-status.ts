@@ -15,7 +15,9 @@ export function exitStatusOf(result: RunResult, received: NodeJS.Signals | null)
     case "timed-out":
       return EXIT.timedOut;
     case "killed":
-      return signalStatus(received ?? result.signal ?? "SIGKILL");
+      return result.code === "limit-exceeded" && result.exitCode
+        ? result.exitCode
+        : signalStatus(received ?? result.signal ?? "SIGKILL");
     case "failed":
       return result.code === "program-not-found" ? EXIT.notFound : EXIT.ownError;
     case "uncertain":

@@ -23,6 +23,7 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["send", () => import("./commands/send.js")],
   ["kill", () => import("./commands/kill.js")],
   ["stop", () => import("./commands/stop.js")],
+  ["clear-caches", () => import("./commands/clear-caches.js")],
   ["owners", () => import("./commands/owners.js")],
   ["audit", () => import("./commands/audit.js")],
   ["broker", () => import("./commands/broker.js")],

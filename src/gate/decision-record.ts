@@ -12,7 +12,7 @@ type Secrecy = Pick<Site, "store" | "secrets">;
 
 /** What the machine was given and concluded, less environment values and credentials. Call it under the lock. */
 export function decisionRecord(site: Site, context: Context, conclusion: Conclusion): DecisionRecord {
-  const { id, environment, invocation, ...request } = context.request;
+  const { id, environment, upstream, invocation, ...request } = context.request;
   const { nowMs, evidence, ...observation } = known(context, "observation");
   const { view, backend, isolation, host, ...aboutRequest } = evidence;
   return {

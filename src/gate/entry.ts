@@ -10,6 +10,8 @@ import type { Desk } from "./desk.js";
 import { retireInPassing } from "./instances/retire.js";
 import type { Party } from "./ledger.js";
 import { launchFailure, ordered } from "./outcomes.js";
+import { RefusedHosts } from "./refused-hosts.js";
+import { checkSize } from "./request.js";
 import { type Charge, Supervisor } from "./supervise.js";
 import type { Handle, RunResult } from "./types.js";
 
@@ -18,7 +20,7 @@ export type Captured = Pick<RunResult, "stdout" | "stderr" | "truncated">;
 export const NO_OUTPUT: Captured = { stdout: "", stderr: "", truncated: false };
 
 /** A handle without its `kill`. The streams are `null` unless they were asked for. */
-export interface Started extends Pick<Handle, "id" | "stdin" | "result"> {
+export interface Started extends Pick<Handle, "id" | "stdin" | "result" | "resize"> {
   readonly stdout: Readable | null;
   readonly stderr: Readable | null;
 }
@@ -35,10 +37,14 @@ export interface Errand extends Pick<Charge, "request" | "cancellation" | "strea
 export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Promise<Started> {
   const { flow, party, request, archive } = errand;
   const plan = known(flow.context, "plan");
+  const refusedHosts = new RefusedHosts(desk, party, plan.invocation);
   let supervisor: Supervisor;
   try {
     const launch = async (): ReturnType<Backend["launch"]> =>
-      backend.launch(known(flow.context, "admission"), await custodyOf(desk, errand));
+      backend.launch(known(flow.context, "admission"), {
+        ...(await custodyOf(desk, errand)),
+        onRefusedHost: (refusal) => refusedHosts.add(refusal),
+      });
     supervisor = await Supervisor.start({ ...errand, plan, backend, launch });
   } catch (error) {
     return notStarted(await settle(desk, errand, launchFailure(error), NO_OUTPUT));
@@ -60,16 +66,30 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
     const truncated = stdout.capture.truncated || stderr.capture.truncated;
     const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
     const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
-    const settled = await settle(desk, errand, { ...outcome, notices }, captured);
+    const settled = await settle(desk, errand, refusedHosts.explain({ ...outcome, notices }), captured);
     await tidied;
     return settled;
   });
   const stdin = request.stdin === "handle" ? launched.stdin : null;
-  return { id: party.id, stdin, stdout: stdout.stream, stderr: stderr.stream, result };
+  return {
+    id: party.id,
+    stdin,
+    stdout: stdout.stream,
+    stderr: stderr.stream,
+    result,
+    resize: (size) => launched.resize(checkSize(size)),
+  };
 }
 
 export function notStarted(result: RunResult): Started {
-  return { id: result.id, stdin: null, stdout: null, stderr: null, result: Promise.resolve(result) };
+  return {
+    id: result.id,
+    stdin: null,
+    stdout: null,
+    stderr: null,
+    result: Promise.resolve(result),
+    resize: () => {},
+  };
 }
 
 /** The command has run, so its caller gets the result even if the record must wait. */
@@ -100,7 +120,10 @@ export async function settle(
 }
 
 /** An instance cannot be replaced while it has an entry, so the one that is stored is the one in the plan. */
-async function custodyOf({ store, ledger }: Desk, { flow, party }: Errand): Promise<Custody> {
+async function custodyOf(
+  { store, ledger }: Desk,
+  { flow, party }: Errand,
+): Promise<Omit<Custody, "onRefusedHost">> {
   const { workspace, owner } = party;
   const isJoining = flow.context.mode === "occupied-container";
   return {

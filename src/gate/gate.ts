@@ -1,12 +1,14 @@
 import { Readable } from "node:stream";
 import { SallyportError } from "../errors.js";
 import { Expectations } from "../expect.js";
+import type { TerminalSize } from "../machine/inputs.js";
 import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
 import { type Answering, answer, grantOf } from "./approval/answer.js";
 import { Calls } from "./calls.js";
 import { Cancellation } from "./cancellation.js";
 import { check } from "./check.js";
+import { clearCaches } from "./clear-caches.js";
 import { decide } from "./decide.js";
 import { doctor } from "./doctor.js";
 import type { Started } from "./entry.js";
@@ -15,11 +17,12 @@ import { holdErrors } from "./input.js";
 import { stopOwner } from "./instances/stop.js";
 import { JobControl } from "./jobs/control.js";
 import { handleOfJob } from "./jobs/handle.js";
+import { resizeJob } from "./jobs/terminal.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
 import { launch } from "./launch.js";
 import { ownerStatuses } from "./owner-status.js";
-import { type CheckedRequest, checkOwner, checkRequest } from "./request.js";
+import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
 import { closeSite, type Site } from "./site.js";
 import type {
   CheckResult,
@@ -61,7 +64,10 @@ export class OpenGate implements Gate {
   }
 
   async start(request: Request): Promise<Handle> {
-    const checked = checkRequest(request);
+    const given = checkRequest(request);
+    // A terminal is there to be typed into. A job's input is recorded, and has to be asked for.
+    const isTyped = given.pty !== null && given.stdin === null && !given.background;
+    const checked: CheckedRequest = isTyped ? { ...given, stdin: "handle" } : given;
     const cancellation = new Cancellation(checked.signal);
     const { stdout, stderr, ...started } = await this.#enter(checked, cancellation, true);
     const job = checked.background ? await started.result : null;
@@ -119,6 +125,14 @@ export class OpenGate implements Gate {
       const { policy, standing } = this.#site.policy.current();
       return this.#jobs.send(id, input, options, standing === "pinned" ? policy.digest : null);
     });
+  }
+
+  resize(id: string, size: TerminalSize): Promise<void> {
+    return this.#calls.track(() => resizeJob(this.#site, id, this.#site.workspace, checkSize(size)));
+  }
+
+  clearCaches(owner: string): Promise<void> {
+    return this.#calls.track(() => clearCaches(this.#site, owner));
   }
 
   stop(owner: string, options: StopOptions = {}): Promise<StopResult> {

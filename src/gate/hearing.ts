@@ -19,6 +19,12 @@ type Sought = Pick<Evidence, "host" | "cwd" | "programs" | "executable">;
 /** `env: process.env` would point these at folders that a sandbox lacks. */
 const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
 
+function upstreamVariables(hostEnv: Site["hostEnv"]): Record<string, string> {
+  const isProxy = (pair: [string, string | undefined]): pair is [string, string] =>
+    /^(https?|all|no)_proxy$/i.test(pair[0]) && Boolean(pair[1]);
+  return Object.fromEntries(Object.entries(hostEnv).filter(isProxy));
+}
+
 /** One request before its machine, with the facts gathered for it. `check` and `run` share it. */
 export class Hearing {
   readonly party: Party;
@@ -42,7 +48,7 @@ export class Hearing {
     this.route = site.routes.for(policy, request.target);
     this.#standing = standing;
     this.#survey = this.#surveyUnder(policy);
-    this.flow = new RequestFlow({ policy, request: this.#parsed() });
+    this.flow = new RequestFlow({ policy, request: this.#parsed(policy) });
   }
 
   get anchors(): Survey["anchors"] {
@@ -110,12 +116,12 @@ export class Hearing {
       : surveyor.survey(policy, this.route.backend?.helpers ?? []);
   }
 
-  #parsed(): ParsedRequest {
-    const { invocation, target, stdin, timeoutMs, wait, background } = this.request;
+  #parsed(policy: Policy): ParsedRequest {
+    const { invocation, target, stdin, timeoutMs, wait, background, pty } = this.request;
     const isHostFolder = ([name, value]: [string, string]): boolean =>
       target === "sandbox" && HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
-    const environment = { ...this.#survey.environment, ...env };
+    const environment = { ...(pty && { TERM: "xterm-256color" }), ...this.#survey.environment, ...env };
     return {
       ...this.party,
       invocation,
@@ -128,6 +134,8 @@ export class Hearing {
       timeoutMs,
       wait,
       background,
+      pty,
+      upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(this.#site.hostEnv),
     };
   }
 

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { Expectations } from "../expect.js";
+import type { TerminalSize } from "../machine/inputs.js";
 import { MAX_DURATION_MS } from "../policy/duration.js";
 import type { Invocation, Target } from "../policy/types.js";
 import type { Request } from "./types.js";
@@ -17,10 +18,12 @@ const DEFAULT_OUTPUT_BYTES: number = 1024 * 1024;
 const MAX_OUTPUT_BYTES: number = 256 * 1024 * 1024;
 /** A job's input is handed to its keeper whole, and its captured output is kept on disk. */
 const MAX_JOB_BYTES: number = 16 * 1024 * 1024;
+const MAX_TERMINAL_CELLS: number = 65_535;
+const DEFAULT_TERMINAL: TerminalSize = { columns: 80, rows: 24 };
 
 const FIELDS: readonly (keyof Request)[] = [
   ...(["argv", "command", "owner", "target", "cwd", "env", "stdin"] as const),
-  ...(["timeoutMs", "signal", "wait", "background", "maxOutputBytes"] as const),
+  ...(["timeoutMs", "signal", "wait", "background", "pty", "maxOutputBytes"] as const),
 ];
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
@@ -35,6 +38,7 @@ export interface CheckedRequest {
   readonly signal: AbortSignal | undefined;
   readonly wait: boolean;
   readonly background: boolean;
+  readonly pty: TerminalSize | null;
   readonly maxOutputBytes: number;
 }
 
@@ -69,6 +73,7 @@ export function checkRequest(request: Request): CheckedRequest {
     signal,
     wait: wait ?? false,
     background: background ?? false,
+    pty: checkPty(request.pty),
     maxOutputBytes,
   };
 }
@@ -81,6 +86,19 @@ export function checkOwner(owner: unknown): asserts owner is string {
     "a name without control characters",
     owner,
   );
+}
+
+function checkPty(pty: Request["pty"]): TerminalSize | null {
+  if (pty === undefined || pty === false) return null;
+  return pty === true ? DEFAULT_TERMINAL : checkSize(pty, "pty");
+}
+
+export function checkSize(size: TerminalSize, field: string = "size"): TerminalSize {
+  expect.fields(size, field, ["columns", "rows"]);
+  const { columns, rows } = size;
+  expect.integer(columns, `${field}.columns`, 1, MAX_TERMINAL_CELLS);
+  expect.integer(rows, `${field}.rows`, 1, MAX_TERMINAL_CELLS);
+  return { columns, rows };
 }
 
 function checkInvocation({ argv, command }: Request): Invocation {

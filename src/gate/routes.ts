@@ -1,7 +1,7 @@
 import type { BackendEvidence, Finding } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
 import type { BrokerAddress, Policy, Target } from "../policy/types.js";
-import type { Backend } from "../spawn/backend.js";
+import type { Backend, Probe } from "../spawn/backend.js";
 import { BrokerClient } from "../spawn/broker/client.js";
 import { HostBackend } from "../spawn/host/backend.js";
 import type { Store } from "../store/store.js";
@@ -73,9 +73,11 @@ export async function probed(
 function routeOf(
   store: Store,
   backend: Backend | null,
-  evidence: Route["evidence"],
+  finding: Finding<Probe>,
   subject: "isolation" | "broker-isolation" = "isolation",
 ): Route {
+  const evidence =
+    "found" in finding ? { found: { ...finding.found, lacks: backend?.lacks() ?? [] } } : finding;
   return {
     backend,
     evidence,

@@ -4,6 +4,7 @@ import type { Backend, Launched } from "../spawn/backend.js";
 import type { Notice, Outcome } from "../store/records.js";
 import type { Cancellation } from "./cancellation.js";
 import { feed } from "./input.js";
+import { withLimit } from "./limit-outcome.js";
 import { type Interruption, KILLED, outcomeOf, timedOut } from "./outcomes.js";
 import { Output } from "./output.js";
 import type { CheckedRequest } from "./request.js";
@@ -57,7 +58,7 @@ export class Supervisor {
     this.launched = launched;
     this.stdout = new Output(this.launched.stdout, request.maxOutputBytes, streamed);
     this.stderr = new Output(this.launched.stderr, request.maxOutputBytes, streamed);
-    this.launched.stderr.on("data", (chunk: Buffer) => {
+    (plan.pty ? launched.stdout : launched.stderr).on("data", (chunk: Buffer) => {
       this.#stderrTail = Buffer.concat([this.#stderrTail, chunk.subarray(-STDERR_TAIL_BYTES)]).subarray(
         -STDERR_TAIL_BYTES,
       );
@@ -67,7 +68,7 @@ export class Supervisor {
   }
 
   async #awaitOutcome(
-    { timeoutMs }: Plan,
+    { timeoutMs, limits }: Plan,
     { stdin }: Charge["request"],
     backend: Backend,
     finishWatch: (stderrTail: string) => Notice[],
@@ -88,7 +89,12 @@ export class Supervisor {
     await Promise.all([this.stdout.drain(), this.stderr.drain()]);
 
     const tail = this.#stderrTail.toString();
-    const outcome = outcomeOf(ending, interruption, () => backend.diagnose(tail));
+    const outcome = withLimit(
+      outcomeOf(ending, interruption, () => backend.diagnose(tail)),
+      ending,
+      limits,
+      tail,
+    );
     return { ...outcome, notices: [...outcome.notices, ...finishWatch(tail)] };
   }
 

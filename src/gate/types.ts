@@ -1,8 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import type { Mode } from "../machine/classify.js";
-import type { Launcher } from "../machine/inputs.js";
+import type { Launcher, TerminalSize } from "../machine/inputs.js";
 import type { RefusalCode } from "../machine/refusal.js";
-import type { Decision, MatchedRule, Part, Target } from "../policy/types.js";
+import type { Decision, LimitName, MatchedRule, Part, Target } from "../policy/types.js";
 import type { Approval } from "../store/approvals.js";
 import type { FailureCode, Notice, Status } from "../store/records.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
@@ -27,6 +27,8 @@ export interface Request {
   readonly wait?: boolean | undefined;
   /** Start a job, which outlives the caller. The result is then `running`. */
   readonly background?: boolean | undefined;
+  /** Give the command a terminal, of 80 by 24 unless a size is given. All its output is then `stdout`. */
+  readonly pty?: boolean | TerminalSize | undefined;
   /** How much of each stream the result keeps: half from its head, half from its tail. Default 1 MiB. */
   readonly maxOutputBytes?: number | undefined;
 }
@@ -69,6 +71,10 @@ export interface RunResult {
   readonly truncated: boolean;
   /** What happened around the command that its caller should know. */
   readonly notices: readonly Notice[];
+  /** The limit that the command ran into. */
+  readonly limit?: LimitName;
+  /** The first 64 destinations that the proxy refused, as `host:port`. */
+  readonly refusedHosts?: readonly string[];
   /** These three explain every status but `exited` and `running`. */
   readonly code?: RefusalCode | FailureCode;
   /** Safe to show the agent. */
@@ -104,6 +110,8 @@ export interface Handle {
   readonly result: Promise<RunResult>;
   /** TERM to every process, then KILL after two seconds. */
   kill(): void;
+  /** Does nothing without `pty`. */
+  resize(size: TerminalSize): void;
 }
 
 export interface OwnerStatus {
@@ -171,6 +179,10 @@ export interface Gate extends AsyncDisposable {
   kill(id: string): Promise<RunResult>;
   /** Writes to the stdin of a job that was started with `stdin: true`, and records the text. */
   send(id: string, input: string | Uint8Array, options?: SendOptions): Promise<void>;
+  /** Resizes the terminal of a job that was started with `pty`. */
+  resize(id: string, size: TerminalSize): Promise<void>;
+  /** Removes the package caches of an owner that is running nothing. */
+  clearCaches(owner: string): Promise<void>;
   /** Ends an owner's entries, whichever process started them, and frees its instance. */
   stop(owner: string, options?: StopOptions): Promise<StopResult>;
   /** Returns what removes the listener. */

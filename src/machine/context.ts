@@ -54,7 +54,7 @@ export function applyRules(context: Context): Verdict {
 }
 
 export function subjectOf(
-  request: Omit<ParsedRequest, "id" | "environment">,
+  request: Omit<ParsedRequest, "id" | "environment" | "upstream">,
   { programs }: Pick<Evidence, "programs">,
 ): Subject {
   const { invocation, target, owner, envNames, hasRelativePath } = request;

@@ -1,4 +1,5 @@
 import type { BackendName, Invocation, Policy, Program, Target } from "../policy/types.js";
+import type { Capability } from "./capabilities.js";
 
 /** Everything the machine knows arrives in these types. It measures nothing itself. */
 export interface MachineInput {
@@ -24,6 +25,14 @@ export interface ParsedRequest {
   readonly timeoutMs: number | null;
   readonly wait: boolean;
   readonly background: boolean;
+  readonly pty: TerminalSize | null;
+  /** The host's own proxy variables, for a policy with a network. Like `environment`, never recorded. */
+  readonly upstream: Readonly<Record<string, string>>;
+}
+
+export interface TerminalSize {
+  readonly columns: number;
+  readonly rows: number;
 }
 
 /** What the gate saw while it held the owner's lock. */
@@ -104,6 +113,8 @@ export type Launcher = BackendName | "host";
 export interface BackendEvidence {
   readonly name: Launcher;
   readonly version: string;
+  /** What it cannot enforce on this host. */
+  readonly lacks: readonly Capability[];
 }
 
 /** A self-test showed that entries of one instance cannot reach each other's processes. */

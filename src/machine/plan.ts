@@ -1,5 +1,6 @@
 import { deepFreeze } from "../freeze.js";
-import type { Invocation } from "../policy/types.js";
+import { sha256 } from "../policy/digest.js";
+import type { Invocation, Limits } from "../policy/types.js";
 import type { Mode } from "./classify.js";
 import { type Identity, identityOf } from "./identity.js";
 import type {
@@ -28,6 +29,12 @@ export interface Plan extends Identity {
   readonly guarded: readonly GuardedPath[];
   readonly view: View;
   readonly timeoutMs: number | null;
+  readonly limits: Limits;
+  readonly pty: ParsedRequest["pty"];
+  /** `null`: none at all, or on the host, the host's. */
+  readonly network: Network | null;
+  /** Names the owner's caches. */
+  readonly cache: string | null;
   readonly generation: number;
   readonly policyDigest: string;
   readonly background: boolean;
@@ -35,11 +42,21 @@ export interface Plan extends Identity {
   readonly instance: { readonly id: string; readonly idleTimeoutMs: number } | null;
 }
 
+export interface Network {
+  /** As the policy writes them. */
+  readonly allow: readonly string[];
+  readonly publish: readonly string[];
+  readonly upstream: ParsedRequest["upstream"];
+}
+
 export function makePlan(input: MachineInput, mode: Mode, observation: Observation): Plan {
   const { policy, request } = input;
   const { owner, evidence } = observation;
   const identity = identityOf(input, mode);
   const instanceId = keptInstanceOf(input, mode, observation);
+  const { timeoutMs, ...limits } = policy.limits;
+  const { network: allow, publish, caches } = policy.sandbox;
+  const isSandboxed = mode !== "host-native";
   return deepFreeze({
     id: request.id,
     mode,
@@ -52,12 +69,23 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
     ...identity,
     guarded: mode === "host-native" && !identity.waived ? found(evidence.host).guarded : [],
     view: found(evidence.view),
-    timeoutMs: shorter(request.timeoutMs, policy.limits.timeoutMs),
+    timeoutMs: shorter(request.timeoutMs, timeoutMs),
+    limits,
+    pty: request.pty,
+    network:
+      isSandboxed && allow.length + publish.length > 0
+        ? { allow, publish, upstream: request.upstream }
+        : null,
+    cache: isSandboxed && caches && request.owner !== null ? cacheOf(request.workspace, request.owner) : null,
     generation: mode === "fresh-instance" ? owner.generation + 1 : owner.generation,
     policyDigest: policy.digest,
     background: request.background,
     instance: instanceId === null ? null : { id: instanceId, idleTimeoutMs: policy.entry.idleTimeoutMs },
   });
+}
+
+export function cacheOf(workspace: string, owner: string): string {
+  return sha256(`${workspace}\0${owner}`);
 }
 
 /** An instance is named after the request that made it. */

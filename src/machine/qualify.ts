@@ -1,4 +1,4 @@
-import type { Policy } from "../policy/types.js";
+import { obstacleToEnforcing } from "./capabilities.js";
 import type { Mode } from "./classify.js";
 import { obstacleToIdentity } from "./identity.js";
 import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
@@ -14,18 +14,20 @@ export function disqualify(mode: Mode, input: MachineInput, observation: Observa
   switch (mode) {
     case "host-native": {
       const obstacle = unmapped ?? obstacleToHost(input, evidence);
-      return obstacle === null ? disqualifyPlace(evidence) : refusal("host-native-unqualified", obstacle);
+      return obstacle === null
+        ? disqualifyPlace(input, evidence)
+        : refusal("host-native-unqualified", obstacle);
     }
     case "occupied-container": {
       const obstacle = unmapped ?? obstacleToJoining(input, observation);
       return obstacle === null
-        ? disqualifySandbox(policy, evidence)
+        ? disqualifySandbox(input, evidence)
         : refusal("occupied-unqualified", obstacle);
     }
     case "fresh-instance":
       if (unmapped !== null) return refusal("backend-unavailable", unmapped);
       if (owner.queuedAhead > 0 && !policy.entry.occupied) return refusal("occupied-unqualified", SPOKEN_FOR);
-      return disqualifySandbox(policy, evidence);
+      return disqualifySandbox(input, evidence);
   }
 }
 
@@ -35,7 +37,8 @@ const SPOKEN_FOR: Obstacle = {
   remedy: "Queue the request with `wait`, or give it an owner of its own.",
 };
 
-function disqualifySandbox(policy: Policy, evidence: Evidence): Refusal | null {
+function disqualifySandbox(input: MachineInput, evidence: Evidence): Refusal | null {
+  const { policy } = input;
   const { backend } = evidence;
   if ("obstacle" in backend) return refusal("backend-unavailable", backend.obstacle);
   if (policy.sandbox.backend !== "auto" && policy.sandbox.backend !== backend.found.name) {
@@ -44,17 +47,13 @@ function disqualifySandbox(policy: Policy, evidence: Evidence): Refusal | null {
       remedy: `Set \`sandbox.backend\` to "auto" or "${backend.found.name}".`,
     });
   }
-  if (policy.sandbox.network.length > 0) {
-    return refusal("backend-unavailable", {
-      cause: `The ${backend.found.name} backend cannot limit the network to a list of hosts.`,
-      remedy: "Remove `sandbox.network` from the policy; commands then run with no network.",
-    });
-  }
-  return disqualifyPlace(evidence);
+  return disqualifyPlace(input, evidence);
 }
 
-function disqualifyPlace({ backend, view, cwd }: Evidence): Refusal | null {
+function disqualifyPlace(input: MachineInput, { backend, view, cwd }: Evidence): Refusal | null {
   if ("obstacle" in backend) return refusal("backend-unavailable", backend.obstacle);
+  const unenforced = obstacleToEnforcing(input, backend.found);
+  if (unenforced !== null) return refusal("backend-unavailable", unenforced);
   if ("obstacle" in view) return refusal("backend-unavailable", view.obstacle);
   if ("obstacle" in cwd) return refusal("cwd-unusable", cwd.obstacle);
   return null;

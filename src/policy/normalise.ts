@@ -1,6 +1,7 @@
 import { deepFreeze } from "../freeze.js";
 import { digestOf } from "./digest.js";
 import { parseDuration } from "./duration.js";
+import { bytesOf } from "./size.js";
 import type { Policy, PolicyInput, Rule, RuleInput } from "./types.js";
 
 /** Fills in every default of an input that is known to be valid. Shares nothing with the input. */
@@ -15,15 +16,36 @@ export function normalise(input: PolicyInput): Policy {
       hide: distinct(sandbox.hide),
       env: distinct(sandbox.env),
       network: distinct(sandbox.network),
+      publish: distinct(sandbox.publish?.map(String)),
+      caches: sandbox.caches ?? true,
       unprotect: distinct(sandbox.unprotect),
     },
-    limits: { timeoutMs: limits.timeout === undefined ? null : parseDuration(limits.timeout) },
+    limits: normaliseLimits(limits),
     entry: { occupied: entry.occupied ?? false, idleTimeoutMs: parseDuration(entry.idle_timeout ?? "15m") },
     host: { unconfined: host.unconfined ?? false },
     broker: input.broker ? { socket: input.broker.socket, uid: input.broker.uid } : null,
     rules: rule.map(normaliseRule),
   };
   return deepFreeze({ digest: digestOf(body), ...body });
+}
+
+function normaliseLimits({
+  timeout,
+  memory,
+  processes,
+  cpu_time,
+  file_size,
+  open_files,
+}: NonNullable<PolicyInput["limits"]>): Policy["limits"] {
+  const limits = {
+    memoryBytes: memory && bytesOf(memory),
+    processes,
+    cpuSeconds: cpu_time && Math.ceil(parseDuration(cpu_time) / 1000),
+    fileSizeBytes: file_size && bytesOf(file_size),
+    openFiles: open_files,
+  };
+  const set = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return { timeoutMs: timeout === undefined ? null : parseDuration(timeout), ...Object.fromEntries(set) };
 }
 
 function normaliseRule(input: RuleInput, index: number): Rule {

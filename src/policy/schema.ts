@@ -1,13 +1,17 @@
 import { z } from "zod";
 import { isProgramName, MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
 import { describe } from "./describe.js";
+import { DESTINATION_FORM, PUBLICATION_FORM, parseAllowance, parsePublication } from "./destination.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
 import { expected, list, matching, oneOf, oneOrMany, table, text, wholeNumber } from "./fields.js";
 import { GLOB_FORM, isSupportedGlob } from "./glob.js";
+import { bytesOf, SIZE_FORM, SIZE_PATTERN } from "./size.js";
 import type { PolicyInput, RuleInput } from "./types.js";
 
 const MAX_RULES = 20_000;
 const MAX_LIST_LENGTH = 1024;
+const MAX_PUBLISHED = 32;
+const MAX_COUNT = 1_000_000;
 
 const GLOB = /[*?]|\[.*\]|\{.*\}|^!/;
 const NO_GLOB = expected(
@@ -30,9 +34,18 @@ const variableName = matching(
   'a variable name such as "CI", with no value or wildcard',
 );
 const destination = text("a destination").refine(
-  (value) => /^[^\s\p{C}]+$/u.test(value),
-  expected('a destination such as "example.org:443"'),
+  (value) => parseAllowance(value) !== null,
+  expected(DESTINATION_FORM),
 );
+const publication = z
+  .custom<number | string>(
+    (value) => ["number", "string"].includes(typeof value) && parsePublication(String(value)) !== null,
+    expected(PUBLICATION_FORM),
+  )
+  .meta({ type: ["integer", "string"] });
+const size = text(SIZE_FORM)
+  .refine((value) => bytesOf(value) !== null, expected(SIZE_FORM))
+  .meta({ pattern: SIZE_PATTERN.source });
 const duration = text(DURATION_FORM)
   .refine((value) => durationMsOf(value) !== null, expected(DURATION_FORM))
   .meta({ pattern: "^\\d+(\\.\\d+)?(ms|s|m|h)$" });
@@ -91,9 +104,18 @@ export const policySchema: z.ZodType<PolicyInput> = table({
     hide: optionalList(hiddenPath, "paths"),
     env: optionalList(variableName, "variable names"),
     network: optionalList(destination, "destinations"),
+    publish: list(publication, "a list of ports", MAX_PUBLISHED).optional(),
+    caches: flag.optional(),
     unprotect: optionalList(oneOf("git-config", "git-hooks", "node-modules"), "protections"),
   }).optional(),
-  limits: table({ timeout: duration.optional() }).optional(),
+  limits: table({
+    timeout: duration.optional(),
+    memory: size.optional(),
+    processes: wholeNumber(`a whole number from 1 to ${MAX_COUNT}`, 1, MAX_COUNT).optional(),
+    cpu_time: duration.optional(),
+    file_size: size.optional(),
+    open_files: wholeNumber(`a whole number from 8 to ${MAX_COUNT}`, 8, MAX_COUNT).optional(),
+  }).optional(),
   entry: table({ occupied: flag.optional(), idle_timeout: duration.optional() }).optional(),
   host: table({ unconfined: flag.optional() }).optional(),
   broker: table({ socket: socketPath, uid }).optional(),

@@ -3,11 +3,12 @@ export const POLICY_TEMPLATE: string = `# Sallyport policy. After each edit, run
 
 default = "allow"     # allow | ask | deny: for commands that no rule covers
 
-[sandbox]             # commands have no network, and none of your home folder
+[sandbox]             # commands see none of your home folder
 write = ["."]         # relative to the workspace
 read = []             # beyond system folders and the toolchains on PATH
 hide = [".env"]       # unreadable, even inside the workspace
 env = ["CI", "NODE_ENV", "NO_COLOR"]   # passed through from the caller
+network = []          # hosts that they may reach, such as "*.npmjs.org:443"
 
 [limits]
 timeout = "10m"       # for background jobs too

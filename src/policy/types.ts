@@ -29,14 +29,30 @@ export interface Policy {
     readonly hide: readonly string[];
     readonly env: readonly string[];
     readonly network: readonly string[];
+    /** Each is "PORT", or "HOST_PORT:PORT". */
+    readonly publish: readonly string[];
+    readonly caches: boolean;
     readonly unprotect: readonly Protection[];
   };
-  readonly limits: { readonly timeoutMs: number | null };
+  readonly limits: Limits & { readonly timeoutMs: number | null };
   readonly entry: { readonly occupied: boolean; readonly idleTimeoutMs: number };
   readonly host: { readonly unconfined: boolean };
   readonly broker: BrokerAddress | null;
   readonly rules: readonly Rule[];
 }
+
+/** One that is absent is not limited. */
+export interface Limits {
+  /** These two are for the whole tree. */
+  readonly memoryBytes?: number;
+  readonly processes?: number;
+  /** These are for each process. */
+  readonly cpuSeconds?: number;
+  readonly fileSizeBytes?: number;
+  readonly openFiles?: number;
+}
+
+export type LimitName = "memory" | "processes" | "cpu_time" | "file_size" | "open_files";
 
 export interface BrokerAddress {
   /** An absolute path. */
@@ -70,9 +86,18 @@ export interface PolicyInput {
   /** For editors. It has no effect. */
   readonly $schema?: string;
   readonly default?: Decision;
-  readonly sandbox?: Partial<Policy["sandbox"]>;
-  /** `timeout` is a duration such as "30s" or "10m". */
-  readonly limits?: { readonly timeout?: string };
+  readonly sandbox?: Partial<Omit<Policy["sandbox"], "publish">> & {
+    readonly publish?: readonly (number | string)[];
+  };
+  /** Times are such as "30s" or "10m", and sizes such as "512MiB". */
+  readonly limits?: {
+    readonly timeout?: string;
+    readonly memory?: string;
+    readonly processes?: number;
+    readonly cpu_time?: string;
+    readonly file_size?: string;
+    readonly open_files?: number;
+  };
   readonly entry?: { readonly occupied?: boolean; readonly idle_timeout?: string };
   readonly host?: Partial<Policy["host"]>;
   readonly broker?: BrokerAddress;

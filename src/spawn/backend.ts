@@ -1,6 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import type { Admission } from "../machine/admission.js";
-import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
+import type { Capability } from "../machine/capabilities.js";
+import type { BackendEvidence, Finding, Obstacle, TerminalSize } from "../machine/inputs.js";
+import type { LimitName } from "../policy/types.js";
 import type { ProcessIdentity } from "./linux/processes.js";
 
 export interface Backend {
@@ -11,7 +13,9 @@ export interface Backend {
   /** Changes whenever an earlier probe's answer may no longer hold. */
   fingerprint(): string;
   /** Tries a sandbox on this host. It depends on no request. */
-  probe(): Promise<Finding<BackendEvidence>>;
+  probe(): Promise<Finding<Probe>>;
+  /** What it cannot enforce for this process. It only looks. */
+  lacks(): readonly Capability[];
   /** Tries whether two entries of one instance, under one UID, can reach each other's processes. */
   testIsolation(): Promise<Finding<"passed">>;
   /** Starts the admitted plan. If it rejects, the command was not started. */
@@ -24,8 +28,12 @@ export interface Backend {
   foldersOf(instanceId: string): InstanceFolders | null;
   /** Frees a kept instance whose entries have ended. It may be called again after a crash. */
   release(instanceId: string, holder: string | null): Promise<void>;
+  /** Removes an owner's caches. */
+  clearCache(cache: string): Promise<void>;
   close(): Promise<void>;
 }
+
+export type Probe = Omit<BackendEvidence, "lacks">;
 
 /** From the path inside a sandbox to the folder on the host. */
 export type InstanceFolders = ReadonlyMap<string, string>;
@@ -38,12 +46,21 @@ export interface Custody {
   readonly holder: string | null;
   /** Stores that note for a new instance. If this rejects, the instance is given up. */
   recordHolder(holder: string): Promise<void>;
+  /** Hears of each destination that the proxy refuses, once. */
+  onRefusedHost(refusal: HostRefusal): void;
+}
+
+export interface HostRefusal {
+  readonly destination: string;
+  readonly reason: "unlisted" | "private-address";
 }
 
 export interface Launched extends Tree {
   readonly stdin: Writable | null;
   readonly stdout: Readable;
   readonly stderr: Readable;
+  /** Does nothing without a terminal. */
+  resize(size: TerminalSize): void;
 }
 
 /** The processes of one entry. */
@@ -56,8 +73,11 @@ export interface Tree {
   terminate(graceMs: number): boolean;
 }
 
-export type Ending =
-  /** `leftovers` counts the processes that outlived the command and were ended. */
+/** `limit` names one that the entry ran into. */
+export type Ending = {
+  readonly limit?: LimitName;
+} & /** `leftovers` counts the processes that outlived the command and were ended. */
+(
   | { readonly kind: "exited"; readonly code: number; readonly leftovers: number }
   | { readonly kind: "killed" }
   /** The command never ran. Without an obstacle, its stderr says why. */
@@ -65,4 +85,5 @@ export type Ending =
   /** Something else ended the sandbox, and how far the command got is unknown. */
   | { readonly kind: "lost" }
   /** The same, because the connection to the broker dropped. */
-  | { readonly kind: "disconnected" };
+  | { readonly kind: "disconnected" }
+);

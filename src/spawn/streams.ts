@@ -1,14 +1,17 @@
 import { fchmodSync } from "node:fs";
+import { Readable } from "node:stream";
 import type { Plan } from "../machine/plan.js";
 import type { Launched, Tree } from "./backend.js";
 import { Descriptors, type Pipe } from "./linux/descriptors.js";
+import { Pty } from "./linux/pty.js";
+import { delegateTo } from "./tree.js";
 
 /** The descriptors that become a command's 0, 1 and 2. */
 export type Streams = readonly [number, number, number];
 
-/** Always pipes: a file or terminal of the host's could be reopened through /proc/self/fd. */
+/** Always pipes, or a new terminal: a file or terminal of the host's could be reopened through /proc/self/fd. */
 export async function withStreams(
-  plan: Pick<Plan, "stdin"> & { readonly mapped?: boolean },
+  plan: Pick<Plan, "stdin"> & Partial<Pick<Plan, "mapped" | "pty">>,
   start: (streams: Streams) => Tree | Promise<Tree>,
 ): Promise<Launched> {
   const opened = new Descriptors();
@@ -18,18 +21,31 @@ export async function withStreams(
     if (plan.mapped) fchmodSync(ends.read, 0o666);
     return ends;
   };
+  let pty: Pty | null = null;
   try {
+    if (plan.pty) {
+      const terminal = new Pty(plan.pty, opened);
+      pty = terminal;
+      return {
+        ...delegateTo(await start([terminal.peer, terminal.peer, terminal.peer])),
+        stdin: plan.stdin === "none" ? null : terminal.input(),
+        stdout: terminal.output,
+        stderr: Readable.from([], { objectMode: false }),
+        resize: (size) => terminal.resize(size),
+      };
+    }
     const stdin = plan.stdin === "none" ? null : pipe();
     const [stdout, stderr] = [pipe(), pipe()];
-    const tree = await start([stdin?.read ?? opened.nothing(), stdout.write, stderr.write]);
     return {
+      ...delegateTo(await start([stdin?.read ?? opened.nothing(), stdout.write, stderr.write])),
       stdin: stdin && opened.writer(stdin.write),
       stdout: opened.reader(stdout.read),
       stderr: opened.reader(stderr.read),
-      root: tree.root,
-      ended: tree.ended,
-      terminate: (graceMs) => tree.terminate(graceMs),
+      resize: () => {},
     };
+  } catch (error) {
+    pty?.output.destroy();
+    throw error;
   } finally {
     opened.close();
   }

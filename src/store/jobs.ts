@@ -1,5 +1,5 @@
 import type { Mode } from "../machine/classify.js";
-import type { Launcher } from "../machine/inputs.js";
+import type { Launcher, TerminalSize } from "../machine/inputs.js";
 import type { Invocation } from "../policy/types.js";
 import type { Database } from "./database.js";
 import type { Outcome } from "./records.js";
@@ -14,6 +14,7 @@ export interface JobDescription {
   readonly backend: Launcher;
   readonly waived?: true;
   readonly policyDigest: string;
+  readonly pty?: TerminalSize | null;
   readonly startedAtMs: number;
 }
 
@@ -74,6 +75,10 @@ export class Jobs {
   countRunning(workspace: string): number {
     const sql = "SELECT count(*) AS count FROM jobs WHERE workspace = ? AND endedSeq IS NULL";
     return this.#database.get<{ count: number }>(sql, workspace)?.count ?? 0;
+  }
+
+  describe(id: string, description: JobDescription): void {
+    this.#database.run("UPDATE jobs SET description = ? WHERE id = ?", JSON.stringify(description), id);
   }
 
   addInput(id: string, isLast: boolean): void {

@@ -1,5 +1,6 @@
 import type { Conclusion } from "../machine/conclusion.js";
 import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
+import type { LimitName } from "../policy/types.js";
 
 export type JournalRecord =
   | DecisionRecord
@@ -8,6 +9,7 @@ export type JournalRecord =
   | InputRecord
   | RetirementRecord
   | ResetRecord
+  | NetworkRecord
   | PruneRecord
   | ProbeRecord;
 
@@ -46,7 +48,7 @@ export interface Approver {
   readonly via: "onAsk" | "library" | "cli";
 }
 
-export interface RecordedRequest extends Omit<ParsedRequest, "id" | "environment"> {
+export interface RecordedRequest extends Omit<ParsedRequest, "id" | "environment" | "upstream"> {
   /** The names in the entry's environment. Values are never recorded. */
   readonly variables: readonly string[];
 }
@@ -65,6 +67,7 @@ export type FailureCode =
   | "timed-out"
   | "killed"
   | "stopped"
+  | "limit-exceeded"
   | "protection-lost"
   | "sandbox-lost"
   | "broker-connection"
@@ -84,6 +87,8 @@ export interface Outcome {
   readonly signal: "SIGTERM" | "SIGKILL" | null;
   readonly notices: readonly Notice[];
   readonly waived?: true;
+  readonly limit?: LimitName;
+  readonly refusedHosts?: readonly string[];
   readonly code?: FailureCode;
   readonly message?: string;
   readonly remedy?: string;
@@ -107,6 +112,17 @@ export interface InputRecord {
   readonly owner: string | null;
   readonly text: string;
   readonly end: boolean;
+}
+
+/** The proxy refused an entry this destination. Each is recorded once. */
+export interface NetworkRecord {
+  readonly kind: "network";
+  readonly id: string;
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string | null;
+  readonly destination: string;
+  readonly reason: "unlisted" | "private-address";
 }
 
 export type Retirement = "stopped" | "idle" | "policy-changed" | "holder-lost" | "crowded-out";

@@ -8,12 +8,14 @@ import { print, printResult } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { forwardableStdin, relay } from "../streams.js";
+import { isAtTerminal, lendTerminal, terminalSize } from "../terminal.js";
 import { withGate } from "../with-gate.js";
 
 interface RunOptions extends RequestOptions {
   readonly wait?: true;
   readonly background?: true;
   readonly stdin?: true;
+  readonly pty?: boolean;
   readonly timeout?: number;
 }
 
@@ -33,6 +35,8 @@ export function define(command: Command): void {
     .option("--wait", "queue behind the owner's running command")
     .option("--background", "start a job that outlives this call, and print its id")
     .option("--stdin", "keep the job's stdin open for `sallyport send`")
+    .option("--pty", "give the command a terminal (default: when run at one)")
+    .option("--no-pty", "give it pipes, even at a terminal")
     .option("--timeout <duration>", "end the command after this long, such as 30s or 10m", parseDurationMs)
     .addHelpText("after", HELP)
     .action(run);
@@ -44,7 +48,13 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
   const asked = { ...requestFrom(argv, options), wait, background, timeoutMs };
   const interruption = new Interruption();
   const stdin = forwardableStdin();
-  const request = { ...asked, stdin: background ? options.stdin : stdin, signal: interruption.signal };
+  const hasPty = options.pty ?? (stdin !== undefined && !options.json && !background && isAtTerminal());
+  const request = {
+    ...asked,
+    pty: hasPty && terminalSize(),
+    stdin: background ? options.stdin : stdin,
+    signal: interruption.signal,
+  };
   try {
     const result = await withGate({ ...options, onAsk: stdin && terminalApprover() }, (gate) =>
       options.json || background ? gate.run(request) : stream(gate, request),
@@ -59,7 +69,8 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
 }
 
 async function stream(gate: Gate, request: Request): Promise<RunResult> {
-  const { result, stdout, stderr } = await gate.start(request);
-  await Promise.all([relay(stdout, process.stdout), relay(stderr, process.stderr)]);
-  return result;
+  const handle = await gate.start(request);
+  const relayed = Promise.all([relay(handle.stdout, process.stdout), relay(handle.stderr, process.stderr)]);
+  await (request.pty && request.stdin ? lendTerminal(handle, relayed) : relayed);
+  return handle.result;
 }

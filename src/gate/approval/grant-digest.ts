@@ -15,7 +15,7 @@ const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
 export function grantDigest(redactor: Redactor, hearing: Hearing): string {
   const { context } = hearing.flow;
   const { stdin } = hearing.request;
-  const { id, mode, generation, instance, guarded, ...plan } = known(context, "plan");
+  const { id, mode, generation, instance, guarded, pty, ...plan } = known(context, "plan");
   const { owner, workspace, target } = context.request;
   const { programs } = known(context, "observation").evidence;
   const budget = { bytes: MAX_HASHED_BYTES };
@@ -31,7 +31,9 @@ export function grantDigest(redactor: Redactor, hearing: Hearing): string {
   ];
   const input = Buffer.isBuffer(stdin) ? sha256(stdin) : null;
   // Keyed, or the journal would let someone test guesses at a password in the command.
-  return redactor.digest(digestOf({ plan, owner, workspace, target, code, input }));
+  return redactor.digest(
+    digestOf({ plan, hasTerminal: pty !== null, owner, workspace, target, code, input }),
+  );
 }
 
 /** Data files stay out, or a command that writes one would void its own grant. */

@@ -43,6 +43,7 @@ export function registerJob(desk: Desk, party: Party, plan: Plan): void {
     backend,
     ...waiverOf({ plan }),
     policyDigest,
+    pty: plan.pty,
     startedAtMs: Date.now(),
   };
   desk.store.jobs.add({ ...party, description, stdin: plan.stdin === "stream" ? 1 : 0 });

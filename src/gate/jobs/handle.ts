@@ -1,5 +1,6 @@
 import { Readable, Writable } from "node:stream";
 import { codeOf } from "../../errors.js";
+import { checkSize } from "../request.js";
 import type { Gate, Handle, RunResult } from "../types.js";
 import { MAX_INPUT_BYTES } from "./mailbox.js";
 
@@ -21,6 +22,7 @@ export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean): 
     stdout: streamOfLog(gate, id),
     stderr: Readable.from([], { objectMode: false }),
     result: gate.wait(id).catch(() => running),
+    resize: (size) => void gate.resize(id, checkSize(size)).catch(() => {}),
     kill: () => void gate.kill(id).catch(() => {}),
   };
 }

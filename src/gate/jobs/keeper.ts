@@ -13,6 +13,7 @@ import { expireJobs, jobFolder, keepCaptured } from "./files.js";
 import type { Commission } from "./hand-over.js";
 import { LogWriter } from "./log.js";
 import { collect, discardInput } from "./mailbox.js";
+import { followSize } from "./terminal.js";
 
 /** Takes an admitted entry over from its caller, launches it, and stays until its outcome is recorded. */
 export async function keep(commission: Commission, onLaunched: () => void): Promise<void> {
@@ -52,13 +53,13 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
       request: { stdin, maxOutputBytes },
       cancellation,
     };
-    const { result } = await runEntry(desk, backend, {
+    const { result, resize } = await runEntry(desk, backend, {
       ...errand,
       streamed: false,
       archive: archiveIn(folder),
     });
     onLaunched();
-    await result;
+    await result.finally(request.pty && followSize(store, id, resize));
   } finally {
     ended.abort();
     discardInput(store, id);

@@ -4,7 +4,7 @@ import { GIT_CONFIG } from "./home.js";
 import type { Survey } from "./survey.js";
 
 const ALWAYS_PASSED: readonly string[] = [
-  ...["LANG", "LC_ALL", "TZ", "TERM"],
+  ...["LANG", "LC_ALL", "TZ", "TERM", "COLORTERM"],
   ...["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"],
 ];
 

@@ -1,11 +1,11 @@
 import { constants, fstatSync } from "node:fs";
 import { release } from "node:os";
-import { messageOf } from "../../errors.js";
+import { messageOf, SallyportError } from "../../errors.js";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
-import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
+import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { BrokerAddress } from "../../policy/types.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Custody, Launched } from "../backend.js";
+import type { Backend, Custody, Launched, Probe } from "../backend.js";
 import { diagnose } from "../bubblewrap/diagnose.js";
 import { provenGeneration } from "../bubblewrap/holder.js";
 import { Descriptors } from "../linux/descriptors.js";
@@ -35,7 +35,7 @@ export class BrokerClient implements Backend {
     return JSON.stringify([VERSION, release(), bootId(), this.#address]);
   }
 
-  async probe(): Promise<Finding<BackendEvidence>> {
+  async probe(): Promise<Finding<Probe>> {
     const inspection = await this.inspect("/");
     return "found" in inspection
       ? { found: { name: "bubblewrap", version: inspection.found.version } }
@@ -89,6 +89,16 @@ export class BrokerClient implements Backend {
   /** If the broker is away, the holder still ends when it has been idle. */
   async release(instanceId: string, holder: string | null): Promise<void> {
     await this.#ask({ type: "release", instanceId, holder });
+  }
+
+  async clearCache(cache: string): Promise<void> {
+    const finding = await this.#ask({ type: "clear-cache", cache });
+    if ("obstacle" in finding) throw new SallyportError("state-unusable", finding.obstacle.cause);
+  }
+
+  /** Only the broker knows, and it refuses a launch that needs what it lacks. */
+  lacks(): [] {
+    return [];
   }
 
   async close(): Promise<void> {}

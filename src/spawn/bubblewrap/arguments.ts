@@ -2,14 +2,16 @@ import type { HiddenShape, Mount } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { isWithinAny } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
-import { SANDBOX_ROOT } from "../layout.js";
+import { cacheVariables } from "../caches.js";
+import { SANDBOX_CACHE, SANDBOX_ROOT } from "../layout.js";
+import { leadIn } from "../lead-in.js";
 import { seccompFilter } from "../linux/seccomp.js";
 import { programArguments } from "../program-arguments.js";
 import type { Helpers } from "./helpers.js";
 
 /** The part of a plan that shapes the sandbox. */
 export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
-  Partial<Pick<Plan, "mode">>;
+  Partial<Pick<Plan, "mode" | "pty" | "limits">>;
 
 /** Hands bubblewrap a descriptor, and gives the number that it will have there. */
 export interface Passer {
@@ -17,6 +19,7 @@ export interface Passer {
   path(path: string): string;
   /** See `Berth`. */
   readonly runner?: string | undefined;
+  readonly cache?: string | undefined;
 }
 
 export interface Arguments {
@@ -40,9 +43,6 @@ const OWN_PROC: readonly string[] = [
   // The init shares the command's UID. Through this folder the command could take it over, or reach bwrap's file.
   ...["--perms", "0555", "--tmpfs", "/proc/1"],
 ];
-
-/** These make the C library load code. `setsid` must not get them: it runs before the new session begins. */
-const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
 
 let filter: Buffer | undefined;
 
@@ -73,16 +73,13 @@ export function bubblewrapArguments(
     else options.push("--bind-fd", pass.path(shared), mount.path);
   }
 
-  const deferred: string[] = [];
-  for (const [name, value] of Object.entries(blueprint.environment)) {
-    if (LOADER_VARIABLE.test(name)) deferred.push(`${name}=${value}`);
-    else options.push("--setenv", name, value);
-  }
-  const setLoaderVariables = deferred.length === 0 ? [] : [helpers.env, ...deferred];
-  // env would read a program's name that holds "=" as one more assignment.
-  if (deferred.length > 0 && blueprint.executable.launchAs.includes("=")) {
-    setLoaderVariables.push(helpers.sh, "-c", 'exec "$0" "$@"');
-  }
+  if (pass.cache !== undefined) options.push("--bind-fd", pass.cache, SANDBOX_CACHE);
+  const caches = pass.cache === undefined ? {} : cacheVariables(SANDBOX_CACHE);
+  const { environment, words: lead } = leadIn(
+    { ...blueprint, environment: { ...caches, ...blueprint.environment } },
+    helpers,
+  );
+  for (const [name, value] of Object.entries(environment)) options.push("--setenv", name, value);
 
   if (pass.runner !== undefined)
     options.push("--perms", "0555", "--file", pass.runner, blueprint.executable.launchAs);
@@ -95,7 +92,7 @@ export function bubblewrapArguments(
   // Not --new-session: that would take the init out of the warden's process group too.
   return {
     options,
-    command: [helpers.setsid, "--", ...setLoaderVariables, blueprint.executable.launchAs, ...words],
+    command: [...lead, blueprint.executable.launchAs, ...words],
   };
 }
 

@@ -1,11 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
-import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
-import type { Backend, Custody, InstanceFolders, Launched, Tree } from "../backend.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Finding, Obstacle } from "../../machine/inputs.js";
+import type { Backend, Custody, InstanceFolders, Launched, Probe, Tree } from "../backend.js";
+import { cacheFolder, openCache } from "../caches.js";
+import { cgroupsLacked, withinLimits } from "../limits/limited.js";
 import { Warden } from "../linux/warden.js";
 import type { Brief } from "../remote/messages.js";
+import { removeFolder } from "../remove-folder.js";
 import { withStreams } from "../streams.js";
+import { holding } from "../tree.js";
 import { diagnose } from "./diagnose.js";
 import { findHelpers, type Helpers } from "./helpers.js";
 import { provenGeneration } from "./holder.js";
@@ -13,6 +18,8 @@ import { Pod } from "./pod.js";
 import { fingerprintOf, probeBubblewrap } from "./probe.js";
 import { testIsolation } from "./self-test.js";
 import { type Berth, startSandbox } from "./start.js";
+
+const MONITOR_AND_INIT: number = 2;
 
 /** `path` is the host's PATH; nothing is taken from the `writable` folders on it. */
 export function findBubblewrap(
@@ -54,7 +61,7 @@ export class Bubblewrap implements Backend {
     return fingerprintOf(this.#settings.helpers);
   }
 
-  probe(): Promise<Finding<BackendEvidence>> {
+  probe(): Promise<Finding<Probe>> {
     return probeBubblewrap(this.#settings.helpers);
   }
 
@@ -68,27 +75,28 @@ export class Bubblewrap implements Backend {
   }
 
   /** For the broker, whose client has redeemed the admission. */
-  async start(
-    plan: Brief,
-    lent: Omit<Berth, "group">,
-    { lease, holder, recordHolder }: Custody,
-  ): Promise<Tree> {
-    const { helpers } = this.#settings;
-    const berth = (): Berth => {
-      if (!this.#warden?.alive) this.#warden = new Warden(helpers.sh, lease);
-      return { ...lent, group: this.#warden.group };
-    };
-    if (plan.instance === null) return startSandbox(plan, helpers, berth());
+  start(plan: Brief, lent: Pick<Berth, "streams" | "runner">, custody: Custody): Promise<Tree> {
+    const { helpers, state } = this.#settings;
+    const cache = plan.cache === null ? undefined : openCache(state, plan.cache);
+    return withinLimits(plan.limits, { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT }, (enrol) => {
+      const berth = (): Berth => ({ ...lent, cache, enrol, group: this.#group(custody) });
+      if (plan.instance === null && plan.network === null) return startSandbox(plan, helpers, berth());
+      return this.#inPod(plan, custody, async (pod, holder) => {
+        if (plan.network === null) return pod.enter(plan, holder, berth());
+        const { withNetwork } = await import("../network/connected.js");
+        return withNetwork(plan.network, pod.inside(holder, this.#group(custody)), custody, (variables) =>
+          pod.enter({ ...plan, environment: { ...plan.environment, ...variables } }, holder, berth()),
+        );
+      });
+    });
+  }
 
-    const pod = this.#pod(plan.instance.id);
-    if (plan.mode === "fresh-instance") {
-      const { generation, instance, view } = plan;
-      return pod.open({ generation, idleTimeoutMs: instance.idleTimeoutMs, view }, recordHolder, (made) =>
-        pod.enter(plan, made, berth()),
-      );
-    }
-    if (holder === null || this.prove(holder) !== plan.generation) throw new Error("its instance has gone");
-    return pod.enter(plan, holder, berth());
+  lacks(): Capability[] {
+    return cgroupsLacked();
+  }
+
+  clearCache(cache: string): Promise<void> {
+    return removeFolder(cacheFolder(this.#settings.state, cache), this.#settings.helpers);
   }
 
   prove(holder: string): number | null {
@@ -109,6 +117,36 @@ export class Bubblewrap implements Backend {
 
   async close(): Promise<void> {
     await this.#warden?.close();
+  }
+
+  #group({ lease }: Custody): number {
+    if (!this.#warden?.alive) this.#warden = new Warden(this.#settings.helpers.sh, lease);
+    return this.#warden.group;
+  }
+
+  /** A proxy must listen before its command starts, so with a network even a lone entry has a pod. */
+  async #inPod(
+    { mode, instance, generation, view }: Brief,
+    custody: Custody,
+    enter: (pod: Pod, holder: string) => Promise<Tree>,
+  ): Promise<Tree> {
+    const pod = this.#pod(instance?.id ?? randomUUID());
+    const options = { generation, idleTimeoutMs: instance?.idleTimeoutMs ?? 0, view };
+    if (instance === null) {
+      let note: string | null = null;
+      const remember = async (holder: string): Promise<void> => {
+        note = holder;
+      };
+      return holding(
+        () => pod.release(note),
+        () => pod.open(options, remember, (holder) => enter(pod, holder)),
+      );
+    }
+    if (mode === "fresh-instance")
+      return pod.open(options, custody.recordHolder, (holder) => enter(pod, holder));
+    if (custody.holder === null || this.prove(custody.holder) !== generation)
+      throw new Error("its instance has gone");
+    return enter(pod, custody.holder);
   }
 
   #pod(instanceId: string): Pod {

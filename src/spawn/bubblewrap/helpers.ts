@@ -5,6 +5,7 @@ const PACKAGES = {
   bwrap: "bubblewrap",
   setsid: "util-linux",
   nsenter: "util-linux",
+  prlimit: "util-linux",
   env: "coreutils",
   rm: "coreutils",
   chmod: "coreutils",

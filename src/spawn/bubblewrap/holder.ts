@@ -2,6 +2,7 @@ import { constants, fstatSync, statSync } from "node:fs";
 import type { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
 import { bootId, type ProcessIdentity, statusOf } from "../linux/processes.js";
+import { REMOVE_FOLDER } from "../remove-folder.js";
 import type { Helpers } from "./helpers.js";
 
 /** The process that keeps an instance's user and network namespaces alive. It runs no command. */
@@ -24,9 +25,6 @@ export interface HolderOptions {
 
 /** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
 const IDLE_MARGIN_SECONDS: number = 6;
-
-/** A command may have closed its folders even to their owner. */
-const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
 
 /**
  * `read` gives 1 only when no entry holds the FIFO. The second `read` holds it itself, to pause without a
@@ -87,10 +85,6 @@ export function pinNamespaces(holder: Holder, opened: Descriptors): { user: numb
   const pinned = { user: pin("user"), net: pin("net") };
   if (!isAlive(holder)) throw new Error("its instance has gone");
   return pinned;
-}
-
-export function removalOf(folder: string, { sh, chmod, rm }: Helpers): Argv {
-  return [sh, "-c", REMOVE_FOLDER, "sallyport-release", chmod, rm, folder];
 }
 
 function isAlive({ boot, pid, startTicks }: Holder): boolean {

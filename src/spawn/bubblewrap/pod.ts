@@ -1,15 +1,16 @@
-import { chmodSync, constants, existsSync, mkdirSync, writeSync } from "node:fs";
+import { chmodSync, constants, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { View } from "../../machine/inputs.js";
 import type { InstanceFolders, Tree } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
-import { posixSpawn } from "../linux/posix-spawn.js";
 import { bootId, pinIdentity } from "../linux/processes.js";
+import type { Inside } from "../network/porter.js";
+import { removeFolder } from "../remove-folder.js";
 import type { Blueprint } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
-import { type Holder, pinNamespaces, removalOf, startHolder } from "./holder.js";
+import { type Holder, pinNamespaces, startHolder } from "./holder.js";
 import { coveredNames, sharedView } from "./shared-view.js";
 import { type Berth, startSandbox } from "./start.js";
 
@@ -87,19 +88,19 @@ export class Pod {
     }
   }
 
+  inside(note: string, group: number): Inside {
+    const holder: Holder = JSON.parse(note);
+    return {
+      nsenter: this.#helpers.nsenter,
+      pid: holder.pid,
+      group,
+      pin: (opened) => pinNamespaces(holder, opened),
+    };
+  }
+
   async release(note: string | null): Promise<void> {
     const holder: Holder | null = JSON.parse(note ?? "null");
     if (holder?.boot === bootId()) await pinIdentity(holder)?.kill(KILL_WAIT_MS);
-    if (!existsSync(this.#folder)) return;
-    const opened = new Descriptors();
-    try {
-      const nothing = opened.nothing();
-      const argv = removalOf(this.#folder, this.#helpers);
-      const remover = posixSpawn({ argv, descriptors: [nothing, nothing, nothing], group: "own-session" });
-      await remover.exited();
-      remover.close();
-    } finally {
-      opened.close();
-    }
+    await removeFolder(this.#folder, this.#helpers);
   }
 }

@@ -2,8 +2,9 @@ import { existsSync, readlinkSync, statSync } from "node:fs";
 import { release } from "node:os";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
-import type { BackendEvidence, Finding } from "../../machine/inputs.js";
+import type { Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
+import type { Probe } from "../backend.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
 import { Warden } from "../linux/warden.js";
 import { withStreams } from "../streams.js";
@@ -23,7 +24,7 @@ const CONFINED: readonly RegExp[] = [
 ];
 
 /** Builds a real sandbox, the way a launch does, and has the kernel describe it from inside. */
-export async function probeBubblewrap(helpers: Helpers): Promise<Finding<BackendEvidence>> {
+export async function probeBubblewrap(helpers: Helpers): Promise<Finding<Probe>> {
   try {
     if (!existsSync("/proc/thread-self/children")) throw new Error("the kernel lacks CONFIG_PROC_CHILDREN");
     const { stdout, stderr } = await runConfined(helpers);

@@ -1,6 +1,6 @@
 import type { InstanceFolders, Tree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
-import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
+import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
 import type { Streams } from "../streams.js";
 import { type Blueprint, bubblewrapArguments, type Passer } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
@@ -21,12 +21,16 @@ export interface Berth {
   readonly streams: Streams;
   /** A file to copy to the executable's path, for a program that cannot be started where it lies. */
   readonly runner?: number | undefined;
+  /** The folder of the owner's caches. */
+  readonly cache?: string | undefined;
+  /** What goes before bubblewrap, to put it in the entry's cgroups. */
+  readonly enrol?: readonly string[];
 }
 
 export function startSandbox(
   blueprint: Blueprint,
   helpers: Helpers,
-  { group, streams, runner }: Berth,
+  { group, streams, runner, cache, enrol = [] }: Berth,
   shared?: Shared,
 ): Tree {
   const opened = new Descriptors();
@@ -39,6 +43,7 @@ export function startSandbox(
       contents: (contents) => pass(opened.memoryFile(contents)),
       path: (path) => pass(opened.exactPath(path)),
       runner: runner === undefined ? undefined : pass(runner),
+      cache: cache === undefined ? undefined : pass(opened.exactPath(cache)),
     };
     const { options, command } = bubblewrapArguments(blueprint, helpers, passer, shared?.folders);
     // The options hold the environment, which must not show in the host's process list.
@@ -53,7 +58,7 @@ export function startSandbox(
       "--",
       ...command,
     ];
-    const monitor = posixSpawn({ argv, descriptors, group });
+    const monitor = posixSpawn({ argv: prefixed(enrol, argv), descriptors, group });
 
     return new SandboxTree(monitor, opened.reader(status.read), group);
   } finally {

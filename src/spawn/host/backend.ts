@@ -1,7 +1,9 @@
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
-import type { BackendEvidence, Finding, Obstacle } from "../../machine/inputs.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Finding, Obstacle } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Custody, Launched } from "../backend.js";
+import type { Backend, Custody, Launched, Probe } from "../backend.js";
+import { cgroupsLacked } from "../limits/limited.js";
 import { startShepherd } from "../shepherd/start.js";
 import { withStreams } from "../streams.js";
 
@@ -14,7 +16,7 @@ export class HostBackend implements Backend {
     return VERSION;
   }
 
-  async probe(): Promise<Finding<BackendEvidence>> {
+  async probe(): Promise<Finding<Probe>> {
     if (process.platform === "linux") return { found: { name: "host", version: VERSION } };
     return {
       obstacle: {
@@ -47,6 +49,12 @@ export class HostBackend implements Backend {
   }
 
   async release(): Promise<void> {}
+
+  async clearCache(): Promise<void> {}
+
+  lacks(): Capability[] {
+    return cgroupsLacked();
+  }
 
   async close(): Promise<void> {}
 }

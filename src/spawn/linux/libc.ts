@@ -27,6 +27,10 @@ export interface Libc {
   lseek(descriptor: number, offset: number, whence: number): number;
   prctl(option: number, first: number, second: number, third: number, fourth: number): number;
   getxattr(path: string, name: string, value: Buffer, size: number): number;
+  ioctl(descriptor: number, request: number, argument: Pointer | Uint16Array): number;
+  tcgetattr(descriptor: number, settings: Buffer): number;
+  tcsetattr(descriptor: number, when: number, settings: Buffer): number;
+  cfmakeraw(settings: Buffer): number;
   memfd_create(name: string, flags: number): number;
   waitpid(pid: number, status: Int32Array, options: number): number;
   waitid(kind: number, id: number, info: Pointer, options: number): number;
@@ -73,6 +77,10 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   lseek: "int, long, int",
   prctl: "int, long, long, long, long",
   getxattr: "const char *, const char *, void *, size_t",
+  ioctl: "int, unsigned long, void *",
+  tcgetattr: "int, void *",
+  tcsetattr: "int, int, void *",
+  cfmakeraw: "void *",
   memfd_create: "const char *, unsigned int",
   waitpid: "int, void *, int",
   waitid: "int, int, void *, int",

@@ -1,12 +1,23 @@
 import type { Finding, GuardedPath, Obstacle } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
-import type { Ending } from "../backend.js";
+import type { Ending, HostRefusal } from "../backend.js";
 import type { ProcessIdentity } from "../linux/processes.js";
 
 /** The part of a plan that another process needs to carry it out. */
 export type Brief = Pick<
   Plan,
-  "mode" | "invocation" | "executable" | "cwd" | "environment" | "view" | "generation" | "instance"
+  | "mode"
+  | "invocation"
+  | "executable"
+  | "cwd"
+  | "environment"
+  | "view"
+  | "generation"
+  | "instance"
+  | "limits"
+  | "pty"
+  | "network"
+  | "cache"
 >;
 
 /** The first message to a broker. A launch comes with four descriptors: the runner, stdin, stdout and stderr. */
@@ -20,6 +31,7 @@ export type Errand =
       readonly holder: string | null;
     }
   | { readonly type: "release"; readonly instanceId: string; readonly holder: string | null }
+  | { readonly type: "clear-cache"; readonly cache: string }
   | { readonly type: "test-isolation" }
   | { readonly type: "inspect"; readonly workspace: string };
 
@@ -32,6 +44,7 @@ export type Report =
   | { readonly type: "refused"; readonly obstacle: Obstacle; readonly busy?: true }
   | { readonly type: "holder"; readonly holder: string }
   | { readonly type: "root"; readonly root: ProcessIdentity | null }
+  | { readonly type: "refused-host"; readonly refusal: HostRefusal }
   | { readonly type: "ended"; readonly ending: Ending }
   | { readonly type: "found"; readonly finding: Finding<unknown> };
 
@@ -42,24 +55,33 @@ export interface Inspection {
   readonly mayWrite: boolean;
 }
 
-export function briefOf({
-  mode,
-  invocation,
-  executable,
-  cwd,
-  environment,
-  view,
-  generation,
-  instance,
-}: Plan): Brief {
+export function briefOf(plan: Plan): Brief {
+  const {
+    mode,
+    invocation,
+    executable,
+    cwd,
+    environment,
+    generation,
+    instance,
+    limits,
+    pty,
+    network,
+    cache,
+  } = plan;
+  const view = { ...plan.view, watched: [] };
   return {
     mode,
     invocation,
     executable,
     cwd,
     environment,
-    view: { ...view, watched: [] },
+    view,
     generation,
     instance,
+    limits,
+    pty,
+    network,
+    cache,
   };
 }

@@ -7,7 +7,11 @@ import type { Order, Report } from "./messages.js";
 const OBEYED_WITHIN_MS: number = 5000;
 
 /** An entry that another process runs for us. `ifCut` is its ending if that process falls silent. */
-export function followTree(channel: Channel<Report, Order>, { recordHolder }: Custody, ifCut: Ending): Tree {
+export function followTree(
+  channel: Channel<Report, Order>,
+  { recordHolder, onRefusedHost }: Custody,
+  ifCut: Ending,
+): Tree {
   const limits: NodeJS.Timeout[] = [];
   let hasEnded = false;
   let setRoot: (root: ProcessIdentity | null) => void = () => {};
@@ -20,6 +24,7 @@ export function followTree(channel: Channel<Report, Order>, { recordHolder }: Cu
       if (report.type === "ended") return report.ending;
       if (report.type === "refused") return { kind: "unstarted", obstacle: report.obstacle };
       if (report.type === "root") setRoot(report.root);
+      if (report.type === "refused-host") onRefusedHost(report.refusal);
       if (report.type !== "holder") continue;
       // Without our word the command is not started.
       if (

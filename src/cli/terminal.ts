@@ -1,0 +1,43 @@
+import { isatty } from "node:tty";
+import type { Handle } from "../gate/types.js";
+import type { TerminalSize } from "../machine/inputs.js";
+import { libc } from "../spawn/linux/libc.js";
+
+const TCSADRAIN: number = 1;
+/** Larger than `struct termios`. */
+const SETTINGS_BYTES: number = 128;
+/** Leaves the alternate screen and mouse reports, and brings back plain text and the cursor. */
+const TIDY: string =
+  "\u001b[?1047l\u001b[?1000l\u001b[?1002l\u001b[?1003l\u001b[?1006l\u001b[?2004l\u001b[0m\u001b[?25h";
+
+/** With a stream redirected, a terminal would merge the command's two outputs into the wrong one. */
+export function isAtTerminal(): boolean {
+  return process.platform === "linux" && [0, 1, 2].every(isatty);
+}
+
+export function terminalSize(): TerminalSize {
+  return { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
+}
+
+/** Lends our terminal's keys and size to the command's own, for as long as `relayed` takes. */
+export async function lendTerminal(handle: Handle, relayed: Promise<unknown>): Promise<void> {
+  const before = Buffer.alloc(SETTINGS_BYTES);
+  if (libc().tcgetattr(0, before) < 0) return void (await relayed);
+  // Node's own raw mode would go on turning line feeds into two characters.
+  const raw = Buffer.from(before);
+  libc().cfmakeraw(raw);
+  const restore = (): void => void libc().tcsetattr(0, TCSADRAIN, before);
+  const resize = (): void => handle.resize(terminalSize());
+  libc().tcsetattr(0, TCSADRAIN, raw);
+  process.once("exit", restore).stdout.on("resize", resize);
+  resize();
+  try {
+    await relayed;
+    // A command that was ended had no chance to.
+    if (["killed", "timed-out", "uncertain"].includes((await handle.result).status) && isatty(1))
+      process.stdout.write(TIDY);
+  } finally {
+    process.off("exit", restore).stdout.off("resize", resize);
+    restore();
+  }
+}

@@ -1,0 +1,19 @@
+import { chmodSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+
+export function cacheFolder(state: string, cache: string): string {
+  return join(state, "caches", cache);
+}
+
+export function openCache(state: string, cache: string): string {
+  const folder = cacheFolder(state, cache);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  // An earlier command may have closed it.
+  chmodSync(folder, 0o700);
+  return folder;
+}
+
+/** Points package managers at the caches, which a command finds at `folder`. */
+export function cacheVariables(folder: string): Record<string, string> {
+  return { npm_config_cache: `${folder}/npm`, PIP_CACHE_DIR: `${folder}/pip`, CARGO_HOME: `${folder}/cargo` };
+}

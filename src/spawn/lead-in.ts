@@ -1,0 +1,38 @@
+import type { Plan } from "../machine/plan.js";
+import { rlimitWords } from "./limits/limited.js";
+
+/** These make the C library load code. No helper may get them: it runs before the command is fully bound. */
+const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
+
+export interface LeadIn {
+  /** The executable comes right after them. */
+  readonly words: readonly [string, ...string[]];
+  /** What the first of them is started with. */
+  readonly environment: Readonly<Record<string, string>>;
+}
+
+/** The programs that give a command its session, its terminal and its limits, each becoming the next. */
+export function leadIn(
+  {
+    environment,
+    executable,
+    pty,
+    limits = {},
+  }: Pick<Plan, "environment" | "executable"> & Partial<Pick<Plan, "pty" | "limits">>,
+  { setsid, prlimit, env, sh }: Readonly<Record<"setsid" | "prlimit" | "env" | "sh", string>>,
+): LeadIn {
+  const variables = Object.entries(environment);
+  const deferred = variables.filter(([name]) => LOADER_VARIABLE.test(name)).map((pair) => pair.join("="));
+  // env would read a program's name that holds "=" as one more assignment.
+  const unambiguously = executable.launchAs.includes("=") ? [sh, "-c", 'exec "$0" "$@"'] : [];
+  return {
+    words: [
+      setsid,
+      ...(pty ? ["--ctty"] : []),
+      "--",
+      ...rlimitWords(limits, prlimit),
+      ...(deferred.length === 0 ? [] : [env, ...deferred, ...unambiguously]),
+    ],
+    environment: Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLE.test(name))),
+  };
+}

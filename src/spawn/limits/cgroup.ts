@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, rmdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { LimitName, Limits } from "../../policy/types.js";
+import { readOrEmpty } from "../linux/processes.js";
+import { type Controller, type Parent, parentFor } from "./hierarchy.js";
+
+const PREFIX: string = "sallyport-";
+/** An empty cgroup younger than this may be about to get its first process. */
+const ABANDONED_AFTER_MS: number = 60_000;
+const REMOVAL_TRIES: number = 50;
+const REMOVAL_PAUSE_MS: number = 10;
+
+const swept: Set<string> = new Set();
+
+/** The cgroups of one entry: one in version 2, and one for each controller in version 1. */
+export class Cgroups {
+  readonly folders: Set<string> = new Set();
+  readonly #name: string = PREFIX + randomUUID();
+  readonly #counters: { readonly limit: LimitName; readonly file: string; readonly pattern: RegExp }[] = [];
+
+  /** `ownProcesses` are the backend's, which live in the cgroup beside the command's. */
+  impose({ memoryBytes, processes }: Limits, ownProcesses: number): void {
+    if (memoryBytes !== undefined) {
+      const { folder, version } = this.#make("memory");
+      writeFileSync(
+        join(folder, version === 1 ? "memory.limit_in_bytes" : "memory.max"),
+        String(memoryBytes),
+      );
+      // Otherwise a hog is only swapped out. The file exists where swap is accounted.
+      const swap = join(folder, version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max");
+      if (existsSync(swap)) writeFileSync(swap, String(version === 1 ? memoryBytes : 0));
+      const file = join(folder, version === 1 ? "memory.oom_control" : "memory.events");
+      this.#counters.push({ limit: "memory", file, pattern: /^oom_kill [1-9]/m });
+    }
+    if (processes !== undefined) {
+      const { folder } = this.#make("pids");
+      writeFileSync(join(folder, "pids.max"), String(processes + ownProcesses));
+      this.#counters.push({ limit: "processes", file: join(folder, "pids.events"), pattern: /^max [1-9]/m });
+    }
+  }
+
+  exceeded(): LimitName | undefined {
+    return this.#counters.find(({ file, pattern }) => pattern.test(readOrEmpty(file)))?.limit;
+  }
+
+  /** The last process takes a moment to leave. What stays is swept later. */
+  async remove(): Promise<void> {
+    for (const folder of this.folders) {
+      for (let tries = 1; !tryToRemove(folder) && tries < REMOVAL_TRIES; tries++)
+        await sleep(REMOVAL_PAUSE_MS);
+    }
+  }
+
+  #make(controller: Controller): Parent {
+    const parent = parentFor(controller);
+    if (parent === null) throw new Error(`no cgroup with the ${controller} controller can be made`);
+    sweep(parent.folder);
+    const folder = join(parent.folder, this.#name);
+    if (!this.folders.has(folder)) mkdirSync(folder);
+    this.folders.add(folder);
+    return { ...parent, folder };
+  }
+}
+
+/** Removes what killed gates left. The kernel refuses to remove a cgroup that has a process. */
+function sweep(parent: string): void {
+  if (swept.has(parent)) return;
+  swept.add(parent);
+  for (const name of readdirSync(parent).filter((entry) => entry.startsWith(PREFIX))) {
+    const madeAtMs = statSync(join(parent, name), { throwIfNoEntry: false })?.ctimeMs ?? Date.now();
+    if (Date.now() - madeAtMs > ABANDONED_AFTER_MS) tryToRemove(join(parent, name));
+  }
+}
+
+function tryToRemove(folder: string): boolean {
+  try {
+    rmdirSync(folder);
+    return true;
+  } catch {
+    return !existsSync(folder);
+  }
+}

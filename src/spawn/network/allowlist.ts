@@ -1,0 +1,61 @@
+import ipaddr from "ipaddr.js";
+import { type Allowance, type Destination, isAddress, parseAllowance } from "../../policy/destination.js";
+
+/** Whether an address lies on the public internet. One that wraps an IPv4 address is judged as that. */
+export function isPublicAddress(address: string): boolean {
+  const parsed = unwrapped(address);
+  if (parsed.range() !== "unicast") return false;
+  // Of IPv6, only 2000::/3 has been given out.
+  return parsed.kind() === "ipv4" || ((parsed.toByteArray()[0] ?? 0) & 0xe0) === 0x20;
+}
+
+/** `sandbox.network`, as two questions. It makes no connection, and looks up no name. */
+export class Allowlist {
+  readonly #allowances: readonly Allowance[];
+
+  constructor(written: readonly string[]) {
+    this.#allowances = written.flatMap((entry) => parseAllowance(entry) ?? []);
+  }
+
+  /** Asked before any lookup, which could itself carry data out. */
+  names({ host, port }: Destination): boolean {
+    return this.#at(port).some((allowance) => {
+      if (allowance.kind === "any") return true;
+      if (allowance.kind === "addresses") return isAddress(host) && holds(allowance, host);
+      return allowance.kind === "name" ? host === allowance.name : host.endsWith(`.${allowance.name}`);
+    });
+  }
+
+  /** Whether an address that a listed host resolved to may be connected to. `own` are this machine's. */
+  reaches({ host, port }: Destination, address: string, own: readonly string[]): boolean {
+    const isOwn = own.some((mine) => unwrapped(mine).toString() === unwrapped(address).toString());
+    if (isPublicAddress(address) && !isOwn) return true;
+    return this.#at(port).some((allowance) =>
+      allowance.kind === "addresses"
+        ? holds(allowance, address)
+        : allowance.kind === "name" &&
+          allowance.name === "localhost" &&
+          host === "localhost" &&
+          unwrapped(address).range() === "loopback",
+    );
+  }
+
+  #at(port: number): Allowance[] {
+    return this.#allowances.filter((allowance) => (allowance.port ?? port) === port);
+  }
+}
+
+function holds({ address, bits }: Allowance & { kind: "addresses" }, candidate: string): boolean {
+  const [range, parsed] = [ipaddr.parse(address), unwrapped(candidate)];
+  return range.kind() === parsed.kind() && parsed.match(range, bits);
+}
+
+function unwrapped(address: string): ipaddr.IPv4 | ipaddr.IPv6 {
+  const parsed = ipaddr.parse(address);
+  const bytes = parsed.toByteArray();
+  // The second is NAT64's well-known prefix, which leads to the IPv4 address in its last bytes.
+  const wraps =
+    parsed.range() === "ipv4Mapped" ||
+    (parsed.kind() === "ipv6" && parsed.match(ipaddr.parse("64:ff9b::"), 96));
+  return wraps ? ipaddr.fromByteArray(bytes.slice(-4)) : parsed;
+}

@@ -1,0 +1,49 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import type { Network } from "../../machine/plan.js";
+import type { Custody, Tree } from "../backend.js";
+import { holding } from "../tree.js";
+import { Dialer } from "./dialer.js";
+import { type Inside, Porter } from "./porter.js";
+import { EntryProxy } from "./proxy.js";
+import { Publisher } from "./publish.js";
+
+type Variables = Readonly<Record<string, string>>;
+
+/** Runs an entry with a proxy and published ports of its own, which end with it. */
+export function withNetwork(
+  network: Network,
+  inside: Inside,
+  { onRefusedHost }: Custody,
+  start: (variables: Variables) => Tree | Promise<Tree>,
+): Promise<Tree> {
+  const proxy = network.allow.length === 0 ? null : new EntryProxy(new Dialer(network, onRefusedHost));
+  const publisher = network.publish.length === 0 ? null : new Publisher(network.publish, inside);
+  const close = (): void => {
+    proxy?.close();
+    publisher?.close();
+  };
+  return holding(close, async () =>
+    start(proxy === null ? {} : variablesFor(await listenInside(proxy, inside))),
+  );
+}
+
+async function listenInside({ server }: EntryProxy, inside: Inside): Promise<number> {
+  const porter = new Porter(inside);
+  const fd = await porter.listener().finally(() => porter.close());
+  if (fd === null) throw new Error("its proxy could not be opened");
+  await once(server.listen({ fd, exclusive: true }), "listening");
+  return (server.address() as AddressInfo).port;
+}
+
+function variablesFor(port: number): Variables {
+  const address = `127.0.0.1:${port}`;
+  const variables = {
+    http_proxy: `http://${address}`,
+    https_proxy: `http://${address}`,
+    all_proxy: `socks5h://${address}`,
+    no_proxy: "localhost,127.0.0.1,::1",
+  };
+  const inCapitals = Object.entries(variables).map(([name, value]) => [name.toUpperCase(), value]);
+  return { ...variables, ...Object.fromEntries(inCapitals), NODE_USE_ENV_PROXY: "1" };
+}

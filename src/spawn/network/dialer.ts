@@ -1,0 +1,106 @@
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
+import { networkInterfaces } from "node:os";
+import { codeOf, messageOf } from "../../errors.js";
+import type { Network } from "../../machine/plan.js";
+import { type Destination, isAddress, spell } from "../../policy/destination.js";
+import type { HostRefusal } from "../backend.js";
+import { Allowlist } from "./allowlist.js";
+import { connectToUpstream, tunnelThrough, upstreamFor } from "./upstream.js";
+
+const CONNECT_WITHIN_MS: number = 30_000;
+export const MAX_REFUSALS_TOLD: number = 64;
+
+/** The policy's answer, as against a failure to connect. The message is safe to show the agent. */
+export class Forbidden extends Error {}
+
+export interface Way {
+  readonly socket: Socket;
+  /** Set if the socket leads to the host's own proxy, which must be given the whole URL. */
+  readonly upstream: URL | null;
+}
+
+/** The only place where an entry's traffic leaves. */
+export class Dialer {
+  readonly #network: Network;
+  readonly #allowlist: Allowlist;
+  readonly #onRefused: (refusal: HostRefusal) => void;
+  readonly #told: Set<string> = new Set();
+
+  constructor(network: Network, onRefused: (refusal: HostRefusal) => void) {
+    this.#network = network;
+    this.#allowlist = new Allowlist(network.allow);
+    this.#onRefused = onRefused;
+  }
+
+  /** `http` is for one plain request, `https` for a tunnel. The socket is destroyed when `signal` aborts. */
+  async dial(destination: Destination, scheme: "http" | "https", signal: AbortSignal): Promise<Way> {
+    if (!this.#allowlist.names(destination)) this.#refuse(destination, "unlisted");
+    try {
+      const upstream = upstreamFor(this.#network.upstream, destination, scheme);
+      const addresses = await this.#addressesOf(destination, upstream !== null);
+      signal.throwIfAborted();
+      const socket =
+        upstream === null ? connectToAny(addresses, destination.port) : connectToUpstream(upstream);
+      const destroy = (): void => void socket.destroy(new Error("it timed out"));
+      const limit = setTimeout(destroy, CONNECT_WITHIN_MS);
+      signal.addEventListener("abort", destroy);
+      socket.on("error", () => {}).once("close", () => signal.removeEventListener("abort", destroy));
+      try {
+        await once(socket, "connect");
+        if (upstream !== null && scheme === "https") await tunnelThrough(socket, upstream, destination);
+      } catch (error) {
+        socket.destroy();
+        throw error;
+      } finally {
+        clearTimeout(limit);
+      }
+      return { socket: socket.setNoDelay(), upstream: scheme === "http" ? upstream : null };
+    } catch (error) {
+      if (error instanceof Forbidden) throw error;
+      throw new Error(`${spell(destination)} cannot be reached: ${codeOf(error) ?? messageOf(error)}`);
+    }
+  }
+
+  /** One lookup. Behind another proxy, a name may be one that only that proxy can resolve. */
+  async #addressesOf(destination: Destination, hasUpstream: boolean): Promise<string[]> {
+    const { host } = destination;
+    const found = isAddress(host)
+      ? [{ address: host }]
+      : await lookup(host, { all: true }).catch((error) => (hasUpstream ? [] : Promise.reject(error)));
+    const own = Object.values(networkInterfaces()).flatMap(
+      (list) => list?.map(({ address }) => address) ?? [],
+    );
+    const usable = found
+      .map(({ address }) => address)
+      .filter((address) => this.#allowlist.reaches(destination, address, own));
+    // The other proxy looks the name up again, and could pick any of them.
+    if (hasUpstream ? usable.length < found.length : usable.length === 0)
+      this.#refuse(destination, "private-address");
+    return usable;
+  }
+
+  #refuse(refused: Destination, reason: HostRefusal["reason"]): never {
+    const destination = spell(refused);
+    if (!this.#told.has(destination) && this.#told.size < MAX_REFUSALS_TOLD) {
+      this.#told.add(destination);
+      this.#onRefused({ destination, reason });
+    }
+    throw new Forbidden(
+      `The sandbox's policy does not allow ${destination}${reason === "unlisted" ? "" : ", which is a private address"}`,
+    );
+  }
+}
+
+/** Node tries them in turn, and is given no chance to look the name up again. */
+function connectToAny(addresses: readonly string[], port: number): Socket {
+  const all = addresses.map((address) => ({ address, family: address.includes(":") ? 6 : 4 }));
+  return connect({
+    host: "checked.invalid",
+    port,
+    allowHalfOpen: true,
+    autoSelectFamily: true,
+    lookup: (_host, _options, done) => process.nextTick(done, null, all),
+  });
+}

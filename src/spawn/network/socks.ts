@@ -1,0 +1,61 @@
+import ipaddr from "ipaddr.js";
+import { canonicalHost, type Destination } from "../../policy/destination.js";
+
+export const SOCKS_VERSION: number = 5;
+export const REPLY = {
+  granted: 0,
+  failed: 1,
+  forbidden: 2,
+  unreachable: 4,
+  badCommand: 7,
+  badAddress: 8,
+} as const;
+const CONNECT: number = 1;
+const NO_AUTHENTICATION: number = 0;
+const NO_METHOD: number = 0xff;
+const ADDRESS_TYPE = { v4: 1, name: 3, v6: 4 } as const;
+
+/** `null`: more bytes are needed, and never more than 262. */
+type Parsed<Value> = (Value & { readonly length: number }) | null;
+
+export function parseGreeting(
+  bytes: Buffer,
+): Parsed<{ readonly answer: Buffer; readonly isAccepted: boolean }> {
+  const length = 2 + (bytes[1] ?? 0);
+  if (bytes.length < length) return null;
+  const isAccepted = bytes.subarray(2, length).includes(NO_AUTHENTICATION);
+  return { length, isAccepted, answer: Buffer.of(SOCKS_VERSION, isAccepted ? NO_AUTHENTICATION : NO_METHOD) };
+}
+
+export function parseRequest(
+  bytes: Buffer,
+): Parsed<{ readonly destination: Destination } | { readonly refusal: number }> {
+  if (bytes.length < 5) return null;
+  const [version, command, , type, nameLength = 0] = bytes;
+  if (version !== SOCKS_VERSION) return { length: 0, refusal: REPLY.failed };
+  const end =
+    type === ADDRESS_TYPE.v4
+      ? 8
+      : type === ADDRESS_TYPE.v6
+        ? 20
+        : type === ADDRESS_TYPE.name
+          ? 5 + nameLength
+          : null;
+  if (end === null) return { length: 0, refusal: REPLY.badAddress };
+  const length = end + 2;
+  if (bytes.length < length) return null;
+  if (command !== CONNECT) return { length, refusal: REPLY.badCommand };
+  const host = canonicalHost(
+    type === ADDRESS_TYPE.name
+      ? bytes.toString("utf8", 5, end)
+      : ipaddr.fromByteArray([...bytes.subarray(4, end)]).toString(),
+  );
+  const port = bytes.readUInt16BE(end);
+  return host === null || port === 0
+    ? { length, refusal: REPLY.badAddress }
+    : { length, destination: { host, port } };
+}
+
+export function replyOf(code: number): Buffer {
+  return Buffer.of(SOCKS_VERSION, code, 0, ADDRESS_TYPE.v4, 0, 0, 0, 0, 0, 0);
+}

@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs";
+import { Descriptors } from "./linux/descriptors.js";
+import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
+
+/** Its arguments are chmod, rm and the folder. A command may have closed its folders even to their owner. */
+export const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
+
+/** For what commands have written. Node's own `rm` gives up on closed folders, and on very deep ones. */
+export async function removeFolder(
+  folder: string,
+  { sh, chmod, rm }: Readonly<Record<"sh" | "chmod" | "rm", string>>,
+): Promise<void> {
+  if (!existsSync(folder)) return;
+  const opened = new Descriptors();
+  try {
+    const nothing = opened.nothing();
+    const argv: Argv = [sh, "-c", REMOVE_FOLDER, "sallyport-release", chmod, rm, folder];
+    const remover = posixSpawn({ argv, descriptors: [nothing, nothing, nothing], group: "own-session" });
+    await remover.exited();
+    remover.close();
+  } finally {
+    opened.close();
+  }
+}
