@@ -7,6 +7,7 @@ import { GLANCE, trace } from "../gate/view/trace.js";
 import type { GuardedPath, Mount } from "../machine/inputs.js";
 import { isWithin } from "../paths.js";
 
+const CGROUPS: string = "/sys/fs/cgroup";
 const STICKY: number = 0o1000;
 
 /** What the broker must keep from its commands, which share its UID. All are real paths. */
@@ -78,6 +79,8 @@ export function hostMounts(
   }
   const pinned = new Set([socket, state].flatMap(foldersAbove).filter(isMovable));
   return [
+    // Where cgroups are ours to divide, a command could lift its own limits, or end another's.
+    ...(sight(CGROUPS) === "absent" ? [] : [{ kind: "read", path: CGROUPS } as const]),
     ...[...pinned].sort().map((path): Mount => ({ kind: "write", path })),
     ...(isReachable(socket) ? [{ kind: "hide", path: socket, shape: "file" } as const] : []),
     { kind: "scratch", path: state },

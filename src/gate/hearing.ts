@@ -121,7 +121,11 @@ export class Hearing {
     const isHostFolder = ([name, value]: [string, string]): boolean =>
       target === "sandbox" && HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
-    const environment = { ...(pty && { TERM: "xterm-256color" }), ...this.#survey.environment, ...env };
+    const environment: Record<string, string> = {
+      ...(pty && { TERM: "xterm-256color" }),
+      ...this.#survey.environment,
+      ...env,
+    };
     return {
       ...this.party,
       invocation,

@@ -4,7 +4,7 @@ const MAX_NAME_LENGTH: number = 253;
 const MAX_PORT: number = 65_535;
 
 export const DESTINATION_FORM: string =
-  'a host such as "example.org", "*.example.org:443", "10.0.0.0/8" or "[::1]:8080", with no scheme or path';
+  'a destination such as "example.org", "*.example.org:443", "10.0.0.0/8" or "[::1]:8080", with no scheme or path';
 export const PUBLICATION_FORM: string = 'a port such as 3000, or "8080:3000" for another port on the host';
 
 export interface Destination {

@@ -76,8 +76,7 @@ export interface Tree {
 /** `limit` names one that the entry ran into. */
 export type Ending = {
   readonly limit?: LimitName;
-} & /** `leftovers` counts the processes that outlived the command and were ended. */
-(
+} /** `leftovers` counts the processes that outlived the command and were ended. */ & (
   | { readonly kind: "exited"; readonly code: number; readonly leftovers: number }
   | { readonly kind: "killed" }
   /** The command never ran. Without an obstacle, its stderr says why. */

@@ -63,7 +63,15 @@ export class FakeBackend implements Backend {
       .catch((error) => end({ kind: "unstarted", obstacle: this.diagnose(String(error)) }));
     const stdin = plan.stdin === "none" ? null : new Writable({ write: (_chunk, _encoding, done) => done() });
     const terminate = (): boolean => end({ kind: "killed" });
-    return Promise.resolve({ stdin, stdout, stderr, root: Promise.resolve(null), ended, terminate });
+    return Promise.resolve({
+      stdin,
+      stdout,
+      stderr,
+      root: Promise.resolve(null),
+      ended,
+      terminate,
+      resize: () => {},
+    });
   }
 
   fingerprint(): string {
@@ -71,7 +79,7 @@ export class FakeBackend implements Backend {
   }
 
   async probe(): Promise<Finding<BackendEvidence>> {
-    return { found: { name: "bubblewrap", version: "fake" } };
+    return { found: { name: "bubblewrap", version: "fake", lacks: [] } };
   }
 
   async testIsolation(): Promise<Finding<"passed">> {
@@ -91,6 +99,12 @@ export class FakeBackend implements Backend {
   }
 
   async release(): Promise<void> {}
+
+  async clearCache(): Promise<void> {}
+
+  lacks(): [] {
+    return [];
+  }
 
   async close(): Promise<void> {}
 }

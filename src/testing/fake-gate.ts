@@ -46,7 +46,7 @@ async function siteOn(backend: Backend, store: Store, options: FakeGateOptions):
   const policy = new PolicyInForce(await pinPolicy({ policy: options.policy, workspace, state }), state);
   const hostEnv = { ...process.env };
   const sandbox = await probed(store, { found: backend }, { afresh: false });
-  const host: Route = { ...sandbox, evidence: { found: { name: "host", version: "fake" } } };
+  const host: Route = { ...sandbox, evidence: { found: { name: "host", version: "fake", lacks: [] } } };
   const routes = await Routes.open(store, policy.current().policy, () => ({ found: backend }));
   routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
   const recall = store.facts.recall.bind(store.facts);

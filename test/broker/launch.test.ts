@@ -65,7 +65,8 @@ describe.skipIf(lacksUids).each(operators)(
         fs.unlinkSync(path);
         for (const mode of ["fresh-instance", "host-native"]) {
           const brief = { mode, invocation: { argv: [path, "ran"] }, executable: { path, realPath: path, launchAs: path },
-            cwd: "/", environment: {}, view: { mounts: system, watched: [] }, generation: 1, instance: null };
+            cwd: "/", environment: {}, view: { mounts: system, watched: [] }, generation: 1, instance: null,
+            limits: {}, pty: null, network: null, cache: null };
           const errand = { type: "launch", brief, guarded: [], socket: policy.broker.socket, holder: null };
           const launched = await withStreams({ stdin: "none", mapped: true }, async (streams) =>
             followTree((await askBroker(policy.broker, errand, [runner, ...streams])).channel, {}, { kind: "disconnected" }));

@@ -60,6 +60,8 @@ describe("a valid policy", () => {
         hide: [".env*", "keys/*.pem"],
         env: ["CI"],
         network: ["*.example.org:443"],
+        publish: [],
+        caches: true,
         unprotect: ["git-config"],
       },
       limits: { timeoutMs: 600_000 },
@@ -83,7 +85,7 @@ describe("a valid policy", () => {
   test("that is empty asks, and its digest is that of its canonical JSON", () => {
     const canonical =
       '{"broker":null,"default":"ask","entry":{"idleTimeoutMs":900000,"occupied":false},"host":{"unconfined":false},"limits":{"timeoutMs":null},"rules":[],' +
-      '"sandbox":{"backend":"auto","env":[],"hide":[],"network":[],"read":[],"unprotect":[],"write":["."]}}';
+      '"sandbox":{"backend":"auto","caches":true,"env":[],"hide":[],"network":[],"publish":[],"read":[],"unprotect":[],"write":["."]}}';
     const digest = createHash("sha256").update(canonical).digest("hex");
     expect(parsePolicyText("", "p.toml")).toEqual({ digest, ...JSON.parse(canonical) });
   });

@@ -11,6 +11,7 @@ const TIOCGPTN: number = 0x80045430;
 const TIOCSPTLCK: number = 0x40045431;
 const END_OF_INPUT: string = "\u0004";
 const CHUNK_BYTES: number = 16 * 1024;
+const END_AGAIN_MS: number = 200;
 const WRITE_RETRY_MS: number = 10;
 
 /** Our side of a new terminal. Not Node's tty streams: they drop the last output, and block on a full input queue. */
@@ -39,15 +40,19 @@ export class Pty {
     if (this.#master !== null) libc().ioctl(this.#master, TIOCSWINSZ, Uint16Array.of(rows, columns, 0, 0));
   }
 
-  /** Its end is typed as Ctrl-D, twice if the first only finishes a line. */
+  /** Its end is typed as Ctrl-D, again and again: one is used up by a read, or lost when the terminal changes mode. */
   input(): Writable {
-    let isMidLine = false;
+    const typeEnd = (): void =>
+      this.#write(
+        Buffer.from(END_OF_INPUT),
+        () => this.#master !== null && setTimeout(typeEnd, END_AGAIN_MS).unref(),
+      );
     return new Writable({
-      write: (chunk: Buffer, _encoding, done) => {
-        if (chunk.length > 0) isMidLine = !"\r\n".includes(chunk.toString("latin1", chunk.length - 1));
-        this.#write(chunk, done);
+      write: (chunk: Buffer, _encoding, done) => this.#write(chunk, done),
+      final: (done) => {
+        typeEnd();
+        done();
       },
-      final: (done) => this.#write(Buffer.from(END_OF_INPUT.repeat(isMidLine ? 2 : 1)), done),
     });
   }
 

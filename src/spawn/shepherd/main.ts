@@ -1,43 +1,21 @@
 // The process that runs one entry for a gate, and ends all of it when the gate's connection drops.
-import { closeSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors.js";
-import { Descriptors } from "../linux/descriptors.js";
-import type { Pidfd } from "../linux/pidfd.js";
-import { posixSpawn } from "../linux/posix-spawn.js";
-import { programArguments } from "../program-arguments.js";
+import type { Tree } from "../backend.js";
+import { withinLimits } from "../limits/limited.js";
 import { Channel } from "../remote/channel.js";
 import type { Brief, Order, Report } from "../remote/messages.js";
 import { serveTree } from "../remote/tree.js";
+import { spawnCommand, systemHelper } from "./command.js";
 import { Flock } from "./flock.js";
 import { SHEPHERD } from "./start.js";
 
-function spawnCommand({ invocation, executable, cwd, environment }: Brief): Pidfd {
-  const opened = new Descriptors();
-  const descriptors: number[] = [...SHEPHERD.streams];
-  try {
-    const words = programArguments(
-      invocation,
-      (script) => `/dev/fd/${descriptors.push(opened.memoryFile(script)) - 1}`,
-    );
-    const argv = [executable.launchAs, ...words] as const;
-    return posixSpawn({
-      argv,
-      program: executable.path,
-      environment,
-      cwd,
-      descriptors,
-      group: "own-session",
-    });
-  } finally {
-    opened.close();
-    for (const descriptor of SHEPHERD.streams) closeSync(descriptor);
-  }
-}
-
 const channel: Channel<Order, Report> = new Channel(SHEPHERD.channel);
-let flock: Flock | null = null;
+let tree: Tree | null = null;
 try {
-  flock = new Flock(() => spawnCommand(JSON.parse(readFileSync(SHEPHERD.brief, "utf8"))));
+  const brief: Brief = JSON.parse(readFileSync(SHEPHERD.brief, "utf8"));
+  const settings = { sh: systemHelper("sh"), ownProcesses: 0 };
+  tree = await withinLimits(brief.limits, settings, (enrol) => new Flock(() => spawnCommand(brief, enrol)));
 } catch (error) {
   const cause = `The command could not be started: ${messageOf(error)}.`;
   channel.send({
@@ -45,5 +23,5 @@ try {
     obstacle: { cause, remedy: "Check that the program can be run from its folder." },
   });
 }
-if (flock !== null) await serveTree(channel, flock);
+if (tree !== null) await serveTree(channel, tree);
 channel.close();

@@ -31,6 +31,8 @@ export function requestWith(parts: Partial<ParsedRequest> = {}): ParsedRequest {
     timeoutMs: null,
     wait: false,
     background: false,
+    pty: null,
+    upstream: {},
     ...parts,
   };
 }
@@ -45,7 +47,7 @@ export function observationWith({ owner, evidence, ...parts }: ObservationParts 
     ...parts,
     owner: { mapped: false, generation: 0, instance: null, queuedAhead: 0, ...owner },
     evidence: {
-      backend: { found: { name: "bubblewrap", version: "1.0" } },
+      backend: { found: { name: "bubblewrap", version: "1.0", lacks: [] } },
       isolation: { found: { testedOn: "this", runningOn: "this" } },
       host: MISSING,
       view: { found: { mounts: [{ kind: "write", path: "/workspace" }], watched: [] } },

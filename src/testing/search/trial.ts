@@ -34,7 +34,7 @@ export function decide(policy: Policy, trial: Trial): Outcome {
   const observation = observationWith({
     owner: snapshotOf(policy, trial, policy.broker?.uid ?? uid),
     evidence: {
-      backend: { found: { name: target === "host" ? "host" : sandbox, version: "1.0" } },
+      backend: { found: { name: target === "host" ? "host" : sandbox, version: "1.0", lacks: [] } },
       host: { found: { uid: policy.broker?.uid ?? uid, guarded: [] } },
       programs: programNames(invocation).map((name) => [name, programAt(policy, name)]),
     },
