@@ -62,7 +62,7 @@ test("so do disguises within one another", () => {
       layers(COMPOUNDS),
       (spelling, wrappers, compounds) => expectToRun({ ...spelling, wrappers, compounds }),
     ),
-    { seed: 1, numRuns: Number(process.env.SOUNDNESS_RUNS ?? 200) },
+    { seed: 1, numRuns: 200 },
   );
 });
 

@@ -27,7 +27,7 @@ const command = some(
 });
 
 const claim = table({
-  name: matching(text("a name"), /^\P{C}{1,128}$/u, "1 to 128 printable characters").optional(),
+  name: matching(text("a name"), /^\P{Cc}{1,128}$/u, "1 to 128 printable characters").optional(),
   never_allows: command.optional(),
   always_denies: command.optional(),
   always_allows: command.optional(),

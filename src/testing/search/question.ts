@@ -4,6 +4,7 @@ import type { Decision, Policy, Rule, Target } from "../../policy/types.js";
 import { loadPolicy } from "../claims/load.js";
 import type { Claim, Words } from "../claims/types.js";
 import { guidedLeads, instanceOf, type Lead, plainLeads, type Shape, shapeOf } from "./leads.js";
+import { neighbourhood } from "./neighbours.js";
 
 /** A claim, as something to search. */
 export interface Question {
@@ -86,9 +87,10 @@ export function questionOf(claim: Claim, policy: Policy): Question {
 function* leadsAround(rules: readonly Rule[], guides: readonly Rule[]): Generator<Lead> {
   yield* plainLeads(UNRULED);
   for (const rule of rules) yield* plainLeads(shapeOf(rule), rule.owners);
+  const neighboursOf = neighbourhood(guides);
   for (const rule of rules) {
     const owners = (rule.owners ?? []).map(instanceOf);
-    for (const guide of guides) {
+    for (const guide of neighboursOf(rule)) {
       for (const lead of guidedLeads(shapeOf(rule), guide))
         yield { ...lead, owners: [...owners, ...lead.owners] };
     }
@@ -101,6 +103,6 @@ function lackedBy(policy: Policy, rules: readonly Rule[]): Rule[] {
   return rules.filter((rule) => !known.has(effectOf(rule)));
 }
 
-export function alternativesOf(words: Words): (readonly string[])[] {
+function alternativesOf(words: Words): (readonly string[])[] {
   return words.map((word) => (typeof word === "string" ? [word] : word));
 }
