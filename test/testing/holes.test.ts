@@ -172,14 +172,11 @@ test("with no claims, rules are held to their examples and to every spelling", a
 });
 
 test("two large policies are compared rule by rule", async () => {
-  const rules = Array.from({ length: 2000 }, (_, at) => ({ decision: "ask", command: ["git", `c${at}`] }));
-  const older = closed(...rules.map((rule) => ({ ...rule, decision: "allow" })));
-  const policy = closed(...rules, allow(["git", "last"]));
-  const { results } = await testPolicy({ policy, claims: [{ no_looser_than: older }], seed: 1 });
+  const rules = Array.from({ length: 2000 }, (_, at) => deny(["git", `c${at}`]));
+  const claims = [{ no_looser_than: closed(...rules.map((rule) => ({ ...rule, decision: "allow" }))) }];
+  const { results } = await testPolicy({ policy: closed(...rules, allow(["git", "last"])), claims, seed: 1 });
   expect(results[0].counterexample).toMatchObject({ request: { command: "git last" }, before: "deny" });
-  expect(await testPolicy({ policy: closed(...rules), claims: [{ no_looser_than: older }] })).toMatchObject({
-    ok: true,
-  });
+  expect(await testPolicy({ policy: closed(...rules), claims, seed: 1 })).toMatchObject({ ok: true });
 });
 
 test("a pass that never reached the rules says so", async () => {
