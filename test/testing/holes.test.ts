@@ -179,8 +179,10 @@ test("two large policies are compared rule by rule", async () => {
   expect(await testPolicy({ policy: closed(...rules), claims, seed: 1 })).toMatchObject({ ok: true });
 });
 
-test("a pass that never reached the rules says so", async () => {
-  const policy = { ...open(), sandbox: { network: ["example.org:443"] } };
-  const { results } = await testPolicy({ policy, claims: [{ ...NO_PUSH, target: "sandbox" }], runs: 20 });
-  expect(results[0].notes).toEqual([expect.stringMatching(/^No case reached the rules\. .*network/)]);
-});
+test.each([{ network: ["example.org:443"] }, { backend: "landlock" }, { backend: "container" }])(
+  "no hole hides behind a sandbox that this host might lack: %j",
+  async (sandbox) => {
+    const { results } = await testPolicy({ policy: { ...open(), sandbox }, claims: [NO_PUSH] });
+    expect(results[0].counterexample).toMatchObject({ request: { command: "git push" }, decision: "allow" });
+  },
+);

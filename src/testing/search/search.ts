@@ -20,8 +20,6 @@ export function search(
 ): ClaimResult {
   const cases = new Cases(question);
   let count = 0;
-  let reachedRules = false;
-  let obstacle: string | undefined;
 
   const attempt = (
     choices: Choices,
@@ -29,8 +27,6 @@ export function search(
     const trial = cases.trialOf(choices);
     const outcome = decide(loaded.policy, trial);
     const before = question.older && decide(question.older, trial).decision;
-    reachedRules ||= outcome.reachedRules;
-    obstacle ??= outcome.message;
     onCase(++count);
     return {
       holds: question.holds(outcome.decision, { isHidden: trial.isHidden, before }),
@@ -49,8 +45,6 @@ export function search(
     notes.push(`Only the first ${MAX_DIRECTED_CASES} commands made from the rules were tried.`);
   const [smallest] = counterexample ?? [];
   if (smallest === undefined) {
-    if (!reachedRules && question.targets.includes("sandbox"))
-      notes.push(`No case reached the rules. ${obstacle}`);
     return { name: question.name, cases: numRuns, counterexample: null, notes };
   }
   // Had the machine thrown, it throws again here: a fault is no counterexample.

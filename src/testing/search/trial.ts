@@ -22,7 +22,6 @@ export interface Outcome {
   readonly decision: Decision;
   readonly message: string;
   readonly rules: readonly string[];
-  readonly reachedRules: boolean;
 }
 
 /** What the real machine decides, on a host where every program exists and everything can be enforced. */
@@ -51,7 +50,6 @@ export function decide(policy: Policy, trial: Trial): Outcome {
     decision,
     message: (refusal ?? verdict)?.message ?? "",
     rules,
-    reachedRules: verdict !== null,
   };
 }
 
