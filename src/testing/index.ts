@@ -4,7 +4,7 @@ import type { ConformanceCase } from "./conformance/types.js";
 
 export * as arbitraries from "./arbitraries.js";
 export type { Claim, ClaimResult, Counterexample, TestReport } from "./claims/types.js";
-export type { Capability, ConformanceCase, ConformanceSubject } from "./conformance/types.js";
+export type { ConformanceCase, ConformanceSubject } from "./conformance/types.js";
 export { type FakeAnswer, FakeBackend } from "./fake-backend.js";
 export * as invariants from "./machine/invariants.js";
 export { toJunit } from "./report.js";
