@@ -8,7 +8,7 @@ main() {
   local needed=(bwrap:bubblewrap nsenter:util-linux setpriv:util-linux)
   case "$*" in
     "") ;;
-    --tests) needed+=(strace:strace git:git python3:python3 curl:curl setfacl:acl systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
+    --tests) needed+=(strace:strace git:git python3:python3 curl:curl chromium:chromium setfacl:acl systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
     --bench) needed+=(socat:socat rg:ripgrep) ;; # for sandbox-runtime
     *) fail "expected no argument, --tests or --bench, got: $*" ;;
   esac

@@ -9,8 +9,9 @@ import type { Policy } from "../policy/types.js";
 import { databaseFailure } from "../store/failure.js";
 import { GENESIS } from "../store/journal.js";
 import { readRevision } from "../store/pins.js";
-import type { DecisionRecord, JournalRecord, PruneRecord } from "../store/records.js";
+import type { DecisionRecord, PruneRecord } from "../store/records.js";
 import { type Connection, connect } from "./connect.js";
+import { parseOrNull } from "./record.js";
 
 const PAGE_ROWS: number = 256;
 const PAGE_CHARACTERS: number = 4 * 1024 * 1024;
@@ -59,6 +60,16 @@ export class Archive {
     // The record must itself lie in what is left, where the chain vouches for it.
     if (record?.kind === "prune" && record.throughSeq < (row?.seq ?? 0)) return record;
     return { throughSeq: 0, throughHash: GENESIS, carried: null };
+  }
+
+  /** Records that were pruned under a reader would otherwise pass for tampering. */
+  requireStart(throughSeq: number): void {
+    if (this.start().throughSeq !== throughSeq)
+      throw new SallyportError("state-locked", "The journal was pruned meanwhile. Try again.");
+  }
+
+  firstSeq(): number {
+    return this.#get<{ seq: number | null }>("SELECT min(seq) AS seq FROM journal")?.seq ?? 1;
   }
 
   row(seq: number): Row | undefined {
@@ -131,28 +142,6 @@ export class Archive {
     } catch (error) {
       throw databaseFailure(this.#state, error);
     }
-  }
-}
-
-export function recordOf({ seq, body }: Row): JournalRecord {
-  const record = parseOrNull(body);
-  if (record === null)
-    throw new SallyportError(
-      "state-corrupt",
-      `Record ${seq} cannot be read. Run \`sallyport audit verify\`.`,
-    );
-  return record;
-}
-
-export function parseOrNull(body: string): JournalRecord | null {
-  try {
-    const record = JSON.parse(body);
-    const isWhole =
-      record.kind !== "decision" ||
-      (record.request.invocation && record.observation.evidence && record.conclusion.path);
-    return typeof record.kind === "string" && Number.isFinite(record.atMs) && isWhole ? record : null;
-  } catch {
-    return null;
   }
 }
 

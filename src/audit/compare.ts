@@ -2,11 +2,13 @@ import type { Conclusion } from "../machine/conclusion.js";
 import type { Observation } from "../machine/inputs.js";
 import type { Decision, Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
-import { type Archive, recordOf, type Span } from "./archive.js";
+import type { Archive, Span } from "./archive.js";
+import { recordOf } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
 import type { Change, Comparison } from "./types.js";
 import { ungatheredFact } from "./ungathered.js";
 
+/** Of each kind of change, so that no kind crowds out what is newly allowed. The counts go on. */
 const MAX_GROUPS: number = 1000;
 const MAX_EXAMPLES: number = 5;
 const ORDER: readonly Change["change"][] = ["newly-allowed", "newly-refused", "newly-asked", "undetermined"];
@@ -28,6 +30,7 @@ export async function compare(
 ): Promise<Comparison> {
   const counts = { decisions: 0, same: 0, different: 0, undetermined: 0 };
   const groups = new Map<string, Group>();
+  const groupsOfKind = new Map<Change["change"], number>();
   for await (const page of archive.pages({ holding: '"kind":"decision"', onProgress })) {
     for (const row of page) {
       const record = recordOf(row);
@@ -43,13 +46,20 @@ export async function compare(
 
       const key = JSON.stringify(difference);
       const group = groups.get(key) ?? { ...difference, count: 0, examples: [] };
-      if (groups.size < MAX_GROUPS) groups.set(key, group);
+      const ofKind = groupsOfKind.get(difference.change) ?? 0;
+      if (group.count === 0 && ofKind < MAX_GROUPS) {
+        groups.set(key, group);
+        groupsOfKind.set(difference.change, ofKind + 1);
+      }
       if (++group.count <= MAX_EXAMPLES)
         group.examples.push({ seq: row.seq, id: record.id, programs: programsOf(record) });
     }
   }
   const changes = [...groups.values()].sort(
-    (left, right) => ORDER.indexOf(left.change) - ORDER.indexOf(right.change) || right.count - left.count,
+    (left, right) =>
+      ORDER.indexOf(left.change) - ORDER.indexOf(right.change) ||
+      left.rule.localeCompare(right.rule, "en") ||
+      right.count - left.count,
   );
   return { ok: counts.different === 0, ...counts, changes };
 }

@@ -6,6 +6,7 @@ import {
   existsSync,
   mkdtempSync,
   openSync,
+  readdirSync,
   readSync,
   rmSync,
   statSync,
@@ -39,7 +40,7 @@ export function connect(state: string): Connection {
   try {
     const [hasLog, hasIndex] = [existsSync(`${file}-wal`), existsSync(`${file}-shm`)];
     // A gate in this process may have the file open, and closing any descriptor of it would drop SQLite's locks.
-    if (!hasLog || !hasIndex) checkHeader(file);
+    if (!hasLog || !hasIndex || !mayBeOpenHere(file)) checkHeader(file);
     // SQLite needs both side files. It would make those that are missing, or fail where it cannot.
     if (hasLog !== hasIndex || (!hasLog && !mayWrite(file))) {
       copies = mkdtempSync(join(tmpdir(), "sallyport-audit-"));
@@ -80,6 +81,18 @@ function checkHeader(file: string): void {
     header.readInt32BE(HEADER.applicationId),
   ];
   requireKnownFormat(file, { format, application, tables: 0 });
+}
+
+function mayBeOpenHere(file: string): boolean {
+  try {
+    const { dev, ino } = statSync(file);
+    return readdirSync("/proc/self/fd").some((descriptor) => {
+      const open = statSync(`/proc/self/fd/${descriptor}`, { throwIfNoEntry: false });
+      return open?.dev === dev && open.ino === ino;
+    });
+  } catch {
+    return existsSync(file);
+  }
 }
 
 function mayWrite(file: string): boolean {

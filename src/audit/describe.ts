@@ -1,6 +1,6 @@
 import type { Finding } from "../machine/inputs.js";
 import type { Invocation } from "../policy/types.js";
-import type { DecisionRecord, JournalRecord } from "../store/records.js";
+import type { DecisionRecord, JournalRecord, OutcomeRecord } from "../store/records.js";
 import type { AuditRecord } from "./types.js";
 
 const MAX_SUMMARY_CHARACTERS: number = 120;
@@ -39,19 +39,17 @@ export function entryLines(records: readonly AuditRecord[]): string[] {
   ]);
 }
 
+export function outcomeText({ status, exitCode, code, waived, notices }: OutcomeRecord): string {
+  const words = [status, exitCode ?? code, waived && "waived", ...notices.map((notice) => notice.code)];
+  return [...new Set(words)].filter((word) => word !== undefined).join(" ");
+}
+
 function gist(record: JournalRecord): string {
   switch (record.kind) {
     case "decision":
       return `${verdictOf(record)}: ${commandText(record.request.invocation)}`;
     case "outcome":
-      return [
-        record.status,
-        record.exitCode ?? record.code,
-        record.waived && "waived",
-        ...record.notices.map(({ code }) => code),
-      ]
-        .filter((word) => word !== undefined)
-        .join(" ");
+      return outcomeText(record);
     case "answer":
       return `${record.state} by UID ${record.approver.uid} through ${record.approver.via}, ${record.once ? "once" : `until ${timeOf({ atMs: record.expiresAtMs })}`}`;
     case "input":
@@ -129,6 +127,6 @@ function found<Found>(finding: Finding<Found>, describe: (found: Found) => strin
   return "found" in finding ? describe(finding.found) : `none (${finding.obstacle.cause})`;
 }
 
-function timeOf({ atMs }: { readonly atMs: number }): string {
+export function timeOf({ atMs }: { readonly atMs: number }): string {
   return new Date(atMs).toJSON()?.replace(/\.\d+/, "") ?? "no valid time";
 }

@@ -1,5 +1,6 @@
 import type { OwnerSnapshot } from "../machine/inputs.js";
 import type { DecisionRecord, JournalRecord, OutcomeRecord } from "../store/records.js";
+import { Answers, type StandingAnswer } from "./answers.js";
 
 interface Owner {
   mapped: boolean;
@@ -16,23 +17,33 @@ interface Open {
   readonly background: boolean;
 }
 
-type Carried = readonly [owners: [string, Owner][], open: [string, Open][]];
+type Carried = readonly [
+  owners: [string, Owner][],
+  open: [string, Open][],
+  answers?: [string, StandingAnswer][],
+];
 
 /** What the records so far say of every owner. It is written apart from the ledger, which it checks. */
 export class History {
   readonly #owners: Map<string, Owner>;
   readonly #open: Map<string, Open>;
+  readonly #answers: Answers;
 
   /** `carried` is what `toJSON` gave for the records that were pruned. */
   constructor(carried: unknown) {
-    const [owners, open] = (carried ?? [[], []]) as Carried;
+    const [owners, open, answers = []] = (carried ?? [[], []]) as Carried;
     this.#owners = new Map(owners);
     this.#open = new Map(open);
+    this.#answers = new Answers(answers);
   }
 
   /** Takes in the next record. Gives what the earlier ones do not explain about it, or `null`. */
   apply(record: JournalRecord): string | null {
-    if (record.kind === "decision") return this.#decide(record);
+    if (record.kind === "decision") {
+      const unanswered = this.#answers.use(record);
+      return this.#decide(record) ?? unanswered;
+    }
+    if (record.kind === "answer") this.#answers.add(record);
     if (record.kind === "outcome") return this.#settle(record);
     if (record.kind === "reset") this.#ownerOf(record).mapped = false;
     if (record.kind !== "retirement") return null;
@@ -44,7 +55,7 @@ export class History {
   }
 
   toJSON(): Carried {
-    return [[...this.#owners], [...this.#open]];
+    return [[...this.#owners], [...this.#open], this.#answers.toJSON()];
   }
 
   #decide({ id, request, observation, policyDigest, conclusion }: DecisionRecord): string | null {

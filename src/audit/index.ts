@@ -4,6 +4,8 @@ import { entry, log } from "./log.js";
 import { checkDate, checkOptions, expect, FILTER_FIELDS, loadPolicy, stateFolder } from "./options.js";
 import { prune } from "./prune.js";
 import { replay } from "./replay.js";
+import { gather } from "./report/gather.js";
+import { page } from "./report/page.js";
 import { suggest } from "./suggest.js";
 import type {
   Audit,
@@ -12,12 +14,23 @@ import type {
   ProgressOptions,
   Pruning,
   Replay,
+  Report,
   Suggestions,
   Verification,
 } from "./types.js";
 import { verify } from "./verify.js";
 
-export type { Audit, AuditRecord, Comparison, Replay, Suggestions, Verification } from "./types.js";
+export type {
+  Audit,
+  AuditRecord,
+  Comparison,
+  LogFilter,
+  Pruning,
+  Replay,
+  Report,
+  Suggestions,
+  Verification,
+} from "./types.js";
 
 const DEFAULT_MIN_APPROVALS: number = 3;
 
@@ -67,6 +80,12 @@ export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
     async replayAgainst(candidate, options = {}): Promise<Comparison> {
       checkOptions(options, ["workspace"]);
       return compare(archive, await loadPolicy(candidate), options.workspace, options.onProgress);
+    },
+    async report(options = {}): Promise<Report> {
+      checkOptions(options, FILTER_FIELDS);
+      const gathered = await gather(log(archive, { ...options, isStopped: () => false }));
+      const { rows, requests, waived, counts } = gathered;
+      return { html: page(gathered, options), requests, shown: rows.length, waived, counts };
     },
     async suggest(options = {}): Promise<Suggestions> {
       checkOptions(options, ["workspace", "policy", "minApprovals"]);

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SallyportError } from "../errors.js";
 import type { DecisionRecord, JournalRecord } from "../store/records.js";
-import { type Archive, type Row, recordOf } from "./archive.js";
+import type { Archive, Row } from "./archive.js";
+import { recordOf } from "./record.js";
 import type { AuditRecord, LogFilter, LogOptions } from "./types.js";
 
 const FOLLOW_POLL_MS: number = 200;
@@ -64,7 +65,7 @@ async function recordsWithId(archive: Archive, start: string): Promise<AuditReco
 }
 
 function withPlace(row: Row): AuditRecord {
-  return { seq: row.seq, hash: row.hash, ...recordOf(row) };
+  return { ...recordOf(row), seq: row.seq, hash: row.hash };
 }
 
 function hasConclusion(

@@ -16,7 +16,7 @@ export const FILTER_FIELDS: readonly (keyof LogFilter)[] = [
   "rule",
 ];
 const MAX_TEXT_BYTES: number = 4095;
-const CHOICES = {
+export const CHOICES = {
   mode: ["fresh-instance", "occupied-container", "host-native"],
   decision: ["allow", "ask", "deny"],
 } as const;

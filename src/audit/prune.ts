@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SallyportError } from "../errors.js";
 import { openStore } from "../store/store.js";
-import { Archive, PRUNED_BY, recordOf, type Span } from "./archive.js";
+import { Archive, PRUNED_BY, type Span } from "./archive.js";
 import { History } from "./history.js";
+import { recordOf } from "./record.js";
 import type { Pruning } from "./types.js";
 import { verify } from "./verify.js";
 

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../errors.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import type { DecisionRecord } from "../store/records.js";
-import { type Archive, parseOrNull, type Span } from "./archive.js";
+import type { Archive, Span } from "./archive.js";
 import { History } from "./history.js";
+import { parseOrNull } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
 import type { Replay, ReplayFinding } from "./types.js";
 
@@ -45,6 +46,7 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
       }
     }
   }
+  archive.requireStart(throughSeq);
   return { ok: counts.different + counts.unexplained === 0, ...counts, findings };
 }
 
@@ -52,9 +54,11 @@ function replayOne(archive: Archive, record: DecisionRecord): Answer {
   const policy = archive.policyOf(record);
   const doubt = doubtAboutText(record, policy);
   const conclusion = rerun(record, policy, observationOf(archive, record), record.approval ?? UNANSWERED);
-  if (doubt !== null && conclusion.path.includes("evaluating"))
-    return { kind: "undetermined", message: doubt };
   const [recorded, replayed] = [lastLook(record.conclusion), lastLook(conclusion)];
+  // The doubt is about the rules alone: the mode and the way to them must still agree.
+  const wasJudged = [recorded, replayed].every(({ path }) => path.includes("evaluating"));
+  if (doubt !== null && wasJudged && recorded.mode === replayed.mode)
+    return { kind: "undetermined", message: doubt };
   if (isDeepStrictEqual(recorded, replayed)) return null;
   const fields = Object.keys({ ...recorded, ...replayed }) as (keyof Conclusion)[];
   const changes = fields

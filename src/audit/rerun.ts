@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { hasTimedOut, withinDeadline } from "../gate/parse-deadline.js";
+import { hasTimedOut, isBeyondLimits, withinDeadline } from "../gate/parse-deadline.js";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { subjectOf } from "../machine/context.js";
 import { RequestFlow } from "../machine/drive.js";
@@ -46,13 +46,15 @@ export function rerun(
 
 /** Call it before `rerun`, which then reuses a parse that was bounded in time. */
 export function doubtAboutText(
-  { request, observation, parseTimedOut }: DecisionRecord,
+  { request, observation, parseTimedOut, beyondLimits = false }: DecisionRecord,
   policy: Policy,
 ): string | null {
   const { invocation } = request;
   if (hasTimedOut(invocation) !== (parseTimedOut ?? false))
     return "whether the command parses in time depends on the machine";
   const words = "argv" in invocation ? invocation.argv : [invocation.command];
+  if (words.some(hasRedaction) && isBeyondLimits(invocation) !== beyondLimits)
+    return "redaction changed the size of the command";
   const subject = subjectOf(request, observation.evidence);
   const isSwayed = words.some(hasRedaction) && dependsOnOpaque(policy, subject, hasRedaction, withinDeadline);
   if (isSwayed) return "a rule could depend on a redacted word";

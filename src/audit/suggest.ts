@@ -5,15 +5,16 @@ import { suggestRules } from "../policy/suggest.js";
 import type { Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import { hasRedaction } from "../store/redact.js";
-import { type Archive, recordOf, type Span } from "./archive.js";
+import type { Archive, Span } from "./archive.js";
+import { recordOf } from "./record.js";
 import type { Suggestions } from "./types.js";
 
 const MAX_TALLIES: number = 10_000;
+const MAX_REMEMBERED_ANSWERS: number = 100_000;
 
 interface Tally {
   approvals: number;
   denials: number;
-  lastApprovalId: string | null;
 }
 
 export interface SuggestSettings extends Pick<Span, "onProgress"> {
@@ -34,6 +35,7 @@ export async function suggest(
   if (policy === null) return { rules: [], neverMatched: [], requests: 0 };
   const unmatched = new Set(policy.rules.map(({ id }) => id));
   const tallies = new Map<string, Tally>();
+  const counted = new Set<string>();
   let requests = 0;
 
   for await (const record of decisions(archive, onProgress)) {
@@ -47,14 +49,18 @@ export async function suggest(
     requests += 1;
     const verdict = evaluate(policy, subjectOf(request, observation.evidence));
     for (const { id } of verdict.rules) unmatched.delete(id);
+    // A rule that only could apply has decided something all the same.
+    for (const { rule } of verdict.parts) if (rule !== null) unmatched.delete(rule);
     if (approval === undefined || approval.state === "pending" || verdict.decision !== "ask") continue;
+    // One grant that serves many requests is one approval.
+    const answer = `${approval.id} ${approval.state}`;
+    if (counted.has(answer)) continue;
+    if (counted.size >= MAX_REMEMBERED_ANSWERS) counted.clear();
+    counted.add(answer);
     for (const rule of suggestRules(verdict, request.target)?.split(/\n(?=\[\[rule\]\]\n)/) ?? []) {
-      const tally = tallies.get(rule) ?? { approvals: 0, denials: 0, lastApprovalId: null };
+      const tally = tallies.get(rule) ?? { approvals: 0, denials: 0 };
       if (tallies.size < MAX_TALLIES && !hasRedaction(rule)) tallies.set(rule, tally);
-      // One grant that serves many requests is one approval.
-      if (approval.id !== tally.lastApprovalId)
-        tally[approval.state === "granted" ? "approvals" : "denials"] += 1;
-      tally.lastApprovalId = approval.id;
+      tally[approval.state === "granted" ? "approvals" : "denials"] += 1;
     }
   }
   const rules = [...tallies]

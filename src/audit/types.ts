@@ -104,6 +104,19 @@ export interface SuggestOptions extends ProgressOptions, Pick<LogFilter, "worksp
   readonly minApprovals?: number | undefined;
 }
 
+/** `undecided`: it is still queued, or never left the queue. */
+export type ReportCounts = Readonly<Record<Mode, Readonly<Record<Decision | "undecided", number>>>>;
+
+export interface Report {
+  /** The whole page. It loads nothing. */
+  readonly html: string;
+  readonly requests: number;
+  /** How many of them the page lists: the newest 5,000. */
+  readonly shown: number;
+  readonly waived: number;
+  readonly counts: ReportCounts;
+}
+
 export interface Pruning {
   readonly removed: number;
   readonly prunedThrough: number;
@@ -121,6 +134,7 @@ export interface Audit extends AsyncDisposable {
     candidate: string | PolicyInput,
     options?: ProgressOptions & Pick<LogFilter, "workspace">,
   ): Promise<Comparison>;
+  report(options?: LogFilter & ProgressOptions): Promise<Report>;
   suggest(options?: SuggestOptions): Promise<Suggestions>;
   close(): Promise<void>;
 }

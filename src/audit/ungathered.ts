@@ -22,6 +22,9 @@ export function ungatheredFact(
     !isDeepStrictEqual(part(was), part(candidate));
 
   if (isPathTouched(record, was, candidate)) return "its folder or programs were looked up in another view";
+  const wasUnfound = observation.evidence.programs.some(([, program]) => program === null);
+  if (wasUnfound && candidate.rules.length > 0 && differ(({ sandbox }) => [sandbox.read, sandbox.write]))
+    return "a program that was not found may be in the candidate's view";
   // Whatever else was measured, the rules would have refused it.
   if (after.code === "policy-denied") return null;
   if (differ(({ broker }) => broker) && (request.target === "host" || after.mode === "occupied-container")) {

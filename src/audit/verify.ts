@@ -1,6 +1,7 @@
 import { messageOf } from "../errors.js";
 import { chainHash } from "../store/journal.js";
-import { type Archive, parseOrNull, type Row, type Span } from "./archive.js";
+import type { Archive, Row, Span } from "./archive.js";
+import { parseOrNull } from "./record.js";
 import type { Fault, Verification } from "./types.js";
 
 const MAX_FAULTS: number = 100;
@@ -34,23 +35,19 @@ export async function verify(
     if (row.seq !== previous.seq + 1) {
       faults.push(removed(previous.seq + 1, row.seq - previous.seq - 1));
     } else if (chainHash(previous.hash, place, row.body) === row.hash) {
-      hasKeptHead ||= row.hash === keptHead;
       const cause = whatIsMissing(archive, row);
       if (cause !== null && !missing.has(cause))
         faults.push({ kind: "unreplayable", seq: row.seq, message: `Record ${row.seq}: ${cause}` });
       if (cause !== null) missing.add(cause);
     } else {
       const by = renumbering(archive, row.seq, shift);
+      // Records inserted with sound hashes have passed already, and this is the first of the old ones.
+      const before = by < 0 ? archive.row(row.seq + by - 1) : undefined;
+      const wasPassed = by < 0 && chainHash(before?.hash ?? throughHash, place + by, row.body) === row.hash;
       if (by === 0) breaks.push({ row, previousHash: previous.hash, place });
-      else if (by > 0) faults.push(removed(row.seq, by));
-      else
-        faults.push({
-          kind: "inserted",
-          seq: row.seq,
-          message: `${count(-by)} inserted at ${row.seq}, and the rest renumbered.`,
-        });
+      else faults.push(by > 0 ? removed(row.seq, by) : inserted(wasPassed ? row.seq + by : row.seq, -by));
       shift += by;
-      unjudged = Math.max(0, -by);
+      unjudged = wasPassed ? 0 : Math.max(0, -by);
     }
   };
 
@@ -58,10 +55,15 @@ export async function verify(
     for (const row of page) {
       if (unjudged > 0) unjudged -= 1;
       else if (faults.length + breaks.length < MAX_FAULTS) judge(row);
+      // A hash that does not follow is a fault of its own.
+      hasKeptHead ||= row.hash === keptHead;
       previous = row;
       records += 1;
     }
   }
+  archive.requireStart(throughSeq);
+  const firstSeq = archive.firstSeq();
+  if (firstSeq < 1) faults.push(inserted(firstSeq, 1));
   faults.push(...explain(breaks));
   faults.sort((left, right) => (left.seq ?? 0) - (right.seq ?? 0));
   if (!hasKeptHead) {
@@ -137,6 +139,10 @@ function whatIsMissing(archive: Archive, { body }: Row): string | null {
 
 function removed(seq: number, howMany: number): Fault {
   return { kind: "removed", seq, message: `${count(howMany)} removed at ${seq}.` };
+}
+
+function inserted(seq: number, howMany: number): Fault {
+  return { kind: "inserted", seq, message: `${count(howMany)} inserted at ${seq}.` };
 }
 
 function count(records: number): string {

@@ -2,7 +2,7 @@ import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
 import type { Invocation } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
-import { hasTimedOut } from "./parse-deadline.js";
+import { hasTimedOut, isBeyondLimits } from "./parse-deadline.js";
 import type { Site } from "./site.js";
 
 /** Beyond these, a credential is found again only by its own shape or label. */
@@ -37,6 +37,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
     },
     ...(context.approval === null ? {} : { approval: context.approval }),
     ...(hasTimedOut(invocation) ? { parseTimedOut: true } : {}),
+    ...(isBeyondLimits(invocation) ? { beyondLimits: true } : {}),
     conclusion,
   };
 }

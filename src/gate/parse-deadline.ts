@@ -40,6 +40,10 @@ export function hasTimedOut(invocation: Invocation): boolean {
   return analyse(invocation, undefined, withinDeadline).found.excess === TOO_SLOW;
 }
 
+export function isBeyondLimits(invocation: Invocation): boolean {
+  return analyse(invocation, undefined, withinDeadline).found.excess !== null;
+}
+
 function attempt<Result>(read: () => Result, timeoutMs: number): { result: Result } | null {
   timer ??= { context: createContext(), script: new Script("read()") };
   timer.context.read = read;

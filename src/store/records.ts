@@ -25,6 +25,8 @@ export interface DecisionRecord {
   readonly approval?: ApprovalEvidence;
   /** The command was denied because parsing it took too long, which a replay cannot repeat. */
   readonly parseTimedOut?: true;
+  /** The command was too large or too deep to judge, which its redacted text may not be. */
+  readonly beyondLimits?: true;
   readonly conclusion: Conclusion;
 }
 

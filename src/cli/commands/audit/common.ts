@@ -12,6 +12,8 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   w: 604_800_000,
 };
 
+const ENDING_SIGNALS: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP"];
+
 export type FilterOptions = CommonOptions & LogFilter;
 
 export async function withAudit<Value>(
@@ -19,6 +21,10 @@ export async function withAudit<Value>(
   use: (audit: Audit) => Promise<Value>,
 ): Promise<Value> {
   const audit = await (await import("../../../audit/index.js")).openAudit({ state });
+  // Dying with it open would leave SQLite's side files, or a private copy, behind.
+  const leave = (signal: NodeJS.Signals): void =>
+    void audit.close().then(() => process.kill(process.pid, signal));
+  for (const signal of ENDING_SIGNALS) process.once(signal, leave);
   return use(audit).finally(() => audit.close());
 }
 

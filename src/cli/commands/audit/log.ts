@@ -19,6 +19,9 @@ async function log(
 ): Promise<void> {
   const { json, follow } = options;
   if (id !== undefined && follow) throw usageError("--follow goes with no id.");
+  const { workspace, ...filter } = filterOf(options);
+  if (id !== undefined && Object.values(filter).some((value) => value !== undefined))
+    throw usageError("Give an id or filters, not both.");
   await withAudit(options, async (audit) => {
     if (id !== undefined) {
       const records = await audit.entry(id);
@@ -28,7 +31,7 @@ async function log(
     }
     const readerLeft = new AbortController();
     process.stdout.once("error", () => readerLeft.abort());
-    for await (const record of audit.log({ ...filterOf(options), follow, signal: readerLeft.signal })) {
+    for await (const record of audit.log({ ...filter, workspace, follow, signal: readerLeft.signal })) {
       if (json) printJson(record);
       else print(summaryLine(record));
       if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => {});

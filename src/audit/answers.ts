@@ -1,0 +1,43 @@
+import type { AnswerRecord, DecisionRecord } from "../store/records.js";
+
+export type StandingAnswer = Pick<AnswerRecord, "digest" | "state" | "once" | "expiresAtMs">;
+
+/** An answer is forgotten this long after it expires, since a clock can be set back. */
+const KEPT_AFTER_EXPIRY_MS: number = 86_400_000;
+const FIRST_SWEEP: number = 1024;
+
+/** The approvers' answers that a later decision may still rest on. */
+export class Answers {
+  readonly #standing: Map<string, StandingAnswer>;
+  #sweepAt: number = FIRST_SWEEP;
+
+  constructor(carried: readonly [string, StandingAnswer][]) {
+    this.#standing = new Map(carried);
+  }
+
+  add({ id, atMs, digest, state, once, expiresAtMs }: AnswerRecord): void {
+    this.#standing.set(id, { digest, state, once, expiresAtMs });
+    if (this.#standing.size < this.#sweepAt) return;
+    for (const [old, answer] of this.#standing)
+      if (answer.expiresAtMs + KEPT_AFTER_EXPIRY_MS < atMs) this.#standing.delete(old);
+    this.#sweepAt = 2 * this.#standing.size + FIRST_SWEEP;
+  }
+
+  /** Says so if the decision rests on an answer that nobody gave, or that was used up. */
+  use({ approval }: DecisionRecord): string | null {
+    if (approval === undefined || approval.state === "pending") return null;
+    const id = approval.id ?? "";
+    const answer = this.#standing.get(id);
+    if (answer?.once) this.#standing.delete(id);
+    const isGiven = (["digest", "state", "expiresAtMs"] as const).every(
+      (key) => answer?.[key] === approval[key],
+    );
+    return isGiven
+      ? null
+      : `It says that it was ${approval.state}, and no earlier answer that still stands does.`;
+  }
+
+  toJSON(): [string, StandingAnswer][] {
+    return [...this.#standing];
+  }
+}
