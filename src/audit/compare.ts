@@ -1,5 +1,7 @@
 import type { Conclusion } from "../machine/conclusion.js";
+import { subjectOf } from "../machine/context.js";
 import type { Observation } from "../machine/inputs.js";
+import { evaluate } from "../policy/evaluate.js";
 import type { Decision, Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import type { Archive, Span } from "./archive.js";
@@ -80,7 +82,22 @@ function differenceOf(archive: Archive, record: DecisionRecord, candidate: Polic
     (after.path.includes("evaluating") ? textDoubt : null);
   if (doubt !== null) return { change: "undetermined", rule: doubt, ...before };
   const is = after.decision ?? "deny";
-  return is === was ? null : { change: CHANGE_TO[is], rule: ruleOf(after), ...before };
+  if (is === was) return null;
+  const opener = is === "allow" ? openingRule(record, archive.policyOf(record), candidate) : undefined;
+  return { change: CHANGE_TO[is], rule: opener ?? ruleOf(after), ...before };
+}
+
+/** Several rules may allow a script. The one to name covers the part that used to stop it. */
+function openingRule(
+  { request, observation }: DecisionRecord,
+  was: Policy,
+  candidate: Policy,
+): string | undefined {
+  const subject = subjectOf(request, observation.evidence);
+  const { decision, parts } = evaluate(was, subject);
+  const stopper = parts.find((part) => decision !== "allow" && part.decision === decision);
+  const opened = evaluate(candidate, subject).parts.find(({ text }) => text === stopper?.text);
+  return opened && (opened.rule ?? "(default)");
 }
 
 /** An instance made under the policy of its day would have been made under the candidate. */

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { hasTimedOut, isBeyondLimits, withinDeadline } from "../gate/parse-deadline.js";
+import { hasTimedOut, isBeyondLimits } from "../gate/parse-deadline.js";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { subjectOf } from "../machine/context.js";
 import { RequestFlow } from "../machine/drive.js";
@@ -7,7 +7,7 @@ import type { ApprovalEvidence, Observation } from "../machine/inputs.js";
 import { dependsOnOpaque } from "../policy/opaque.js";
 import type { Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
-import { hasRedaction } from "../store/redact.js";
+import { countRedactions, hasRedaction } from "../store/redact.js";
 import type { Archive } from "./archive.js";
 
 const MAX_PROGRAMS_NAMED: number = 5;
@@ -46,18 +46,17 @@ export function rerun(
 
 /** Call it before `rerun`, which then reuses a parse that was bounded in time. */
 export function doubtAboutText(
-  { request, observation, parseTimedOut, beyondLimits = false }: DecisionRecord,
+  { request, observation, parseTimedOut, beyondLimits }: DecisionRecord,
   policy: Policy,
 ): string | null {
   const { invocation } = request;
   if (hasTimedOut(invocation) !== (parseTimedOut ?? false))
     return "whether the command parses in time depends on the machine";
   const words = "argv" in invocation ? invocation.argv : [invocation.command];
-  if (words.some(hasRedaction) && isBeyondLimits(invocation) !== beyondLimits)
+  if (words.some(hasRedaction) && isBeyondLimits(invocation) !== (beyondLimits ?? false))
     return "redaction changed the size of the command";
   const subject = subjectOf(request, observation.evidence);
-  const isSwayed = words.some(hasRedaction) && dependsOnOpaque(policy, subject, hasRedaction, withinDeadline);
-  if (isSwayed) return "a rule could depend on a redacted word";
+  if (dependsOnOpaque(policy, subject, countRedactions)) return "a rule could depend on a redacted word";
   const isPathHidden =
     policy.rules.length > 0 &&
     [...subject.programs.values()].some(

@@ -37,11 +37,11 @@ export function withinDeadline<Result>(invocation: Invocation, read: () => Resul
 
 /** Reuses the analysis of the same object. */
 export function hasTimedOut(invocation: Invocation): boolean {
-  return analyse(invocation, undefined, withinDeadline).found.excess === TOO_SLOW;
+  return analyse(invocation, withinDeadline).found.excess === TOO_SLOW;
 }
 
 export function isBeyondLimits(invocation: Invocation): boolean {
-  return analyse(invocation, undefined, withinDeadline).found.excess !== null;
+  return analyse(invocation, withinDeadline).found.excess !== null;
 }
 
 function attempt<Result>(read: () => Result, timeoutMs: number): { result: Result } | null {

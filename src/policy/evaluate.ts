@@ -8,7 +8,7 @@ const MAX_PARTS: number = 256;
 
 /** Every command and effect in the request is judged, and the strictest result stands. */
 export function evaluate(policy: Policy, subject: Subject): Verdict {
-  const { found } = analyse(subject.invocation, subject.isOpaque);
+  const { found } = analyse(subject.invocation);
   if (found.excess !== null) {
     const why = `The command ${found.excess}.`;
     const parts: Part[] = [{ text: "", words: [], decision: "deny", rule: null, why }];
@@ -31,7 +31,7 @@ export function evaluate(policy: Policy, subject: Subject): Verdict {
 
 /** The names to resolve for `Subject.programs`. `evaluate` reuses this analysis of the same object. */
 export function programNames(invocation: Invocation, deadline?: Deadline): string[] {
-  return [...analyse(invocation, undefined, deadline).names];
+  return [...analyse(invocation, deadline).names];
 }
 
 function stepsOf({ sandbox }: Policy, { envNames }: Subject, found: Findings): Step[] {

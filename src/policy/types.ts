@@ -126,8 +126,6 @@ export interface Subject {
   readonly programs: ReadonlyMap<string, Program | null>;
   /** Whether the command's PATH makes a name's meaning depend on the folder. Absent: if the request sets PATH. */
   readonly hasRelativePath?: boolean | undefined;
-  /** Marks words whose real text is not at hand, such as redacted ones. They count as unknown. */
-  readonly isOpaque?: (text: string) => boolean;
 }
 
 export interface MatchedRule {

@@ -66,6 +66,10 @@ export function hasRedaction(text: string): boolean {
   return MARKER.test(text);
 }
 
+export function countRedactions(text: string): number {
+  return text.split(MARKER).length - 1;
+}
+
 function findCredentials(text: string, secrets: readonly string[]): Span[] {
   return mergeSpans([
     ...findShapes(text),

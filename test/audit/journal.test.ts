@@ -21,22 +21,49 @@ const named = ({ faults }) => faults.map(({ kind, seq }) => `${kind} ${seq}`);
 test("a mixed, concurrent workload verifies, and replays with no difference", async () => {
   const records = await logOf(source.state);
   const decisions = records.filter(({ kind }) => kind === "decision");
-  const seen = records.flatMap(({ kind, status, code, reason, conclusion: c }) => [kind, status, code, reason, c?.state, c?.mode, c?.code, c?.waived && "waived"]);
+  const seen = records.flatMap(({ kind, status, code, reason, conclusion: c }) => [
+    kind,
+    status,
+    code,
+    reason,
+    c?.state,
+    c?.mode,
+    c?.code,
+    c?.waived && "waived",
+  ]);
   const expected = `queued awaiting unstartable occupied-container waived answer input retirement stopped uncertain abandoned
     timed-out cancelled policy-changed policy-denied approval-required approval-denied occupied-unqualified host-native-unqualified`;
   expect(expected.split(/\s+/).filter((word) => !seen.includes(word))).toEqual([]);
   expect(new Set(decisions.map(({ policyDigest }) => policyDigest)).size).toBe(3);
   expect(JSON.stringify(records)).not.toContain(SECRET);
 
-  expect(await verify(source.state)).toEqual({ ok: true, records: records.length, head: records.at(-1).hash, prunedThrough: 0, faults: [] });
+  expect(await verify(source.state)).toEqual({
+    ok: true,
+    records: records.length,
+    head: records.at(-1).hash,
+    prunedThrough: 0,
+    faults: [],
+  });
   const { length } = decisions;
-  expect(await replay(source.state)).toEqual({ ok: true, decisions: length, same: length, different: 0, undetermined: 0, unexplained: 0, findings: [] });
+  expect(await replay(source.state)).toEqual({
+    ok: true,
+    decisions: length,
+    same: length,
+    different: 0,
+    undetermined: 0,
+    unexplained: 0,
+    findings: [],
+  });
 });
 
 describe("verify", () => {
-  const forged = (before) => ({ body: before.body, hash: chainHash(before.hash, before.seq + 1, before.body) });
+  const forged = (before) => ({
+    body: before.body,
+    hash: chainHash(before.hash, before.seq + 1, before.body),
+  });
   const swap = (rows, left, right, fields) => {
-    for (const field of fields) [rows[left][field], rows[right][field]] = [rows[right][field], rows[left][field]];
+    for (const field of fields)
+      [rows[left][field], rows[right][field]] = [rows[right][field], rows[left][field]];
   };
   test.each([
     ["an edited body", (rows) => rows.with(19, { ...rows[19], body: `${rows[19].body} ` }), ["edited 20"]],
@@ -47,12 +74,20 @@ describe("verify", () => {
     ["a removed start, renumbered", (rows) => renumbered(rows.slice(5)), ["removed 1"]],
     ["removed records, renumbered", (rows) => renumbered(rows.toSpliced(19, 3)), ["removed 20"]],
     ["a copy inserted, renumbered", (rows) => renumbered(rows.toSpliced(19, 0, rows[4])), ["inserted 20"]],
-    ["a well-hashed record inserted, renumbered", (rows) => renumbered(rows.toSpliced(19, 0, forged(rows[18]))), ["inserted 20"]],
+    [
+      "a well-hashed record inserted, renumbered",
+      (rows) => renumbered(rows.toSpliced(19, 0, forged(rows[18]))),
+      ["inserted 20"],
+    ],
     ["a record inserted before the first", (rows) => [{ ...rows[4], seq: 0 }, ...rows], ["inserted 0"]],
     ["swapped bodies", (rows) => swap(rows, 19, 29, ["body"]), ["reordered 20", "reordered 30"]],
     ["swapped rows", (rows) => swap(rows, 19, 29, ["seq"]), ["reordered 20", "reordered 30"]],
-    ["swapped neighbours", (rows) => swap(rows, 19, 20, ["seq"]), ["reordered 20", "reordered 21"]],
-    ["a record moved later, renumbered", (rows) => renumbered(rows.toSpliced(19, 1).toSpliced(59, 0, rows[19])), ["removed 20", "inserted 60"]],
+    ["swapped neighbours", (rows) => swap(rows, 19, 20, ["seq"]), ["reordered 20"]],
+    [
+      "a record moved later, renumbered",
+      (rows) => renumbered(rows.toSpliced(19, 1).toSpliced(59, 0, rows[19])),
+      ["removed 20", "inserted 60"],
+    ],
   ])("names %s", async (_, change, faults) => {
     const { state } = copyOf(source.state);
     const { head } = await verify(state);
@@ -67,7 +102,10 @@ describe("verify", () => {
     const { state } = copyOf(source.state);
     const { head } = await verify(state);
     change(state);
-    expect([named(await verify(state)), named(await verify(state, head))]).toEqual([[], ["head-missing null"]]);
+    expect([named(await verify(state)), named(await verify(state, head))]).toEqual([
+      [],
+      ["head-missing null"],
+    ]);
   });
 
   test("names a lost revision, and the CLI exits 1", async () => {
@@ -82,12 +120,37 @@ describe("verify", () => {
 });
 
 test.each([
-  ["a refusal made an allow", "different", (r) => r.conclusion?.code === "policy-denied", (r) => Object.assign(r.conclusion, { decision: "allow", code: null })],
-  ["a changed command", "different", (r) => r.conclusion?.entry, (r) => Object.assign(r.request, { invocation: { argv: ["rm", "private-name"] } })],
+  [
+    "a refusal made an allow",
+    "different",
+    (r) => r.conclusion?.code === "policy-denied",
+    (r) => Object.assign(r.conclusion, { decision: "allow", code: null }),
+  ],
+  [
+    "a changed command",
+    "different",
+    (r) => r.conclusion?.entry,
+    (r) => Object.assign(r.request, { invocation: { argv: ["rm", "private-name"] } }),
+  ],
   ["a hidden waiver", "different", (r) => r.conclusion?.waived, (r) => delete r.conclusion.waived],
-  ["a changed mode behind a doubt", "different", (r) => r.conclusion?.waived, (r) => Object.assign(r, { parseTimedOut: true, conclusion: { ...r.conclusion, mode: "fresh-instance" } })],
-  ["a forged owner snapshot", "unexplained", (r) => r.conclusion?.mode === "occupied-container", (r) => r.observation.owner.instance.entries++],
-  ["a grant that nobody gave", "unexplained", (r) => r.approval?.state === "granted", (r) => Object.assign(r.approval, { id: "made-up" })],
+  [
+    "a changed mode behind a doubt",
+    "different",
+    (r) => r.conclusion?.waived,
+    (r) => Object.assign(r, { parseTimedOut: true, conclusion: { ...r.conclusion, mode: "fresh-instance" } }),
+  ],
+  [
+    "a forged owner snapshot",
+    "unexplained",
+    (r) => r.conclusion?.mode === "occupied-container",
+    (r) => r.observation.owner.instance.entries++,
+  ],
+  [
+    "a grant that nobody gave",
+    "unexplained",
+    (r) => r.approval?.state === "granted",
+    (r) => Object.assign(r.approval, { id: "made-up" }),
+  ],
 ])("replay finds %s in a rewritten chain", async (_, kind, isTarget, forge) => {
   const { state } = copyOf(source.state);
   let seq = 0;
@@ -96,20 +159,31 @@ test.each([
     forge(records[seq - 1]);
   });
   const { ok, findings } = await replay(state);
-  expect([(await verify(state)).ok, ok, findings.map((found) => [found.kind, found.seq])]).toEqual([true, false, [[kind, seq]]]);
+  expect([(await verify(state)).ok, ok, findings.map((found) => [found.kind, found.seq])]).toEqual([
+    true,
+    false,
+    [[kind, seq]],
+  ]);
   expect(JSON.stringify(findings)).not.toContain("private-name");
 });
 
 test("--against groups what a candidate changes, and pins nothing", async () => {
   const where = copyOf(source.state);
-  const rules = [["rm-ok", "allow", "rm"], ["no-touch", "deny", "touch"], ...["true", "echo", "cat", "sleep"].map((name) => [name, "allow", name])];
-  const text = rules.map(([id, decision, name]) => `[[rule]]\nid = "${id}"\ndecision = "${decision}"\ncommand = ["${name}"]\n`);
+  const rules = [
+    ["rm-ok", "allow", "rm"],
+    ["no-touch", "deny", "touch"],
+    ...["true", "echo", "cat", "sleep"].map((name) => [name, "allow", name]),
+  ];
+  const text = rules.map(
+    ([id, decision, name]) => `[[rule]]\nid = "${id}"\ndecision = "${decision}"\ncommand = ["${name}"]\n`,
+  );
   const candidate = where.write("next.toml", `[entry]\noccupied = true\n${text.join("")}`);
   const before = bytesOf(where.state);
   const { exitCode, stdout } = await auditCli(where, "replay", "--against", candidate);
   expect(exitCode).toBe(1);
-  expect(stdout).toMatch(/^newly allowed:\n {2}\S+: 3, was deny by no-rm\n[^]*newly refused:\n[^]*\(host-native-unqualified\): 1, was allow by on-host\n[^]*no-touch: 12, was ask by \(default\)\n[^]*undetermined:\n {2}no isolation self-test/);
-  expect(stdout).toContain("  rm-ok: 3");
+  expect(stdout).toMatch(
+    /^newly allowed:\n {2}rm-ok: 3, was deny by no-rm\n[\s\S]*newly refused:\n[\s\S]*\(host-native-unqualified\): 1, was allow by on-host\n[\s\S]*no-touch: 12, was ask by \(default\)\n[\s\S]*undetermined:\n {2}no isolation self-test/,
+  );
   expect(stdout).not.toMatch(/build|made\b/);
   expect(bytesOf(where.state)).toEqual(before);
 });
@@ -125,13 +199,20 @@ test("suggest counts each answer once, and names the rule that never matched", a
 });
 
 test("log filters, and shows one request in full", async () => {
-  const gists = async (filter) => (await logOf(source.state, filter)).map(({ conclusion, status, kind }) => conclusion?.state ?? status ?? kind);
+  const gists = async (filter) =>
+    (await logOf(source.state, filter)).map(
+      ({ conclusion, status, kind }) => conclusion?.state ?? status ?? kind,
+    );
   expect(await gists({ mode: "host-native" })).toEqual(["refused", "refused", "admitted", "exited"]);
   expect(await gists({ rule: "no-rm" })).toEqual(["refused", "refused", "refused"]);
   const asked = await logOf(source.state, { owner: "asker", decision: "ask" });
-  expect((await gists({ owner: "asker", since: new Date(asked[0].atMs), until: new Date(asked[3].atMs + 1) }))).toEqual(["awaiting", "answer", "admitted", "exited"]);
+  expect(
+    await gists({ owner: "asker", since: new Date(asked[0].atMs), until: new Date(asked[3].atMs + 1) }),
+  ).toEqual(["awaiting", "answer", "admitted", "exited"]);
   const { stdout } = await auditCli(source, "log", asked[0].id.slice(0, 8));
-  expect(stdout).toMatch(/approver +granted by UID \d+ through onAsk[^]*states .*weighing > committing\n[^]*rules[^]*backend +bubblewrap[^]*outcome +exited 0/);
+  expect(stdout).toMatch(
+    /approver +granted by UID \d+ through onAsk[\s\S]*states .*weighing > committing\n[\s\S]*rules[\s\S]*backend +bubblewrap[\s\S]*outcome +exited 0/,
+  );
 });
 
 describe("prune", () => {

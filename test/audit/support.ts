@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { openAudit } from "../../src/audit/index.js";
@@ -26,7 +26,9 @@ export function auditCli(where, ...args) {
 /** A scratch whose state folder has the journal and policies of `state`. */
 export function copyOf(state, identity = undefined) {
   const where = scratch(identity);
-  for (const name of ["policies", "state.db"]) cpSync(join(state, name), join(where.state, name), { recursive: true });
+  mkdirSync(where.state, { mode: 0o700 });
+  for (const name of ["policies", "state.db"])
+    cpSync(join(state, name), join(where.state, name), { recursive: true });
   return where;
 }
 
@@ -66,6 +68,17 @@ export function rewrite(state, change) {
 /** Every name under a folder, with the digest of each file. */
 export function bytesOf(folder) {
   if (!existsSync(folder)) return null;
-  const digest = (path) => statSync(path).isFile() && createHash("sha256").update(readFileSync(path)).digest("hex");
-  return Object.fromEntries(readdirSync(folder, { recursive: true }).map((name) => [name, digest(join(folder, name))]));
+  const digest = (path) =>
+    statSync(path).isFile() && createHash("sha256").update(readFileSync(path)).digest("hex");
+  return Object.fromEntries(
+    readdirSync(folder, { recursive: true }).map((name) => [name, digest(join(folder, name))]),
+  );
+}
+
+/** Lengthens the journal with copies of its last record, which must be a one-off owner's refusal. */
+export function lengthen(state, copies) {
+  rewrite(state, (records) => [
+    ...records,
+    ...Array.from({ length: copies }, () => ({ ...records.at(-1), id: randomUUID() })),
+  ]);
 }

@@ -20,7 +20,8 @@ export async function runWorkload(where) {
   const { state, workspace } = where;
   const policy = where.write("../outside/policy.toml", REVISIONS[0]);
   const gate = await openGate({ policy, state, workspace });
-  const onAsk = ({ owner }) => (owner === "standing" ? { until: new Date(Date.now() + 60_000) } : owner !== "declined");
+  const onAsk = ({ owner }) =>
+    owner === "standing" ? { until: new Date(Date.now() + 60_000) } : owner !== "declined";
   const asking = await openGate({ policy, state, workspace, onAsk });
   const decisionsOf = (owner) => recordsIn(state).filter(({ request }) => request?.owner === owner);
 
@@ -41,7 +42,8 @@ export async function runWorkload(where) {
     await asking.stop("jobs");
   };
   const approvals = async () => {
-    for (const owner of ["asker", "declined", "standing", "standing"]) await asking.run({ owner, argv: ["touch", "made"] });
+    for (const owner of ["asker", "declined", "standing", "standing"])
+      await asking.run({ owner, argv: ["touch", "made"] });
     const { approvalId } = await gate.run({ argv: ["ls"] });
     await gate.approve(approvalId);
     await gate.run({ argv: ["ls"] });

@@ -150,12 +150,6 @@ test.each(["curl https://me:secret@example.org/secret", "TOKEN=secret", "\u001b[
   },
 );
 
-test("an opaque word is unknown, which matters only where a rule looks", () => {
-  const input = { default: "allow", rule: [{ decision: "deny", command: ["git", "push"] }] };
-  const under = (request) => judge(input, request, { isOpaque: (text) => text.includes("%") }).decision;
-  expect([["git", "%"], "git %", "git log %"].map(under)).toEqual(["ask", "ask", "allow"]);
-});
-
 test("scripts are judged up to the limits, and denied past them", () => {
   const under = (text) => judge({ default: "allow" }, text).decision;
   for (const [open, close] of [

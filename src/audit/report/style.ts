@@ -26,8 +26,9 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: 5px 10px 5px 4px; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 th { font-size: 12px; font-weight: normal; white-space: nowrap; }
 td { max-width: 170px; overflow-wrap: break-word; }
-td:first-child { white-space: nowrap; }
+td:first-child, td:nth-child(2) small { white-space: nowrap; }
 td:has(code) { width: 36%; max-width: none; }
+#counts :is(th, td) { vertical-align: baseline; }
 #counts td, #counts thead th { padding-right: 0; text-align: right; }
 #counts td { font-size: 15px; font-weight: bold; font-variant-numeric: tabular-nums; }
 #counts td.quiet { font-weight: normal; }
@@ -37,7 +38,7 @@ tr[data-id]:hover, tr.selected { background: var(--tint); }
 input, select { padding: 5px 8px; border: 1px solid var(--line); border-radius: 6px; background: var(--card); color: inherit; font: inherit; }
 input { flex: 1; }
 #timeline { display: grid; grid-template-columns: fit-content(160px) minmax(0, 1fr); gap: 6px 12px; align-items: center; }
-#timeline svg { width: 100%; height: 16px; background: var(--page); border-radius: 3px; }
+#timeline svg { width: 100%; height: 28px; background: var(--page); border-radius: 3px; }
 #timeline rect { fill: currentColor; stroke: var(--card); vector-effect: non-scaling-stroke; }
 #timeline rect.selected { stroke: var(--ink); stroke-width: 3; }
 .lane { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }

@@ -4,7 +4,7 @@ import { readCommand } from "./command.js";
 import { Findings, LimitExceeded, MAX_SCRIPT_BYTES, type Scope, tooDeep } from "./findings.js";
 import { readScript } from "./script.js";
 import { checkVariables } from "./variables.js";
-import { literal, obscured } from "./word.js";
+import { literal } from "./word.js";
 
 const MAX_PROGRAMS: number = 256;
 const MAX_NAME_LENGTH: number = 4095;
@@ -23,24 +23,19 @@ const NO_DEADLINE: Deadline = (_invocation, read) => read();
 const analyses = new WeakMap<Invocation, Analysis>();
 
 /** Everything that an invocation could run or change, as far as its text tells. */
-export function analyse(
-  invocation: Invocation,
-  isOpaque?: Scope["isOpaque"],
-  deadline: Deadline = NO_DEADLINE,
-): Analysis {
-  if (isOpaque !== undefined) return analyseAfresh(invocation, isOpaque, deadline);
-  const analysis = analyses.get(invocation) ?? analyseAfresh(invocation, undefined, deadline);
+export function analyse(invocation: Invocation, deadline: Deadline = NO_DEADLINE): Analysis {
+  const analysis = analyses.get(invocation) ?? analyseAfresh(invocation, deadline);
   analyses.set(invocation, analysis);
   return analysis;
 }
 
-function analyseAfresh(invocation: Invocation, isOpaque: Scope["isOpaque"], deadline: Deadline): Analysis {
+function analyseAfresh(invocation: Invocation, deadline: Deadline): Analysis {
   try {
     if ("command" in invocation && Buffer.byteLength(invocation.command) > MAX_SCRIPT_BYTES)
       throw new LimitExceeded(`is larger than ${MAX_SCRIPT_BYTES} bytes`);
     return deadline(invocation, () => {
       const found = new Findings();
-      read(invocation, { found, depth: 0, isBash: true, functions: new Set(), isOpaque });
+      read(invocation, { found, depth: 0, isBash: true, functions: new Set() });
       checkVariables(found);
       return { found, names: namesIn(found) };
     });
@@ -56,7 +51,7 @@ function analyseAfresh(invocation: Invocation, isOpaque: Scope["isOpaque"], dead
 
 function read(invocation: Invocation, scope: Scope): void {
   if ("argv" in invocation) {
-    const words = invocation.argv.map((text) => obscured(literal(text), scope.isOpaque));
+    const words = invocation.argv.map(literal);
     readCommand({ words, lookup: "file", stdin: null, script: null }, scope);
   } else {
     readScript(invocation.command, scope);

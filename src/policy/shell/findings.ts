@@ -36,7 +36,6 @@ export interface Scope {
   readonly isBash: boolean;
   /** Functions that are certain to be defined here. */
   readonly functions: ReadonlySet<string>;
-  readonly isOpaque: ((text: string) => boolean) | undefined;
 }
 
 export class LimitExceeded extends Error {}

@@ -2,7 +2,7 @@ import { wordOf } from "./expand.js";
 import type { Scope } from "./findings.js";
 import type { Redirection } from "./syntax.js";
 import { assign } from "./variables.js";
-import { obscured, startOf, type Word } from "./word.js";
+import { startOf, type Word } from "./word.js";
 
 const NOT_A_FILE: ReadonlySet<string> = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"]);
 
@@ -13,7 +13,7 @@ export interface Input {
   readonly script: { readonly text: string; readonly isExact: boolean } | null;
 }
 
-export function readRedirect(node: Redirection, { found, isBash, isOpaque }: Scope): void {
+export function readRedirect(node: Redirection, { found, isBash }: Scope): void {
   if (node.descriptor?.type === "FileDescriptorVariable") {
     const { name } = node.descriptor;
     if (/^\w+$/.test(name)) assign(found, name, "0");
@@ -21,7 +21,7 @@ export function readRedirect(node: Redirection, { found, isBash, isOpaque }: Sco
   }
   if (node.type !== "Redirect" || node.target === undefined) return;
   const { operator, target: written } = node;
-  const target = obscured(wordOf(written), isOpaque);
+  const target = wordOf(written);
   const text = `${operator} ${written.text}`;
   if (!isBash && operator.startsWith("&")) found.unknown(text, "bash syntax in another shell");
   if (written.parts?.length === 1 && written.parts[0]?.type === "ProcessSubstitution") return;

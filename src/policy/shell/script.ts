@@ -5,7 +5,6 @@ import { deeper, type Scope, tooDeep } from "./findings.js";
 import { readRedirect, stdinOf } from "./redirect.js";
 import { type Command, forEachChild, type ParsedScript, parse, type SyntaxNode } from "./syntax.js";
 import { assign, readArithmetic } from "./variables.js";
-import { obscured } from "./word.js";
 
 const NESTS: ReadonlySet<SyntaxNode["type"]> = new Set([
   "If",
@@ -115,7 +114,7 @@ function readSimpleCommand(node: Command, scope: Scope): void {
     assign(scope.found, item.name, value, node.name !== undefined);
   }
   if (node.name === undefined) return;
-  const words = [node.name, ...node.args].map((word) => obscured(wordOf(word), scope.isOpaque));
+  const words = [node.name, ...node.args].map((word) => wordOf(word));
   readCommand({ words, lookup: "shell", ...stdinOf(node.redirects) }, scope);
 }
 

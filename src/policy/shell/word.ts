@@ -27,10 +27,6 @@ export function couldBe(word: Word, text: string): boolean {
 /** Any number of words, about which nothing is known. */
 export const ANYTHING: Word = { text: "…", known: false };
 
-export function obscured(word: Word, isOpaque: ((text: string) => boolean) | undefined): Word {
-  return isOpaque?.(word.text) ? { text: word.text, known: false, single: isSingle(word) } : word;
-}
-
 /** The text that the word is sure to begin with. */
 export function startOf(word: Word): string {
   return word.known ? word.text : (word.prefix ?? "");

@@ -16,7 +16,9 @@ export function findLiterals(text: string, secrets: readonly string[]): Span[] {
     while (start >= 0) {
       let length = head.length;
       while (length < secret.length && text[start + length] === secret[length]) length++;
-      spans.push({ start, end: start + length });
+      // There a `#` starts a comment, and hiding it would make the rest of the line look like commands.
+      const couldComment = head.startsWith("#") && /^[\s;|&(]?$/.test(text.charAt(start - 1));
+      spans.push({ start: start + Number(couldComment), end: start + length });
       start = text.indexOf(head, start + length);
     }
   }
