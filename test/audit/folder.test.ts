@@ -143,9 +143,9 @@ test("progress shows at a terminal, is wiped, and never goes to a pipe", async (
 
 test("pruning under a reader is not taken for tampering", async () => {
   const { state } = await withRefusals(2000);
-  let pruning: unknown;
-  const onProgress = () => {
-    pruning ??= execFileSync(process.execPath, [
+  const onProgress = ({ done }) => {
+    if (done > 256) return;
+    execFileSync(process.execPath, [
       cliArgv(scratch())[1],
       "audit",
       "prune",

@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { openGate } from "../../src/index.js";
 import { trustPolicy } from "../../src/operator/pin.js";
 import { occupy, recordsIn } from "../gate/open.js";
@@ -85,4 +87,11 @@ export async function runWorkload(where) {
     for (const { owner } of await gate.owners()) await gate.stop(owner);
     await Promise.all([gate.close(), asking.close()]);
   }
+  // A job's keeper may still have the database open. This last connection folds the log in, for copying.
+  await waitFor(() => {
+    const database = new Sqlite(join(state, "state.db"));
+    const [{ busy }] = database.pragma("wal_checkpoint(TRUNCATE)");
+    database.close();
+    return busy === 0;
+  });
 }
