@@ -15,9 +15,25 @@ const LAYERS = new Map([
   ["operator", ["policy", "store"]],
   ["broker", ["machine", "policy", "store", "spawn", "gate"]],
   ["audit", ["machine", "policy", "store", "spawn", "gate"]],
+  ["adapters", ["machine", "policy", "store", "gate"]],
   ["index", ["machine", "policy", "store", "spawn", "gate", "operator"]],
   ["testing", ["machine", "policy", "store", "spawn", "gate", "operator", "index"]],
-  ["cli", ["machine", "policy", "store", "spawn", "gate", "operator", "broker", "audit", "index", "testing"]],
+  [
+    "cli",
+    [
+      "machine",
+      "policy",
+      "store",
+      "spawn",
+      "gate",
+      "operator",
+      "broker",
+      "audit",
+      "adapters",
+      "index",
+      "testing",
+    ],
+  ],
 ]);
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;

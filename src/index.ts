@@ -13,13 +13,13 @@ import { defaultStateFolder } from "./store/folder.js";
 import { openStore } from "./store/store.js";
 
 export { type ErrorCode, SallyportError } from "./errors.js";
+export type { DecisionEvent, GateEvents, OutcomeEvent } from "./gate/events.js";
 export type { Job, LogPage } from "./gate/jobs/types.js";
 export type {
   Answer,
   CheckResult,
   Diagnosis,
   Gate,
-  GateEvents,
   Handle,
   OnAsk,
   OwnerStatus,

@@ -1,5 +1,5 @@
-import { basename } from "node:path";
 import { hasTimedOut, isBeyondLimits } from "../gate/parse-deadline.js";
+import { programsNamed } from "../gate/program-names.js";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { subjectOf } from "../machine/context.js";
 import { RequestFlow } from "../machine/drive.js";
@@ -10,7 +10,6 @@ import type { DecisionRecord } from "../store/records.js";
 import { countRedactions, hasRedaction } from "../store/redact.js";
 import type { Archive } from "./archive.js";
 
-const MAX_PROGRAMS_NAMED: number = 5;
 export const UNANSWERED: ApprovalEvidence = {
   id: null,
   digest: "",
@@ -65,10 +64,6 @@ export function doubtAboutText(
   return isPathHidden ? "a rule could depend on a redacted path" : null;
 }
 
-/** What diagnostics say of a command, in place of its arguments. */
 export function programsOf({ observation }: DecisionRecord): string[] {
-  const names = observation.evidence.programs
-    .map(([name]) => basename(name))
-    .filter((name) => /^[\w.+[-]{1,32}$/.test(name));
-  return [...new Set(names)].slice(0, MAX_PROGRAMS_NAMED);
+  return programsNamed(observation.evidence);
 }

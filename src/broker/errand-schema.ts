@@ -42,7 +42,10 @@ const environment = z.custom<Record<string, string>>((value) => {
 
 const brief = z.object({
   mode: z.enum(["fresh-instance", "occupied-container", "host-native"]),
-  invocation: z.union([z.object({ argv: list(text) }), z.object({ command: text })]),
+  invocation: z.union([
+    z.object({ argv: list(text) }),
+    z.object({ command: text, reportsCwd: z.boolean().optional() }),
+  ]),
   executable: z.object({ path, realPath: path, launchAs: text.min(1) }),
   cwd: path,
   environment,

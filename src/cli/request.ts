@@ -8,6 +8,7 @@ export interface RequestOptions extends CommonOptions {
   readonly owner?: string;
   readonly host?: true;
   readonly cwd?: string;
+  readonly carryCwd?: true;
   readonly env?: readonly (readonly [name: string, value: string])[];
 }
 
@@ -20,6 +21,7 @@ export function addRequestOptions(command: Command): Command {
     .option("--owner <name>", "whom the command runs for (default: a one-off owner)", once)
     .option("--host", "ask for the host instead of the sandbox")
     .option("--cwd <dir>", "the working folder, relative to the workspace", once)
+    .option("--carry-cwd", "start where the owner's last such command ended")
     .option("--env <NAME=VALUE>", "set a variable; repeat for more", addVariable);
 }
 
@@ -36,6 +38,7 @@ export function requestFrom(argv: readonly string[], options: RequestOptions): R
     ...(command === undefined ? { argv } : { command }),
     owner,
     cwd,
+    carryCwd: options.carryCwd,
     target: options.host ? "host" : "sandbox",
     env: options.env && Object.fromEntries(options.env),
   };

@@ -1,5 +1,5 @@
 import { mustWait } from "../machine/classify.js";
-import { conclusionOf } from "../machine/conclusion.js";
+import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import { applyToApprovals } from "./approval/ask.js";
 import { awaitAnswer } from "./approval/await-answer.js";
@@ -12,15 +12,22 @@ import { ABANDONED_IN_QUEUE } from "./outcomes.js";
 import type { Site } from "./site.js";
 
 /** Takes a request to `admitted`, or to a final state. If its record cannot be written, this throws. */
-export async function decide(site: Site, hearing: Hearing, cancellation: Cancellation): Promise<void> {
+export async function decide(
+  site: Site,
+  hearing: Hearing,
+  cancellation: Cancellation,
+  onRecorded: (conclusion: Conclusion) => void = () => {},
+): Promise<void> {
   const { flow } = hearing;
   let hasWaited = false;
   try {
     await site.recovery.run();
     for (;;) {
-      await whenOwnerIsReady(site, hearing, cancellation, () =>
-        decideUnderLock(site, hearing, cancellation.requested),
-      );
+      let recorded: Conclusion | null = null;
+      await whenOwnerIsReady(site, hearing, cancellation, () => {
+        recorded = decideUnderLock(site, hearing, cancellation.requested);
+      });
+      if (recorded !== null) onRecorded(recorded);
       hasWaited ||= flow.state === "queued";
       if (flow.state === "queued") await awaitTurn(site, hearing, cancellation);
       else if (flow.state === "awaiting") await awaitAnswer(site, hearing, cancellation);
@@ -37,7 +44,8 @@ export async function decide(site: Site, hearing: Hearing, cancellation: Cancell
   flow.send({ type: "COMMITTED" });
 }
 
-function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void {
+/** Gives what it recorded, if anything. */
+function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): Conclusion | null {
   const { store, ledger } = site;
   const { flow, party } = hearing;
   const wasQueued = flow.state === "queued";
@@ -45,18 +53,19 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): void
   const conclusion = conclusionOf(flow.state, flow.context);
 
   if (conclusion.state === "queued") {
-    if (!store.queue.join({ ...party, lease: ledger.lease().name })) return;
+    if (!store.queue.join({ ...party, lease: ledger.lease().name })) return null;
   } else if (wasQueued) {
     store.queue.leave(party.id);
     site.waitingRoom.leave(party.owner, party.id);
   }
   applyToApprovals(site, hearing, conclusion);
   store.journal.append(decisionRecord(site, flow.context, conclusion));
-  if (conclusion.state !== "admitted") return;
+  if (conclusion.state !== "admitted") return conclusion;
   const plan = known(flow.context, "plan");
   ledger.admit(party, plan, hearing.route.backend?.spec ?? "");
   if (plan.background) registerJob(site, party, plan);
   for (const [key, value] of hearing.anchors) store.facts.fix(key, value);
+  return conclusion;
 }
 
 /** Only peeks. The machine decides again, under the lock. */

@@ -5,6 +5,7 @@ import { known } from "../machine/context.js";
 import type { RequestFlow } from "../machine/drive.js";
 import type { Backend, Custody } from "../spawn/backend.js";
 import type { Notice, Outcome } from "../store/records.js";
+import { carry, withoutCwdReport } from "./carried-cwd.js";
 import { redactDerived } from "./decision-record.js";
 import type { Desk } from "./desk.js";
 import { retireInPassing } from "./instances/retire.js";
@@ -38,13 +39,21 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
   const { flow, party, request, archive } = errand;
   const plan = known(flow.context, "plan");
   const refusedHosts = new RefusedHosts(desk, party, plan.invocation);
+  const endedIn: { cwd?: string } = {};
   let supervisor: Supervisor;
   try {
-    const launch = async (): ReturnType<Backend["launch"]> =>
-      backend.launch(known(flow.context, "admission"), {
+    const launch = async (): ReturnType<Backend["launch"]> => {
+      const custody = {
         ...(await custodyOf(desk, errand)),
-        onRefusedHost: (refusal) => refusedHosts.add(refusal),
-      });
+        onRefusedHost: refusedHosts.add.bind(refusedHosts),
+      };
+      const launched = await backend.launch(known(flow.context, "admission"), custody);
+      if (!plan.invocation.reportsCwd) return launched;
+      return {
+        ...launched,
+        stderr: withoutCwdReport(launched.stderr, (cwd) => Object.assign(endedIn, { cwd })),
+      };
+    };
     supervisor = await Supervisor.start({ ...errand, plan, backend, launch });
   } catch (error) {
     return notStarted(await settle(desk, errand, launchFailure(error), NO_OUTPUT));
@@ -66,9 +75,10 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
     const truncated = stdout.capture.truncated || stderr.capture.truncated;
     const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
     const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
+    if (endedIn.cwd?.startsWith("/")) void carry(desk, party, endedIn.cwd);
     const settled = await settle(desk, errand, refusedHosts.explain({ ...outcome, notices }), captured);
     await tidied;
-    return settled;
+    return { ...settled, ...endedIn };
   });
   const stdin = request.stdin === "handle" ? launched.stdin : null;
   return {

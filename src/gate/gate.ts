@@ -9,10 +9,9 @@ import { Calls } from "./calls.js";
 import { Cancellation } from "./cancellation.js";
 import { check } from "./check.js";
 import { clearCaches } from "./clear-caches.js";
-import { decide } from "./decide.js";
 import { doctor } from "./doctor.js";
 import type { Started } from "./entry.js";
-import { Hearing } from "./hearing.js";
+import { Events, type GateEvents } from "./events.js";
 import { holdErrors } from "./input.js";
 import { stopOwner } from "./instances/stop.js";
 import { JobControl } from "./jobs/control.js";
@@ -20,15 +19,15 @@ import { handleOfJob } from "./jobs/handle.js";
 import { resizeJob } from "./jobs/terminal.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
-import { launch } from "./launch.js";
 import { ownerStatuses } from "./owner-status.js";
+import { propose } from "./propose.js";
 import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
+import { seeThrough } from "./see-through.js";
 import { closeSite, type Site } from "./site.js";
 import type {
   CheckResult,
   Diagnosis,
   Gate,
-  GateEvents,
   GrantOptions,
   Handle,
   OwnerStatus,
@@ -38,13 +37,16 @@ import type {
   StopResult,
 } from "./types.js";
 
+const MAX_REFERENCE_BYTES: number = 1024;
 const expect: Expectations = new Expectations("invalid-options");
 
 export class OpenGate implements Gate {
   readonly #site: Site;
   readonly #calls: Calls = new Calls();
   readonly #jobs: JobControl;
-  readonly #watches: Set<JobWatch> = new Set();
+  readonly #events: Events = new Events();
+  /** Runs while someone listens for the ends of jobs. */
+  #jobWatch: JobWatch | null = null;
   #closed: Promise<void> | null = null;
 
   constructor(site: Site) {
@@ -79,6 +81,13 @@ export class OpenGate implements Gate {
       stderr: stderr ?? empty(),
       kill: () => cancellation.request(),
     };
+  }
+
+  propose(request: Request, reference: string): Promise<Approval | null> {
+    return this.#calls.track(() => {
+      expect.text(reference, "reference", MAX_REFERENCE_BYTES);
+      return propose(this.#site, this.#events, checkRequest(request), reference);
+    });
   }
 
   approvals(): Promise<Approval[]> {
@@ -149,20 +158,19 @@ export class OpenGate implements Gate {
 
   on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void {
     this.#calls.requireOpen();
-    expect.that(name === "job-ended", "event", '"job-ended"', name);
+    const events = this.#events;
+    expect.that(events.names().includes(name), "event", `one of ${events.names().join(", ")}`, name);
     expect.that(typeof listener === "function", "listener", "a function", listener);
-    // Out of our own call, so that what a listener throws is the host's to handle.
-    const watch = watchJobEnds(this.#site, this.#site.workspace, (job) =>
-      queueMicrotask(() => listener(job)),
-    );
-    this.#watches.add(watch);
-    const stop = (): void => {
-      watch.stop();
-      this.#watches.delete(watch);
-      this.#calls.closing.removeEventListener("abort", stop);
+    if (name === "job-ended") {
+      this.#jobWatch ??= watchJobEnds(this.#site, this.#site.workspace, (job) =>
+        events.emit("job-ended", () => job),
+      );
+    }
+    const off = events.on(name, listener);
+    return () => {
+      off();
+      if (events.count("job-ended") === 0) this.#stopJobWatch();
     };
-    this.#calls.closing.addEventListener("abort", stop);
-    return stop;
   }
 
   owners(): Promise<OwnerStatus[]> {
@@ -174,12 +182,18 @@ export class OpenGate implements Gate {
   }
 
   close(): Promise<void> {
+    this.#stopJobWatch();
     this.#closed ??= this.#calls.close().then(() => closeSite(this.#site));
     return this.#closed;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #stopJobWatch(): void {
+    this.#jobWatch?.stop();
+    this.#jobWatch = null;
   }
 
   #answering(id: string): Answering {
@@ -190,16 +204,15 @@ export class OpenGate implements Gate {
   #enter(request: CheckedRequest, cancellation: Cancellation, streamed: boolean): Promise<Started> {
     const releaseInput = holdErrors(request.stdin);
     return new Promise((resolve, reject) => {
-      const see = async (): Promise<void> => {
-        const hearing = new Hearing(this.#site, request);
-        await decide(this.#site, hearing, cancellation);
-        const started = await launch(this.#site, hearing, cancellation, streamed);
-        if (request.background) for (const watch of this.#watches) watch.expectEnd();
+      const onStarted = (started: Started): void => {
+        if (request.background) this.#jobWatch?.expectEnd();
         resolve(started);
-        await started.result;
       };
       this.#calls
-        .track(see, cancellation)
+        .track(
+          () => seeThrough(this.#site, this.#events, { request, cancellation, streamed, onStarted }),
+          cancellation,
+        )
         .catch(reject)
         .finally(() => {
           cancellation.release();

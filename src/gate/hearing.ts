@@ -5,6 +5,7 @@ import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import { readApproval } from "./approval/ask.js";
+import { cwdKey } from "./carried-cwd.js";
 import { measureHost } from "./host/measure.js";
 import { UNTESTED } from "./isolation.js";
 import type { Party } from "./ledger.js";
@@ -31,6 +32,8 @@ export class Hearing {
   readonly request: CheckedRequest;
   readonly flow: RequestFlow;
   readonly route: Route;
+  /** Set for a proposal, which gets a question of its own. */
+  readonly reference: string | undefined;
   /** Set once the approver at hand has been asked: about which approval, and why no answer came. */
   asked: { readonly id: string; readonly fault: string | null } | null = null;
   readonly #site: Site;
@@ -40,10 +43,11 @@ export class Hearing {
   #sought: { readonly instanceId: string | null; readonly finder: Finder; readonly found: Sought } | null =
     null;
 
-  constructor(site: Site, request: CheckedRequest) {
+  constructor(site: Site, request: CheckedRequest, reference?: string) {
     const { policy, standing } = site.policy.current();
     this.#site = site;
     this.request = request;
+    this.reference = reference;
     this.party = { id: randomUUID(), workspace: site.workspace, owner: request.owner };
     this.route = site.routes.for(policy, request.target);
     this.#standing = standing;
@@ -117,7 +121,7 @@ export class Hearing {
   }
 
   #parsed(policy: Policy): ParsedRequest {
-    const { invocation, target, stdin, timeoutMs, wait, background, pty } = this.request;
+    const { invocation, target, stdin, timeoutMs, wait, background, pty, carryCwd } = this.request;
     const isHostFolder = ([name, value]: [string, string]): boolean =>
       target === "sandbox" && HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
     const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
@@ -139,13 +143,22 @@ export class Hearing {
       wait,
       background,
       pty,
+      carryCwd,
       upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(this.#site.hostEnv),
     };
   }
 
+  /** A folder that has gone must not lock its owner out. */
+  #carriedCwd(finder: Finder): Evidence["cwd"] {
+    const carried = finder.cwd(
+      this.request.carryCwd ? this.#site.store.facts.recall(cwdKey(this.party)) : undefined,
+    );
+    return "found" in carried ? carried : finder.cwd(undefined);
+  }
+
   #seekWith(finder: Finder): Sought {
     const { invocation, environment } = this.flow.context.request;
-    const cwd = finder.cwd(this.request.cwd);
+    const cwd = this.request.cwd === undefined ? this.#carriedCwd(finder) : finder.cwd(this.request.cwd);
     const folder = "found" in cwd ? cwd.found : this.#site.workspace;
     const path = environment.PATH ?? "";
     return {

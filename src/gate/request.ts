@@ -23,7 +23,7 @@ const DEFAULT_TERMINAL: TerminalSize = { columns: 80, rows: 24 };
 
 const FIELDS: readonly (keyof Request)[] = [
   ...(["argv", "command", "owner", "target", "cwd", "env", "stdin"] as const),
-  ...(["timeoutMs", "signal", "wait", "background", "pty", "maxOutputBytes"] as const),
+  ...(["timeoutMs", "signal", "wait", "background", "pty", "carryCwd", "maxOutputBytes"] as const),
 ];
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
@@ -38,6 +38,7 @@ export interface CheckedRequest {
   readonly signal: AbortSignal | undefined;
   readonly wait: boolean;
   readonly background: boolean;
+  readonly carryCwd: boolean;
   readonly pty: TerminalSize | null;
   readonly maxOutputBytes: number;
 }
@@ -54,6 +55,7 @@ export function checkRequest(request: Request): CheckedRequest {
   if (timeoutMs !== undefined) expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
   expect.signal(signal);
   expect.flag(wait, "wait");
+  expect.flag(request.carryCwd, "carryCwd");
   expect.flag(background, "background");
   if (background && request.stdin instanceof Readable) {
     throw expect.error("stdin: a background job outlives a stream. Pass text, or true and then use send().");
@@ -73,6 +75,7 @@ export function checkRequest(request: Request): CheckedRequest {
     signal,
     wait: wait ?? false,
     background: background ?? false,
+    carryCwd: owner !== undefined && request.carryCwd === true,
     pty: checkPty(request.pty),
     maxOutputBytes,
   };

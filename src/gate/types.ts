@@ -5,6 +5,7 @@ import type { RefusalCode } from "../machine/refusal.js";
 import type { Decision, LimitName, MatchedRule, Part, Target } from "../policy/types.js";
 import type { Approval } from "../store/approvals.js";
 import type { FailureCode, Notice, Status } from "../store/records.js";
+import type { GateEvents } from "./events.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 
 /** Give either `argv` or `command`. */
@@ -17,6 +18,8 @@ export interface Request {
   readonly target?: Target | undefined;
   /** Relative to the workspace. */
   readonly cwd?: string | undefined;
+  /** With no `cwd`, start where the owner's last such `command` ended, as a shell does. */
+  readonly carryCwd?: boolean | undefined;
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** With `start`, `true` opens the handle's `stdin`. For a job, it allows `send`. */
   readonly stdin?: string | Uint8Array | Readable | true | undefined;
@@ -71,6 +74,8 @@ export interface RunResult {
   readonly truncated: boolean;
   /** What happened around the command that its caller should know. */
   readonly notices: readonly Notice[];
+  /** With `carryCwd`: the folder in which the command ended. */
+  readonly cwd?: string;
   /** The limit that the command ran into. */
   readonly limit?: LimitName;
   /** The first 64 destinations that the proxy refused, as `host:port`. */
@@ -142,11 +147,6 @@ export interface StopResult {
   readonly ended: readonly string[];
 }
 
-export interface GateEvents {
-  /** For every job of the workspace, whoever started it. */
-  readonly "job-ended": Job;
-}
-
 /** One thing that `doctor` looked at. */
 export interface Diagnosis {
   readonly name: string;
@@ -163,6 +163,11 @@ export interface Gate extends AsyncDisposable {
   run(request: Request): Promise<RunResult>;
   /** Resolves once the command has started or been refused. */
   start(request: Request): Promise<Handle>;
+  /**
+   * For a host that asks its own user: if the rules would ask, stores that question under `reference` and gives it.
+   * It starts nothing. `null`: `run` needs no answer, and will allow or refuse by itself.
+   */
+  propose(request: Request, reference: string): Promise<Approval | null>;
   /** This workspace's pending approvals, oldest first. */
   approvals(): Promise<Approval[]>;
   approve(id: string, options?: GrantOptions): Promise<void>;

@@ -26,6 +26,7 @@ export interface ParsedRequest {
   readonly wait: boolean;
   readonly background: boolean;
   readonly pty: TerminalSize | null;
+  readonly carryCwd: boolean;
   /** The host's own proxy variables, for a policy with a network. Like `environment`, never recorded. */
   readonly upstream: Readonly<Record<string, string>>;
 }

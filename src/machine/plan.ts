@@ -20,7 +20,8 @@ export interface Plan extends Identity {
   readonly id: string;
   readonly mode: Mode;
   readonly backend: Launcher;
-  readonly invocation: Invocation;
+  /** With `reportsCwd`, bash says in which folder it ends. */
+  readonly invocation: Invocation & { readonly reportsCwd?: boolean };
   readonly executable: Executable;
   readonly cwd: string;
   readonly environment: Readonly<Record<string, string>>;
@@ -56,12 +57,14 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
   const instanceId = keptInstanceOf(input, mode, observation);
   const { timeoutMs, ...limits } = policy.limits;
   const { network: allow, publish, caches } = policy.sandbox;
+  const reportsCwd =
+    request.carryCwd && "command" in request.invocation && request.pty === null && !request.background;
   const isSandboxed = mode !== "host-native";
   return deepFreeze({
     id: request.id,
     mode,
     backend: found(evidence.backend).name,
-    invocation: request.invocation,
+    invocation: reportsCwd ? { ...request.invocation, reportsCwd } : request.invocation,
     executable: found(evidence.executable),
     cwd: found(evidence.cwd),
     environment: request.environment,

@@ -7,6 +7,8 @@ import type { Database } from "./database.js";
 /** A request that waits for a person. Only `text` and `suggestedRule` are safe to print as they are. */
 export interface Approval {
   readonly id: string;
+  /** What `propose` was given, such as a tool call's id. */
+  readonly reference?: string;
   readonly owner: string | null;
   readonly workspace: string;
   readonly target: Target;

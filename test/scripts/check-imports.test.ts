@@ -31,7 +31,7 @@ test("imports that follow the layers pass", () => {
 
 test("every way of importing against the layers is named", () => {
   const cases = [
-    ["audit/a.ts", "", "audit is not a layer in scripts/check-imports.js"],
+    ["stray/a.ts", "", "stray is not a layer in scripts/check-imports.js"],
     ["cli/a.ts", 'import "child_process";', "only a backend starts processes, never child_process"],
     [
       "cli/b.ts",

@@ -23,7 +23,7 @@ export function readApproval({ store, approver, workspace }: Site, hearing: Hear
     rows.find(({ state }) => state === "granted") ??
     rows.find(({ state }) => state === "denied") ??
     // Each request that waits has a question of its own, since a grant for once serves only one.
-    (canAsk ? undefined : rows[0]);
+    (canAsk || hearing.reference !== undefined ? undefined : rows[0]);
   if (row !== undefined) {
     return { id: row.id, digest, state: row.state, expiresAtMs: row.expiresAtMs, approverAtHand: false };
   }

@@ -13,8 +13,8 @@ const LABEL_WIDTH: number = 9;
 export function question(id: string, hearing: Hearing): Approval {
   const { context } = hearing.flow;
   const { stdin, background } = hearing.request;
-  const { invocation, cwd, executable, environment } = known(context, "plan");
-  const { owner, workspace, target, envNames } = context.request;
+  const { cwd, executable, environment } = known(context, "plan");
+  const { invocation, owner, workspace, target, envNames } = context.request;
   const verdict = known(context, "verdict");
   const rows: (readonly [label: string, lines: readonly string[]])[] = [
     ["owner", [`${owner === null ? "(one-off)" : quoted(owner)} in ${quoted(workspace)}`]],
@@ -38,6 +38,7 @@ export function question(id: string, hearing: Hearing): Approval {
     .join("\n");
   return {
     id,
+    ...(hearing.reference === undefined ? {} : { reference: hearing.reference }),
     owner,
     workspace,
     target,

@@ -32,6 +32,7 @@ export function requestWith(parts: Partial<ParsedRequest> = {}): ParsedRequest {
     wait: false,
     background: false,
     pty: null,
+    carryCwd: false,
     upstream: {},
     ...parts,
   };

@@ -1,0 +1,58 @@
+import type { Conclusion } from "../machine/conclusion.js";
+import type { Cancellation } from "./cancellation.js";
+import { decide } from "./decide.js";
+import { redactDerived } from "./decision-record.js";
+import type { Started } from "./entry.js";
+import { type DecisionEvent, decisionEvent, type Events, outcomeEvent } from "./events.js";
+import { Hearing } from "./hearing.js";
+import { launch } from "./launch.js";
+import type { CheckedRequest } from "./request.js";
+import type { Site } from "./site.js";
+import { RequestSpan } from "./tracing.js";
+
+export interface Passage {
+  readonly request: CheckedRequest;
+  readonly cancellation: Cancellation;
+  readonly streamed: boolean;
+  onStarted(started: Started): void;
+}
+
+/** One request from its arrival to its result, told to listeners and to the host's tracer. */
+export async function seeThrough(
+  site: Site,
+  events: Events,
+  { request, cancellation, streamed, onStarted }: Passage,
+): Promise<void> {
+  const span = RequestSpan.start();
+  const arrivedMs = performance.now();
+  try {
+    const hearing = new Hearing(site, request);
+    await decide(site, hearing, cancellation, (conclusion) =>
+      tellDecision(site, events, span, hearing, conclusion),
+    );
+    const started = await launch(site, hearing, cancellation, streamed);
+    onStarted(started);
+    const result = await started.result;
+    if (span === null && events.count("outcome") === 0) return;
+    const event = outcomeEvent(hearing.flow.context, result, performance.now() - arrivedMs);
+    const told = event.refusedHosts ? redactDerived(site, request.invocation, event) : event;
+    span?.end(told);
+    events.emit("outcome", () => told);
+  } catch (error) {
+    span?.fail(error);
+    throw error;
+  }
+}
+
+export function tellDecision(
+  site: Site,
+  events: Events,
+  span: RequestSpan | null,
+  { flow, request }: Hearing,
+  conclusion: Conclusion,
+): void {
+  const make = (): DecisionEvent =>
+    decisionEvent(flow.context, conclusion, (names) => redactDerived(site, request.invocation, names));
+  span?.decided(make());
+  events.emit("decision", make);
+}

@@ -1,0 +1,55 @@
+import { createRequire } from "node:module";
+import type * as Telemetry from "@opentelemetry/api";
+import { codeOf } from "../errors.js";
+import { VERSION } from "../version.js";
+import type { DecisionEvent, OutcomeEvent } from "./events.js";
+
+/** Where every copy of the API keeps what an SDK has registered. */
+const REGISTRY: symbol = Symbol.for("opentelemetry.js.api.1");
+
+let api: typeof Telemetry | undefined;
+
+/** The span of one request, under the caller's active span. */
+export class RequestSpan {
+  readonly #span: Telemetry.Span;
+  readonly #errorStatus: Telemetry.SpanStatusCode;
+
+  private constructor({ trace, SpanStatusCode }: typeof Telemetry) {
+    this.#span = trace.getTracer("sallyport", VERSION).startSpan("sallyport.request");
+    this.#errorStatus = SpanStatusCode.ERROR;
+  }
+
+  /** `null` if the host has no tracer provider, and then the API is not even loaded. */
+  static start(): RequestSpan | null {
+    if (!Reflect.get(globalThis, REGISTRY)?.trace) return null;
+    api ??= createRequire(import.meta.url)("@opentelemetry/api") as typeof Telemetry;
+    return new RequestSpan(api);
+  }
+
+  decided(event: DecisionEvent): void {
+    this.#span.setAttributes(attributesOf(event)).addEvent("sallyport.decision", attributesOf(event));
+  }
+
+  /** A refusal is an answer, and no error. */
+  end(event?: OutcomeEvent): void {
+    if (event?.status === "failed" || event?.status === "uncertain")
+      this.#span.setStatus({ code: this.#errorStatus, message: event.code });
+    this.#span.setAttributes(event === undefined ? {} : attributesOf(event)).end();
+  }
+
+  fail(error: unknown): void {
+    this.#span
+      .setStatus({ code: this.#errorStatus })
+      .setAttribute("error.type", codeOf(error) ?? "_OTHER")
+      .end();
+  }
+}
+
+function attributesOf({ atMs, ...event }: DecisionEvent | OutcomeEvent): Telemetry.Attributes {
+  const inSnakeCase = (name: string): string =>
+    name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  const set = Object.entries(event).filter(([, value]) => value !== null);
+  return Object.fromEntries(
+    set.map(([name, value]) => [`sallyport.${inSnakeCase(name)}`, value]),
+  ) as Telemetry.Attributes;
+}
