@@ -26,12 +26,20 @@ export function canonicalHost(written: string): string | null {
   const isV6 = bare.includes(":");
   if (!(isV6 ? /^[\da-f:.]+$/i : /^[\p{L}\p{M}\p{N}_.-]+$/u).test(bare) || bare.length > MAX_NAME_LENGTH + 1)
     return null;
-  const url = `http://${isV6 ? `[${bare}]` : bare}/`;
-  if (!URL.canParse(url)) return null;
-  const { hostname } = new URL(url);
+  const hostname = hostnameOf(`http://${isV6 ? `[${bare}]` : bare}/`);
+  if (hostname === null) return null;
   if (isV6) return hostname.slice(1, -1);
   const host = hostname.replace(/\.$/, "");
   return /^[\w-]{1,63}(\.[\w-]{1,63})*$/.test(host) && host.length <= MAX_NAME_LENGTH ? host : null;
+}
+
+/** Not `URL.canParse`: once optimised, Node 20's misreads letters such as `ü`. */
+function hostnameOf(url: string): string | null {
+  try {
+    return new URL(url).hostname;
+  } catch {
+    return null;
+  }
 }
 
 /** For a canonical host. */

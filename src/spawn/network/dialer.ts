@@ -10,6 +10,7 @@ import { Allowlist } from "./allowlist.js";
 import { connectToUpstream, tunnelThrough, upstreamFor } from "./upstream.js";
 
 const CONNECT_WITHIN_MS: number = 30_000;
+const MAX_PENDING_LOOKUPS: number = 256;
 export const MAX_REFUSALS_TOLD: number = 64;
 
 /** The policy's answer, as against a failure to connect. The message is safe to show the agent. */
@@ -27,6 +28,7 @@ export class Dialer {
   readonly #allowlist: Allowlist;
   readonly #onRefused: (refusal: HostRefusal) => void;
   readonly #told: Set<string> = new Set();
+  #pendingLookups: number = 0;
 
   constructor(network: Network, onRefused: (refusal: HostRefusal) => void) {
     this.#network = network;
@@ -63,12 +65,9 @@ export class Dialer {
     }
   }
 
-  /** One lookup. Behind another proxy, a name may be one that only that proxy can resolve. */
   async #addressesOf(destination: Destination, hasUpstream: boolean): Promise<string[]> {
     const { host } = destination;
-    const found = isAddress(host)
-      ? [{ address: host }]
-      : await lookup(host, { all: true }).catch((error) => (hasUpstream ? [] : Promise.reject(error)));
+    const found = isAddress(host) ? [{ address: host }] : await this.#lookUp(host, hasUpstream);
     const own = Object.values(networkInterfaces()).flatMap(
       (list) => list?.map(({ address }) => address) ?? [],
     );
@@ -79,6 +78,21 @@ export class Dialer {
     if (hasUpstream ? usable.length < found.length : usable.length === 0)
       this.#refuse(destination, "private-address");
     return usable;
+  }
+
+  /** Behind another proxy, a name may be one that only that proxy can resolve. */
+  async #lookUp(name: string, hasUpstream: boolean): Promise<{ address: string }[]> {
+    // A lookup cannot be cancelled, so clients that hang up could otherwise queue any number.
+    if (this.#pendingLookups >= MAX_PENDING_LOOKUPS) throw new Error("too many lookups are waiting");
+    this.#pendingLookups++;
+    try {
+      return await lookup(name, { all: true });
+    } catch (error) {
+      if (hasUpstream) return [];
+      throw error;
+    } finally {
+      this.#pendingLookups--;
+    }
   }
 
   #refuse(refused: Destination, reason: HostRefusal["reason"]): never {

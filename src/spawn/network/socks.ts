@@ -1,8 +1,10 @@
 import ipaddr from "ipaddr.js";
 import { canonicalHost, type Destination } from "../../policy/destination.js";
+import type { Client } from "./client.js";
+import { type Dialer, Forbidden } from "./dialer.js";
 
 export const SOCKS_VERSION: number = 5;
-export const REPLY = {
+const REPLY = {
   granted: 0,
   failed: 1,
   forbidden: 2,
@@ -17,6 +19,19 @@ const ADDRESS_TYPE = { v4: 1, name: 3, v6: 4 } as const;
 
 /** `null`: more bytes are needed, and never more than 262. */
 type Parsed<Value> = (Value & { readonly length: number }) | null;
+
+export async function serveSocks(client: Client, dialer: Dialer): Promise<void> {
+  const greeting = await client.take(parseGreeting);
+  if (!greeting?.isAccepted) return client.hangUp(greeting?.answer ?? "");
+  client.socket.write(greeting.answer);
+  const request = await client.take(parseRequest);
+  if (request === null || "refusal" in request)
+    return client.hangUp(replyOf(request?.refusal ?? REPLY.failed));
+  await client.tunnel(() => dialer.dial(request.destination, "https", client.gone), {
+    granted: replyOf(REPLY.granted),
+    refusalOf: (error) => replyOf(error instanceof Forbidden ? REPLY.forbidden : REPLY.unreachable),
+  });
+}
 
 export function parseGreeting(
   bytes: Buffer,
@@ -56,6 +71,6 @@ export function parseRequest(
     : { length, destination: { host, port } };
 }
 
-export function replyOf(code: number): Buffer {
+function replyOf(code: number): Buffer {
   return Buffer.of(SOCKS_VERSION, code, 0, ADDRESS_TYPE.v4, 0, 0, 0, 0, 0, 0);
 }

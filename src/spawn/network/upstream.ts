@@ -1,5 +1,6 @@
 import { request } from "node:http";
 import { connect, type Socket } from "node:net";
+import { unescape as decodeLeniently } from "node:querystring";
 import { connect as connectSecurely } from "node:tls";
 import { canonicalHost, type Destination, isAddress, spell } from "../../policy/destination.js";
 import { Allowlist } from "./allowlist.js";
@@ -30,7 +31,7 @@ export function connectToUpstream({ protocol, hostname, port }: URL): Socket {
 
 export function authorizationFor({ username, password }: URL): Record<string, string> {
   if (username === "") return {};
-  const credentials = `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
+  const credentials = `${decodeLeniently(username)}:${decodeLeniently(password)}`;
   return { "proxy-authorization": `Basic ${Buffer.from(credentials).toString("base64")}` };
 }
 
