@@ -4,6 +4,7 @@ import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../mac
 import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
+import { isPrivate } from "../store/folder.js";
 import { readApproval } from "./approval/ask.js";
 import { cwdKey } from "./carried-cwd.js";
 import { measureHost } from "./host/measure.js";
@@ -13,6 +14,7 @@ import { withinDeadline } from "./parse-deadline.js";
 import type { CheckedRequest } from "./request.js";
 import type { Route } from "./routes.js";
 import type { Site } from "./site.js";
+import { obstacle } from "./view/obstructed.js";
 import type { Finder, Survey } from "./view/survey.js";
 
 type Sought = Pick<Evidence, "host" | "cwd" | "programs" | "executable">;
@@ -104,13 +106,25 @@ export class Hearing {
       evidence: {
         backend: this.route.evidence,
         isolation: mayShare ? this.route.isolation.evidence() : UNTESTED,
-        view: this.#survey.view,
+        view: this.#view(),
         ...this.seek((this.request.target === "sandbox" && owner.instance?.kept?.id) || null),
       },
     };
     this.flow.send({ type: "LOCKED", observation });
     if (this.flow.state === "asking")
       this.flow.send({ type: "APPROVAL_READ", approval: readApproval(this.#site, this) });
+  }
+
+  /** Landlock does not govern `chmod`, so a command may have opened the state folder to other users. */
+  #view(): Evidence["view"] {
+    const { evidence } = this.route;
+    const { folder } = this.#site.store;
+    if (!("found" in evidence && evidence.found.name === "landlock") || isPrivate(folder))
+      return this.#survey.view;
+    return obstacle(
+      "Sallyport's state folder is no longer private.",
+      `Inspect ${folder}, then give it mode 0700.`,
+    );
   }
 
   #surveyUnder(policy: Policy): Survey {

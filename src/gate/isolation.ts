@@ -1,7 +1,7 @@
 import type { Finding, IsolationEvidence } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
 import type { Backend } from "../spawn/backend.js";
-import type { ProbeRecord } from "../store/records.js";
+import { kindOf } from "../spawn/revive.js";
 import type { Store } from "../store/store.js";
 import { type Probed, probe, recallProbe } from "./probes.js";
 
@@ -13,13 +13,13 @@ export const UNTESTED: Finding<never> = {
 export class Isolation {
   readonly #store: Store;
   readonly #backend: Backend | null;
-  readonly #subject: ProbeRecord["subject"];
+  readonly #subject: string;
   #held: Probed<"passed"> | null = null;
 
-  constructor(store: Store, backend: Backend | null, subject: ProbeRecord["subject"]) {
+  constructor(store: Store, backend: Backend | null) {
     this.#store = store;
     this.#backend = backend;
-    this.#subject = subject;
+    this.#subject = `${backend && kindOf(backend)} isolation`;
   }
 
   async test({ afresh }: { readonly afresh: boolean }): Promise<Finding<"passed">> {

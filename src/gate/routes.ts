@@ -1,10 +1,12 @@
-import type { BackendEvidence, Finding } from "../machine/inputs.js";
+import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
 import type { BrokerAddress, Policy, Target } from "../policy/types.js";
 import type { Backend, Probe } from "../spawn/backend.js";
 import { BrokerClient } from "../spawn/broker/client.js";
 import { HostBackend } from "../spawn/host/backend.js";
+import { kindOf } from "../spawn/revive.js";
 import type { Store } from "../store/store.js";
+import type { Candidate } from "./candidates.js";
 import { Isolation } from "./isolation.js";
 import { probe } from "./probes.js";
 
@@ -35,8 +37,15 @@ export class Routes {
     this.#host = host;
   }
 
-  static async open(store: Store, policy: Policy, findLocal: () => Finding<Backend>): Promise<Routes> {
-    const local = await probed(store, policy.broker === null ? findLocal() : UNPROBED, { afresh: false });
+  /** `enforces` says whether a backend can enforce the whole policy. */
+  static async open(
+    store: Store,
+    policy: Policy,
+    candidates: readonly Candidate[],
+    enforces: (route: Route) => boolean = () => true,
+  ): Promise<Routes> {
+    const local =
+      policy.broker === null ? await strongest(store, candidates, enforces) : routeOf(store, null, UNPROBED);
     const host = new HostBackend();
     return new Routes(store, local, routeOf(store, host, await host.probe()));
   }
@@ -47,7 +56,7 @@ export class Routes {
       // A broker serves only once it has probed itself, and is not asked before a request is admitted.
       const client = new BrokerClient(broker);
       const named = (name: BackendEvidence["name"]): Route =>
-        routeOf(this.#store, client, { found: { name, version: "broker" } }, "broker-isolation");
+        routeOf(this.#store, client, { found: { name, version: "broker" } });
       this.#brokered = { address: broker, sandbox: named("bubblewrap"), host: named("host") };
     }
     return this.#brokered[target];
@@ -58,6 +67,29 @@ export class Routes {
   }
 }
 
+/** If none enforces the policy, the first that works is kept, so that the machine names what it lacks. */
+async function strongest(
+  store: Store,
+  candidates: readonly Candidate[],
+  enforces: (route: Route) => boolean,
+): Promise<Route> {
+  const tried: Route[] = [];
+  for (const { find } of candidates) {
+    const route = await probed(store, find(), { afresh: false });
+    if (enforces(route) && "found" in route.evidence) return route;
+    tried.push(route);
+  }
+  const working = tried.find(({ evidence }) => "found" in evidence);
+  if (working !== undefined) return working;
+  const obstacles = tried.flatMap(({ evidence }) => ("obstacle" in evidence ? evidence.obstacle : []));
+  const all = (field: keyof Obstacle): string => obstacles.map((obstacle) => obstacle[field]).join(" ");
+  const obstacle = {
+    cause: all("cause") || "The policy's backend is not available.",
+    remedy: all("remedy") || 'Set `sandbox.backend` to "auto".',
+  };
+  return routeOf(store, tried[0]?.backend ?? null, { obstacle });
+}
+
 export async function probed(
   store: Store,
   candidate: Finding<Backend>,
@@ -66,21 +98,18 @@ export async function probed(
   if ("obstacle" in candidate) return routeOf(store, null, candidate);
   const backend = candidate.found;
   const fingerprint = sha256(backend.fingerprint());
-  const { finding } = await probe(store, { subject: "backend", fingerprint, afresh }, () => backend.probe());
+  const { finding } = await probe(store, { subject: `${kindOf(backend)} backend`, fingerprint, afresh }, () =>
+    backend.probe(),
+  );
   return routeOf(store, backend, finding);
 }
 
-function routeOf(
-  store: Store,
-  backend: Backend | null,
-  finding: Finding<Probe>,
-  subject: "isolation" | "broker-isolation" = "isolation",
-): Route {
+function routeOf(store: Store, backend: Backend | null, finding: Finding<Probe>): Route {
   const evidence =
     "found" in finding ? { found: { ...finding.found, lacks: backend?.lacks() ?? [] } } : finding;
   return {
     backend,
     evidence,
-    isolation: new Isolation(store, "found" in evidence ? backend : null, subject),
+    isolation: new Isolation(store, "found" in evidence ? backend : null),
   };
 }

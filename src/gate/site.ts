@@ -1,7 +1,7 @@
-import { delimiter } from "node:path";
-import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
+import { obstacleToEnforcing } from "../machine/capabilities.js";
 import type { PolicyOrigin } from "../store/pins.js";
 import type { Store } from "../store/store.js";
+import { candidatesFor } from "./candidates.js";
 import { closeDesk, type Desk, openDesk } from "./desk.js";
 import { PolicyInForce } from "./policy-in-force.js";
 import { Routes } from "./routes.js";
@@ -42,10 +42,18 @@ export async function openSite(
     recall: (key) => store.facts.recall(key),
   });
   const first = policy.current().policy;
-  const routes = await Routes.open(store, first, () => {
-    // The workspace counts even when this policy cannot write it: another gate's may.
-    const writable = [workspace, ...surveyor.writableRoots(first)];
-    return findBubblewrap(hostEnv.PATH?.split(delimiter) ?? [], writable, store.folder);
+  // The workspace counts even when this policy cannot write it: another gate's may.
+  const writable = [workspace, ...surveyor.writableRoots(first)];
+  const candidates = candidatesFor(first, { hostEnv, state: store.folder, writable });
+  const routes = await Routes.open(store, first, candidates, ({ backend, evidence }) => {
+    if ("obstacle" in evidence) return false;
+    if (evidence.found.lacks.length === 0) return true;
+    const { view } = surveyor.survey(first, backend?.helpers ?? []);
+    const request = { target: "sandbox", pty: null } as const;
+    return (
+      obstacleToEnforcing({ policy: first, request }, evidence.found, "found" in view ? view.found : null) ===
+      null
+    );
   });
   // A file may be trusted anew while the gate is open, and no request may cause the test.
   if (first.entry.occupied || (policy.sourcePath !== null && first.broker === null)) {

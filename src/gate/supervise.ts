@@ -37,7 +37,7 @@ export class Supervisor {
     const lost = new Promise<Notice>((resolve) => {
       lose = resolve;
     });
-    const watch = watchView(charge.plan.view, lose);
+    const watch = watchView(charge.plan.view, lose, charge.plan.unprotected);
     try {
       const supervisor = new Supervisor(charge, await charge.launch(), watch);
       void lost.then((notice) =>

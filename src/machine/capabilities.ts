@@ -1,10 +1,25 @@
-import type { BackendEvidence, MachineInput, Obstacle } from "./inputs.js";
+import { isWithinAny } from "../paths.js";
+import type { Policy } from "../policy/types.js";
+import type { BackendEvidence, Obstacle, ParsedRequest, View } from "./inputs.js";
 
 export type Capability =
-  "network" | "publish" | "pty" | "memory" | "processes" | "cpu_time" | "file_size" | "open_files";
+  | "network"
+  | "publish"
+  | "nested-protection"
+  | "pty"
+  | "memory"
+  | "processes"
+  | "cpu_time"
+  | "file_size"
+  | "open_files";
+
+interface Needer {
+  readonly policy: Policy;
+  readonly request: Pick<ParsedRequest, "target" | "pty">;
+}
 
 interface Need {
-  isNeeded(input: MachineInput): boolean;
+  isNeeded(input: Needer): boolean;
   /** Completes "The backend cannot". */
   readonly what: string;
   readonly remedy: string;
@@ -14,7 +29,7 @@ const CGROUP_REMEDY: string =
   "Start Sallyport in a cgroup that it may divide, as `systemd-run --user --scope` gives, or remove the limit from `[limits]`.";
 const RLIMIT_REMEDY: string = "Use the bubblewrap backend, or remove the limit from `[limits]`.";
 
-const NEEDS: Readonly<Record<Capability, Need>> = {
+const NEEDS: Readonly<Record<Exclude<Capability, "nested-protection">, Need>> = {
   network: {
     isNeeded: ({ policy, request }) => request.target === "sandbox" && policy.sandbox.network.length > 0,
     what: "limit the network to a list of hosts",
@@ -58,9 +73,45 @@ const NEEDS: Readonly<Record<Capability, Need>> = {
 };
 
 /** The first thing that the request needs and the backend lacks. Nothing ever runs with less. */
-export function obstacleToEnforcing(input: MachineInput, { name, lacks }: BackendEvidence): Obstacle | null {
-  const unmet = lacks.map((capability) => NEEDS[capability]).find(({ isNeeded }) => isNeeded(input));
-  return unmet === undefined
-    ? null
-    : { cause: `The ${name} backend cannot ${unmet.what} on this host.`, remedy: unmet.remedy };
+export function obstacleToEnforcing(
+  input: Needer,
+  { name, lacks }: BackendEvidence,
+  view: View | null,
+): Obstacle | null {
+  for (const capability of lacks) {
+    if (capability !== "nested-protection" && NEEDS[capability].isNeeded(input)) {
+      return {
+        cause: `The ${name} backend cannot ${NEEDS[capability].what} on this host.`,
+        remedy: NEEDS[capability].remedy,
+      };
+    }
+    const needed =
+      capability === "nested-protection" && view !== null
+        ? nestedProtections(view).find(({ isNeeded }) => isNeeded)
+        : undefined;
+    if (needed === undefined) continue;
+    return {
+      cause: `The ${name} backend cannot protect ${needed.path}, which lies in a writable folder.`,
+      remedy:
+        "Make bubblewrap usable, or keep the policy file, the state folder, Sallyport and each `hide` or `read` path out of the writable folders. " +
+        '`unprotect = ["node-modules"]` gives up Sallyport\'s own code.',
+    };
+  }
+  return null;
+}
+
+/** What a backend goes without, since it is only preferred: git's hooks and configuration. */
+export function unprotectedBy({ lacks }: BackendEvidence, view: View): string[] {
+  return lacks.includes("nested-protection") ? nestedProtections(view).map(({ path }) => path) : [];
+}
+
+function nestedProtections({ mounts }: View): { readonly path: string; readonly isNeeded: boolean }[] {
+  const writable = mounts.filter(({ kind }) => kind === "write").map(({ path }) => path);
+  return mounts.flatMap((mount) => {
+    if ((mount.kind !== "read" && mount.kind !== "hide") || !isWithinAny(mount.path, writable)) return [];
+    return {
+      path: mount.path,
+      isNeeded: mount.kind === "hide" || mount.guard !== "preferred" || mount.isAsked === true,
+    };
+  });
 }

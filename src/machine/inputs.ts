@@ -152,8 +152,9 @@ export interface View {
   readonly watched: readonly string[];
 }
 
+/** `isAsked`: the policy itself makes this path read-only, inside a writable folder. */
 export type Mount =
-  | { readonly kind: "read"; readonly path: string; readonly guard?: Guard }
+  | { readonly kind: "read"; readonly path: string; readonly guard?: Guard; readonly isAsked?: true }
   | { readonly kind: "write"; readonly path: string }
   | { readonly kind: "hide"; readonly path: string; readonly shape: HiddenShape; readonly guard?: Guard }
   | { readonly kind: "link"; readonly path: string; readonly target: string }

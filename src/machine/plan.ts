@@ -1,6 +1,7 @@
 import { deepFreeze } from "../freeze.js";
 import { sha256 } from "../policy/digest.js";
 import type { Invocation, Limits } from "../policy/types.js";
+import { unprotectedBy } from "./capabilities.js";
 import type { Mode } from "./classify.js";
 import { type Identity, identityOf } from "./identity.js";
 import type {
@@ -29,6 +30,8 @@ export interface Plan extends Identity {
   /** What a host-native command's UID must be unable to write. The broker checks it again. */
   readonly guarded: readonly GuardedPath[];
   readonly view: View;
+  /** The preferred protections in the view that this backend cannot give. */
+  readonly unprotected: readonly string[];
   readonly timeoutMs: number | null;
   readonly limits: Limits;
   readonly pty: ParsedRequest["pty"];
@@ -72,6 +75,7 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
     ...identity,
     guarded: mode === "host-native" && !identity.waived ? found(evidence.host).guarded : [],
     view: found(evidence.view),
+    unprotected: unprotectedBy(found(evidence.backend), found(evidence.view)),
     timeoutMs: shorter(request.timeoutMs, timeoutMs),
     limits,
     pty: request.pty,

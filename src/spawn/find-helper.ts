@@ -33,3 +33,9 @@ export function isExecutableFile(path: string): boolean {
     return false;
   }
 }
+
+export function systemHelper(name: string): string {
+  const path = findHelper(name, SYSTEM_PATH, []);
+  if (path === null) throw new Error(`${name} was not found in ${SYSTEM_PATH.join(" or ")}`);
+  return path;
+}

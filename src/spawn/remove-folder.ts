@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { systemHelper } from "./find-helper.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
 
@@ -21,4 +22,8 @@ export async function removeFolder(
   } finally {
     opened.close();
   }
+}
+
+export function systemRemovers(): Parameters<typeof removeFolder>[1] {
+  return { sh: systemHelper("sh"), chmod: systemHelper("chmod"), rm: systemHelper("rm") };
 }

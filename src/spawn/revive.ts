@@ -2,12 +2,18 @@ import type { Backend } from "./backend.js";
 import { BrokerClient } from "./broker/client.js";
 import { Bubblewrap } from "./bubblewrap/backend.js";
 import { HostBackend } from "./host/backend.js";
+import { Landlock } from "./landlock/backend.js";
 
 /** `spec` comes from the state folder or from the gate, and so is trusted. */
 export function reviveBackend(spec: string): Backend {
   const { kind, ...settings } = JSON.parse(spec);
   if (kind === "bubblewrap") return new Bubblewrap(settings);
   if (kind === "broker") return new BrokerClient(settings);
+  if (kind === "landlock") return new Landlock(settings);
   if (kind === "host") return new HostBackend();
   throw new Error(`There is no backend of the kind ${kind}.`);
+}
+
+export function kindOf({ spec }: Backend): string {
+  return JSON.parse(spec).kind;
 }

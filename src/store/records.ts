@@ -160,7 +160,8 @@ export interface PruneRecord {
 export interface ProbeRecord {
   readonly kind: "probe";
   readonly atMs: number;
-  readonly subject: "backend" | "isolation" | "broker-isolation";
+  /** Such as "bubblewrap backend" or "bubblewrap isolation". */
+  readonly subject: string;
   readonly fingerprint: string;
   readonly finding: Finding<unknown>;
 }

@@ -47,7 +47,9 @@ async function siteOn(backend: Backend, store: Store, options: FakeGateOptions):
   const hostEnv = { ...process.env };
   const sandbox = await probed(store, { found: backend }, { afresh: false });
   const host: Route = { ...sandbox, evidence: { found: { name: "host", version: "fake", lacks: [] } } };
-  const routes = await Routes.open(store, policy.current().policy, () => ({ found: backend }));
+  const routes = await Routes.open(store, policy.current().policy, [
+    { name: "bubblewrap", find: () => ({ found: backend }) },
+  ]);
   routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
   const recall = store.facts.recall.bind(store.facts);
   return {

@@ -3,6 +3,13 @@ import type { View } from "../../machine/inputs.js";
 import { printable } from "../../printable.js";
 import type { Notice } from "../../store/records.js";
 
+export const GIT_UNPROTECTED: Notice = {
+  code: "git-unprotected",
+  message: "This backend cannot keep commands from changing git's hooks and configuration.",
+  remedy:
+    'Inspect them before you run git outside the sandbox. To accept this, add "git-config" and "git-hooks" to `sandbox.unprotect`.',
+};
+
 export function protectionLost(path: string): Notice {
   return {
     code: "protection-lost",

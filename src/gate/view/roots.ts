@@ -31,7 +31,8 @@ export function grantRoots(draft: Draft): void {
   if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
   for (const root of present(reads)) {
     table.grant("read", root);
-    if (isWithinAny(root.real, writable)) table.set({ kind: "read", path: root.real, guard: "preferred" });
+    if (isWithinAny(root.real, writable))
+      table.set({ kind: "read", path: root.real, guard: "preferred", isAsked: true });
   }
   for (const root of present(writes)) table.grant("write", root);
 }

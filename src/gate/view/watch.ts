@@ -5,7 +5,13 @@ import { isWithinAny } from "../../paths.js";
 import { printable } from "../../printable.js";
 import type { Notice } from "../../store/records.js";
 import { watchFolder } from "./folder-watchers.js";
-import { explainFailure, protectionLost, protectionUnwatched, sensitivePathChanged } from "./notices.js";
+import {
+  explainFailure,
+  GIT_UNPROTECTED,
+  protectionLost,
+  protectionUnwatched,
+  sensitivePathChanged,
+} from "./notices.js";
 import { isSameFile, isUnchanged, type Sighting, sight } from "./stamp.js";
 
 export interface ViewWatch {
@@ -23,9 +29,13 @@ interface Guarded {
  * When the host replaces a file, as an editor's save does, the kernel drops the mount over it in every sandbox.
  * `onLost` is called, at most once, as soon as a required mount has gone that way.
  */
-export function watchView(view: View, onLost: (notice: Notice) => void): ViewWatch {
-  const guarded = guardedMounts(view);
-  const watched = view.watched.map((path) => ({ path, before: sight(path) }));
+export function watchView(
+  view: View,
+  onLost: (notice: Notice) => void,
+  unprotected: readonly string[] = [],
+): ViewWatch {
+  const guarded = guardedMounts(view).filter(({ path }) => !unprotected.includes(path));
+  const watched = [...view.watched, ...unprotected].map((path) => ({ path, before: sight(path) }));
   let reported: Guarded | undefined;
 
   const stops: (() => void)[] = [];
@@ -62,7 +72,7 @@ export function watchView(view: View, onLost: (notice: Notice) => void): ViewWat
       return [
         ...lost.map(({ path }) => protectionLost(path)),
         ...changed.map(({ path }) => sensitivePathChanged(path)),
-        ...explainFailure(view, stderrTail),
+        ...(unprotected.length > 0 ? [GIT_UNPROTECTED] : explainFailure(view, stderrTail)),
       ];
     },
   };

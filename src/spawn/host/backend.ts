@@ -4,13 +4,14 @@ import type { Finding, Obstacle } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
 import type { Backend, Custody, Launched, Probe } from "../backend.js";
 import { cgroupsLacked } from "../limits/limited.js";
+import { LoneBackend } from "../lone-backend.js";
+import { briefOf } from "../remote/messages.js";
 import { startShepherd } from "../shepherd/start.js";
 import { withStreams } from "../streams.js";
 
 /** Runs a waived plan as the caller. It bounds the command's life, and nothing else. */
-export class HostBackend implements Backend {
+export class HostBackend extends LoneBackend implements Backend {
   readonly spec: string = JSON.stringify({ kind: "host" });
-  readonly helpers: readonly string[] = [];
 
   fingerprint(): string {
     return VERSION;
@@ -26,35 +27,21 @@ export class HostBackend implements Backend {
     };
   }
 
-  async testIsolation(): Promise<Finding<"passed">> {
-    return { obstacle: { cause: "Nothing keeps commands apart on the host.", remedy: "Use a sandbox." } };
-  }
-
   async launch(admission: Admission, custody: Custody): Promise<Launched> {
     const plan = redeemAdmission(admission);
     if (!plan.waived) throw new Error("its plan needs confinement");
-    return withStreams(plan, (streams) => startShepherd(plan, streams, custody));
+    return withStreams(plan, (streams) =>
+      startShepherd({ brief: briefOf(plan), quarters: null }, streams, custody),
+    );
   }
 
   diagnose(): Obstacle {
     return { cause: "The command could not be started.", remedy: "Run `sallyport doctor`." };
   }
 
-  prove(): null {
-    return null;
-  }
-
-  foldersOf(): null {
-    return null;
-  }
-
-  async release(): Promise<void> {}
-
   async clearCache(): Promise<void> {}
 
   lacks(): Capability[] {
     return cgroupsLacked();
   }
-
-  async close(): Promise<void> {}
 }

@@ -37,9 +37,9 @@ export function rlimitWords({ cpuSeconds, fileSizeBytes, openFiles }: Limits, pr
 export async function withinLimits(
   limits: Limits,
   { sh, ownProcesses }: { readonly sh: string; readonly ownProcesses: number },
-  start: (enrol: readonly string[]) => Tree | Promise<Tree>,
+  start: (enrol: readonly string[], cgroups: readonly string[]) => Tree | Promise<Tree>,
 ): Promise<Tree> {
-  if (Object.keys(limits).length === 0) return start([]);
+  if (Object.keys(limits).length === 0) return start([], []);
   const cgroups = new Cgroups();
   return holding(
     () => cgroups.remove(),
@@ -47,6 +47,7 @@ export async function withinLimits(
       cgroups.impose(limits, ownProcesses);
       const tree = await start(
         cgroups.folders.size === 0 ? [] : [sh, "-c", ENROL, "sallyport-limits", ...cgroups.folders, "--"],
+        [...cgroups.folders],
       );
       // The kernel kills one process, or fails one fork. The rest would limp on.
       const watch = setInterval(() => cgroups.exceeded() && tree.terminate(0), POLL_MS);

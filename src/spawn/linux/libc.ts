@@ -3,6 +3,8 @@ import { getSystemErrorMap, getSystemErrorName } from "node:util";
 import type Koffi from "koffi";
 
 type Pointer = Buffer | Int32Array | null;
+/** A number, or an address. */
+type Word = number | bigint;
 type Strings = readonly (string | null)[];
 
 export interface Libc {
@@ -25,16 +27,24 @@ export interface Libc {
   recvmsg(socket: number, header: Buffer, flags: number): number;
   fcntl(descriptor: number, command: number, argument: number): number;
   lseek(descriptor: number, offset: number, whence: number): number;
-  prctl(option: number, first: number, second: number, third: number, fourth: number): number;
+  prctl(option: number, first: number, second: Word, third: number, fourth: number): number;
   getxattr(path: string, name: string, value: Buffer, size: number): number;
   ioctl(descriptor: number, request: number, argument: Pointer | Uint16Array): number;
   tcgetattr(descriptor: number, settings: Buffer): number;
   tcsetattr(descriptor: number, when: number, settings: Buffer): number;
   cfmakeraw(settings: Buffer): number;
+  dup2(from: number, to: number): number;
+  setsid(): number;
+  setrlimit(resource: number, limits: BigUint64Array): number;
+  getrlimit(resource: number, limits: BigUint64Array): number;
+  signal(signal: number, handler: null): number;
+  sigprocmask(how: number, signals: Buffer, before: null): number;
+  capset(header: Int32Array, sets: Int32Array): number;
+  execvpe(path: string, argv: Strings, env: Strings): number;
   memfd_create(name: string, flags: number): number;
   waitpid(pid: number, status: Int32Array, options: number): number;
   waitid(kind: number, id: number, info: Pointer, options: number): number;
-  syscall(number: number, first: number, second: number, third: number, fourth: number): number;
+  syscall(number: number, first: Word, second: Word, third: Word, fourth: Word): number;
   posix_spawn(
     pid: Int32Array,
     path: string,
@@ -81,6 +91,14 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   tcgetattr: "int, void *",
   tcsetattr: "int, int, void *",
   cfmakeraw: "void *",
+  dup2: "int, int",
+  setsid: "",
+  setrlimit: "int, void *",
+  getrlimit: "int, void *",
+  signal: "int, void *",
+  sigprocmask: "int, void *, void *",
+  capset: "void *, void *",
+  execvpe: "const char *, const char **, const char **",
   memfd_create: "const char *, unsigned int",
   waitpid: "int, void *, int",
   waitid: "int, int, void *, int",

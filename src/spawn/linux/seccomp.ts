@@ -8,15 +8,15 @@ const LOAD_NUMBER = load(0);
 const LOAD_ARCH = load(4);
 const ARGUMENTS_OFFSET_BYTES = 16;
 
-const ALLOW = finish(0x7fff0000);
+export const ALLOW = finish(0x7fff0000);
 const KILL_PROCESS = finish(0x80000000);
-const EPERM = finish(0x00050000 | 1);
+export const EPERM = finish(0x00050000 | 1);
 const ENOSYS = finish(0x00050000 | 38);
 
 const CLONE_NEWUSER = 0x10000000;
 const TIOCSTI = 0x5412;
 const TIOCLINUX = 0x541c;
-const AF_UNIX = 1;
+export const AF_UNIX = 1;
 const AF_INET = 2;
 const AF_INET6 = 10;
 const AF_NETLINK = 16;
@@ -27,7 +27,7 @@ const S_ISGID = 0o2000;
 const INIT_PID = 1;
 
 /** Calls and what to do about them. A check that reaches no verdict allows the call. */
-type Rule = readonly [calls: readonly Syscall[], check: Block];
+export type Rule = readonly [calls: readonly Syscall[], check: Block];
 
 const ARGUMENT_RULES: readonly Rule[] = [
   // Typing into a terminal runs commands in whatever shell reads it next.
@@ -81,15 +81,24 @@ export function seccompFilter(arch: Architecture): Buffer {
     // A deny list cannot judge calls newer than itself. This also covers every x32 number.
     ...LOAD_NUMBER,
     ...ifAbove(NEWEST_KNOWN_SYSCALL, ENOSYS),
-    ...ARGUMENT_RULES.flatMap(([calls, check]) => ifOneOf(syscallNumbers(arch, calls), [...check, ...ALLOW])),
+    ...checksOf(arch, ARGUMENT_RULES),
     ...ifOneOf(syscallNumbers(arch, ABSENT), ENOSYS),
     ...ifOneOf(syscallNumbers(arch, FORBIDDEN), EPERM),
     ...ALLOW,
   ]);
 }
 
+/** To be stacked on the first, which has checked the architecture. Of all filters, the strictest verdict stands. */
+export function furtherFilter(arch: Architecture, rules: readonly Rule[]): Buffer {
+  return assemble([...LOAD_NUMBER, ...checksOf(arch, rules), ...ALLOW]);
+}
+
+function checksOf(arch: Architecture, rules: readonly Rule[]): Block {
+  return rules.flatMap(([calls, check]) => ifOneOf(syscallNumbers(arch, calls), [...check, ...ALLOW]));
+}
+
 /** The low half only. The kernel ignores the high half of these arguments, so it must not sway a verdict. */
-function loadArgument(index: number): Block {
+export function loadArgument(index: number): Block {
   return load(ARGUMENTS_OFFSET_BYTES + 8 * index);
 }
 

@@ -1,54 +1,77 @@
 import { closeSync } from "node:fs";
-import { findHelper, SYSTEM_PATH } from "../find-helper.js";
-import { leadIn } from "../lead-in.js";
+import { text } from "node:stream/consumers";
+import type { Ending, Tree } from "../backend.js";
+import type { Confinement } from "../landlock/confine.js";
 import { Descriptors } from "../linux/descriptors.js";
-import type { Pidfd } from "../linux/pidfd.js";
-import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
+import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
+import { ownScript } from "../own-script.js";
 import { programArguments } from "../program-arguments.js";
 import type { Brief } from "../remote/messages.js";
+import { delegateTo } from "../tree.js";
+import { Flock } from "./flock.js";
 import { SHEPHERD } from "./start.js";
+import { USHER, type Ushering } from "./usher.js";
 
-export function systemHelper(name: string): string {
-  const path = findHelper(name, SYSTEM_PATH, []);
-  if (path === null) throw new Error(`${name} was not found in ${SYSTEM_PATH.join(" or ")}`);
-  return path;
-}
-
-/** `enrol` is what `withinLimits` gives. */
-export function spawnCommand(brief: Brief, enrol: readonly string[]): Pidfd {
-  const { invocation, executable, cwd, pty, limits } = brief;
+/** Starts the command beneath this process: at once if it needs nothing done first, and else through an usher. */
+export function startCommand(
+  brief: Brief,
+  confinement: Confinement | null,
+  cgroups: readonly string[],
+): Tree {
+  const { invocation, executable, cwd, environment, pty, limits } = brief;
+  const isPlain = confinement === null && pty === null && Object.keys(limits).length === 0;
   const opened = new Descriptors();
-  const descriptors: number[] = [...SHEPHERD.streams];
   try {
-    const asFile = (script: string): string => `/dev/fd/${descriptors.push(opened.memoryFile(script)) - 1}`;
-    const argv: Argv = [executable.launchAs, ...programArguments(invocation, asFile)];
-    if (pty === null && Object.keys(limits).length === 0) {
-      return posixSpawn({
-        argv,
-        program: executable.path,
-        environment: brief.environment,
-        cwd,
-        descriptors,
-        group: "own-session",
-      });
-    }
-    const helpers = {
-      setsid: systemHelper("setsid"),
-      prlimit: systemHelper("prlimit"),
-      env: systemHelper("env"),
-      sh: systemHelper("sh"),
-    };
-    const { words, environment } = leadIn(brief, helpers);
-    // In our group, since setsid would fork if it led one.
-    return posixSpawn({
-      argv: prefixed([...enrol, ...words], argv),
+    const script: number[] = [];
+    const words = programArguments(invocation, (long) => {
+      script.push(opened.memoryFile(long));
+      return `/dev/fd/${isPlain ? SHEPHERD.streams.length : USHER.script}`;
+    });
+    const command = {
+      argv: [executable.launchAs, ...words] as Argv,
+      program: executable.path,
       environment,
       cwd,
-      descriptors,
-      group: process.pid,
-    });
+    };
+    if (isPlain)
+      return new Flock(() =>
+        posixSpawn({ ...command, descriptors: [...SHEPHERD.streams, ...script], group: "own-session" }),
+      );
+
+    const ushering: Ushering = {
+      ...command,
+      hasTerminal: pty !== null,
+      hasScript: script.length > 0,
+      limits,
+      cgroups,
+      confinement,
+    };
+    const [fault, nothing] = [opened.pipe(), opened.nothing()];
+    const descriptors = [
+      opened.memoryFile(JSON.stringify(ushering)),
+      nothing,
+      nothing,
+      fault.write,
+      ...SHEPHERD.streams,
+      ...script,
+    ];
+    const flock = new Flock(() =>
+      posixSpawn({ argv: ownScript("spawn/shepherd/usher-main.js"), descriptors, group: "own-session" }),
+    );
+    const said = text(opened.reader(fault.read));
+    return {
+      ...delegateTo(flock),
+      ended: flock.ended.then(async (ending) => endingAfter(await said, ending)),
+    };
   } finally {
     opened.close();
     for (const descriptor of SHEPHERD.streams) closeSync(descriptor);
   }
+}
+
+/** Only the mark, with nothing after it, shows that the usher became the command. */
+function endingAfter(said: string, ending: Ending): Ending {
+  if (said === USHER.mark || ending.kind === "killed") return ending;
+  const cause = `The command could not be started: ${said.replace(USHER.mark, "") || "its launcher failed"}.`;
+  return { kind: "unstarted", obstacle: { cause, remedy: "Run `sallyport doctor`." } };
 }

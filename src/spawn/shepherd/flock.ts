@@ -19,6 +19,7 @@ export class Flock implements Tree {
   #killAtMs: number = Number.POSITIVE_INFINITY;
   #code: number | null = null;
   #wasKilled: boolean = false;
+  #isOver: boolean = false;
   #leftovers: number = 0;
 
   constructor(spawn: () => Pidfd) {
@@ -33,6 +34,8 @@ export class Flock implements Tree {
   }
 
   terminate(graceMs: number): boolean {
+    // What this process starts afterwards is none of the flock's.
+    if (this.#isOver) return false;
     if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
     this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
     this.#killIfDue();
@@ -55,6 +58,8 @@ export class Flock implements Tree {
     if (this.#code === null) return;
     if (pid < 0) {
       clearInterval(this.#killer);
+      this.#isOver = true;
+      process.removeAllListeners("SIGCHLD");
       const isOurDoing = this.#wasKilled && this.#code === KILLED_CODE;
       resolve(
         isOurDoing ? { kind: "killed" } : { kind: "exited", code: this.#code, leftovers: this.#leftovers },

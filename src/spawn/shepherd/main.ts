@@ -2,20 +2,33 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors.js";
 import type { Tree } from "../backend.js";
+import { furnish } from "../landlock/quarters.js";
 import { withinLimits } from "../limits/limited.js";
 import { Channel } from "../remote/channel.js";
-import type { Brief, Order, Report } from "../remote/messages.js";
+import type { Order, Report } from "../remote/messages.js";
 import { serveTree } from "../remote/tree.js";
-import { spawnCommand, systemHelper } from "./command.js";
-import { Flock } from "./flock.js";
-import { SHEPHERD } from "./start.js";
+import { removeFolder, systemRemovers } from "../remove-folder.js";
+import { holding } from "../tree.js";
+import { startCommand } from "./command.js";
+import { type Charge, SHEPHERD } from "./start.js";
+
+function start({ brief: given, quarters }: Charge): Promise<Tree> {
+  const clear = async (): Promise<void> => {
+    if (quarters !== null) await removeFolder(quarters.folder, systemRemovers());
+  };
+  return holding(clear, () => {
+    const { brief, confinement } =
+      quarters === null ? { brief: given, confinement: null } : furnish(given, quarters);
+    return withinLimits(brief.limits, { sh: "/bin/sh", ownProcesses: 0 }, (_words, cgroups) =>
+      startCommand(brief, confinement, cgroups),
+    );
+  });
+}
 
 const channel: Channel<Order, Report> = new Channel(SHEPHERD.channel);
 let tree: Tree | null = null;
 try {
-  const brief: Brief = JSON.parse(readFileSync(SHEPHERD.brief, "utf8"));
-  const settings = { sh: systemHelper("sh"), ownProcesses: 0 };
-  tree = await withinLimits(brief.limits, settings, (enrol) => new Flock(() => spawnCommand(brief, enrol)));
+  tree = await start(JSON.parse(readFileSync(SHEPHERD.brief, "utf8")));
 } catch (error) {
   const cause = `The command could not be started: ${messageOf(error)}.`;
   channel.send({

@@ -1,24 +1,30 @@
-import type { Plan } from "../../machine/plan.js";
 import type { Custody, Tree } from "../backend.js";
+import type { Quarters } from "../landlock/quarters.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
 import { openSocketPair } from "../linux/unix-socket.js";
 import { ownScript } from "../own-script.js";
 import { Channel } from "../remote/channel.js";
-import { briefOf } from "../remote/messages.js";
+import type { Brief } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import type { Streams } from "../streams.js";
 
 /** Where the shepherd finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
 export const SHEPHERD = { brief: 0, channel: 3, streams: [4, 5, 6] } as const;
 
+export interface Charge {
+  readonly brief: Brief;
+  /** `null`: the command is not confined. */
+  readonly quarters: Quarters | null;
+}
+
 /** Starts a shepherd: a subreaper that runs one entry where no PID namespace can end its tree. */
-export function startShepherd(plan: Plan, streams: Streams, custody: Custody): Tree {
+export function startShepherd(charge: Charge, streams: Streams, custody: Custody): Tree {
   const opened = new Descriptors();
   try {
     const [ours, theirs] = openSocketPair().map((end) => opened.hold(end)) as [number, number];
     const nothing = opened.nothing();
-    const brief = opened.memoryFile(JSON.stringify(briefOf(plan)));
+    const brief = opened.memoryFile(JSON.stringify(charge));
     const descriptors = [brief, nothing, nothing, theirs, ...streams, custody.lease ?? nothing];
     posixSpawn({ argv: ownScript("spawn/shepherd/main.js"), descriptors, group: "own-session" }).abandon();
     return followTree(new Channel(opened.take(ours)), custody, { kind: "lost" });

@@ -41,7 +41,7 @@ describe("an instance is not entered, and not replaced,", () => {
   test("once the evidence is withdrawn, until doctor makes it again", async () => {
     const opened = await open(SHARED);
     await opened.gate.run({ owner: "agent", argv: ["true"] });
-    tamper(opened, "DELETE FROM facts WHERE key = 'probe:isolation'");
+    tamper(opened, "DELETE FROM facts WHERE key = 'probe:bubblewrap isolation'");
     await expectUnqualified(opened, "No isolation self-test has passed");
     await opened.gate.doctor();
     expect(await opened.gate.run(TOUCH)).toMatchObject({ mode: "occupied-container", exitCode: 0 });

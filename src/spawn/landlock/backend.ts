@@ -1,0 +1,124 @@
+import { randomUUID } from "node:crypto";
+import { release } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { messageOf } from "../../errors.js";
+import { type Admission, redeemAdmission } from "../../machine/admission.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Finding, Obstacle } from "../../machine/inputs.js";
+import { isWithin } from "../../paths.js";
+import { VERSION } from "../../version.js";
+import type { Backend, Custody, Launched, Probe, Tree } from "../backend.js";
+import { cacheFolder } from "../caches.js";
+import { cgroupsLacked } from "../limits/limited.js";
+import { bootId, readOrEmpty } from "../linux/processes.js";
+import { LoneBackend } from "../lone-backend.js";
+import { type Brief, briefOf } from "../remote/messages.js";
+import { removeFolder, systemRemovers } from "../remove-folder.js";
+import { startShepherd } from "../shepherd/start.js";
+import { type Streams, withStreams } from "../streams.js";
+import { systemMounts } from "../system-view.js";
+import { SHARED_MEMORY } from "./grants.js";
+import { landlockAbi, SINCE } from "./ruleset.js";
+
+const REMEDY: string =
+  "Landlock needs Linux 6.2 or later, with `landlock` among the kernel's security modules.";
+/** Its parent is the shepherd, and `/` is granted to nobody. */
+const SCRIPT: string = 'cat /proc/self/status; kill -0 $PPID || echo "no signal"; true </ || echo "no root"';
+const CONFINED: readonly RegExp[] = [
+  /^CapPrm:\s+0+$/m,
+  /^NoNewPrivs:\s+1$/m,
+  /^Seccomp:\s+2$/m,
+  /^no signal$/m,
+  /^no root$/m,
+];
+const NO_CUSTODY: Custody = {
+  lease: null,
+  holder: null,
+  recordHolder: async () => {},
+  onRefusedHost: () => {},
+};
+
+export interface Settings {
+  readonly state: string;
+  readonly abi: number;
+}
+
+export function findLandlock(state: string): Finding<Backend> {
+  const unavailable = (why: string, remedy: string = REMEDY): Finding<never> => ({
+    obstacle: { cause: `Landlock is not available: ${why}.`, remedy },
+  });
+  if (process.platform !== "linux" || !["x64", "arm64"].includes(process.arch))
+    return unavailable(`this is ${process.platform} ${process.arch}`);
+  if (isWithin(state, SHARED_MEMORY))
+    return unavailable(`commands can write ${SHARED_MEMORY}`, "Keep the state folder elsewhere.");
+  try {
+    const abi = landlockAbi();
+    return abi >= SINCE.truncate
+      ? { found: new Landlock({ state, abi }) }
+      : unavailable(`this kernel has ABI ${abi}`);
+  } catch (error) {
+    return unavailable(messageOf(error));
+  }
+}
+
+/** A sandbox that needs no namespace, no package and no privilege. */
+export class Landlock extends LoneBackend implements Backend {
+  readonly spec: string;
+  readonly #settings: Settings;
+
+  constructor(settings: Settings) {
+    super();
+    this.#settings = settings;
+    this.spec = JSON.stringify({ kind: "landlock", ...settings });
+  }
+
+  fingerprint(): string {
+    const standing = readOrEmpty("/proc/self/status").match(/^(Uid|Seccomp\w*):.*$/gm);
+    return JSON.stringify([VERSION, release(), bootId(), this.#settings.abi, process.execPath, standing]);
+  }
+
+  async probe(): Promise<Finding<Probe>> {
+    const sh = "/bin/sh";
+    const brief: Brief = {
+      mode: "fresh-instance",
+      invocation: { argv: [sh, "-c", SCRIPT] },
+      executable: { path: sh, realPath: sh, launchAs: sh },
+      cwd: "/usr",
+      environment: { PATH: "/usr/bin:/bin" },
+      view: { mounts: systemMounts(), watched: [] },
+      ...{ generation: 0, instance: null, limits: {}, pty: null, network: null, cache: null },
+    };
+    const { stdout, stderr, ended } = await withStreams({ stdin: "none" }, (streams) =>
+      this.#start(brief, streams, NO_CUSTODY),
+    );
+    const [said, , ending] = await Promise.all([text(stdout), text(stderr), ended]);
+    if (CONFINED.every((pattern) => pattern.test(said)))
+      return { found: { name: "landlock", version: `ABI ${this.#settings.abi}` } };
+    const why =
+      (ending.kind === "unstarted" && ending.obstacle?.cause) || "A trial command was not confined.";
+    return { obstacle: { cause: `Landlock is not available. ${why}`, remedy: REMEDY } };
+  }
+
+  lacks(): Capability[] {
+    return ["network", "publish", "nested-protection", ...cgroupsLacked()];
+  }
+
+  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+    const plan = redeemAdmission(admission);
+    return withStreams(plan, (streams) => this.#start(briefOf(plan), streams, custody));
+  }
+
+  diagnose(): Obstacle {
+    return { cause: "The sandbox could not be built.", remedy: "Run `sallyport doctor`." };
+  }
+
+  clearCache(cache: string): Promise<void> {
+    return removeFolder(cacheFolder(this.#settings.state, cache), systemRemovers());
+  }
+
+  #start(brief: Brief, streams: Streams, custody: Custody): Tree {
+    const folder = join(this.#settings.state, "quarters", randomUUID());
+    return startShepherd({ brief, quarters: { ...this.#settings, folder } }, streams, custody);
+  }
+}

@@ -1,0 +1,47 @@
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { isWithin } from "../../paths.js";
+import { cacheVariables, openCache } from "../caches.js";
+import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
+import type { Brief } from "../remote/messages.js";
+import type { Confinement } from "./confine.js";
+import { grantsFor } from "./grants.js";
+import type { Grant } from "./ruleset.js";
+
+export interface Quarters {
+  readonly abi: number;
+  readonly state: string;
+  /** The entry's own folder. Whoever runs the entry removes it. */
+  readonly folder: string;
+}
+
+/** Nothing can be mounted, so the home, the temporary folder and the generated files lie in `folder`, and are named so. */
+export function furnish(
+  brief: Brief,
+  { abi, state, folder }: Quarters,
+): { brief: Brief; confinement: Confinement } {
+  const moved = (path: string): string => (isWithin(path, SANDBOX_ROOT) ? join(folder, path) : path);
+  const [home, tmp] = [moved(SANDBOX_HOME), join(folder, SANDBOX_TMP)];
+  for (const made of [home, tmp]) mkdirSync(made, { recursive: true, mode: 0o700 });
+  for (const mount of brief.view.mounts.filter(({ path }) => isWithin(path, SANDBOX_ROOT))) {
+    mkdirSync(dirname(moved(mount.path)), { recursive: true });
+    if (mount.kind === "link") symlinkSync(moved(mount.target), moved(mount.path));
+    if (mount.kind !== "generated") continue;
+    // Git's configuration names its neighbours, in quotes.
+    const quoted = JSON.stringify(moved(SANDBOX_ROOT)).slice(0, -1);
+    writeFileSync(
+      moved(mount.path),
+      mount.text.replaceAll(`"${SANDBOX_ROOT}/`, () => `${quoted}/`),
+    );
+  }
+
+  const cache = brief.cache === null ? null : openCache(state, brief.cache);
+  const given = Object.entries(brief.environment).map(([name, value]) => [name, moved(value)]);
+  const environment = { TMPDIR: tmp, ...(cache && cacheVariables(cache)), ...Object.fromEntries(given) };
+  const own = [home, tmp, ...(cache === null ? [] : [cache])].map((on): Grant => ({ on, access: "write" }));
+  const isTmpOurs = brief.view.mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP);
+  return {
+    brief: { ...brief, environment, cwd: brief.cwd === SANDBOX_TMP && isTmpOurs ? tmp : moved(brief.cwd) },
+    confinement: { abi, grants: [...grantsFor(brief.view.mounts), { on: folder, access: "read" }, ...own] },
+  };
+}

@@ -1,0 +1,80 @@
+import { writeFileSync, writeSync } from "node:fs";
+import { constants } from "node:os";
+import type { Limits } from "../../policy/types.js";
+import { type Confinement, confineThread } from "../landlock/confine.js";
+import { checked, libc } from "../linux/libc.js";
+
+/** Where the usher finds what it is given, and what it writes to `fault` just before it becomes the command. */
+export const USHER = { ushering: 0, fault: 3, streams: [4, 5, 6], script: 7, mark: "\0" } as const;
+
+const TIOCSCTTY: number = 0x540e;
+const [F_SETFD, FD_CLOEXEC] = [2, 1];
+const SIG_SETMASK: number = 2;
+const RLIMIT = { cpu: 0, fileSize: 1, core: 4, openFiles: 7 } as const;
+
+export interface Ushering {
+  readonly argv: readonly string[];
+  readonly program: string;
+  readonly environment: Readonly<Record<string, string>>;
+  readonly cwd: string;
+  readonly hasTerminal: boolean;
+  readonly hasScript: boolean;
+  readonly limits: Limits;
+  readonly cgroups: readonly string[];
+  readonly confinement: Confinement | null;
+}
+
+/**
+ * Binds this thread, and replaces the process with the command. The exec ends Node's other threads, so no
+ * thread that is less confined outlives it, and none that is confined stays in the shepherd. It only returns by throwing.
+ */
+export function becomeCommand({
+  argv,
+  program,
+  environment,
+  cwd,
+  hasTerminal,
+  hasScript,
+  limits,
+  cgroups,
+  confinement,
+}: Ushering): void {
+  for (const folder of cgroups) writeFileSync(`${folder}/cgroup.procs`, "0");
+  process.chdir(cwd);
+  for (const [place, stream] of USHER.streams.entries()) checked("dup2", libc().dup2(stream, place));
+  for (const descriptor of [USHER.fault, ...USHER.streams])
+    checked("fcntl", libc().fcntl(descriptor, F_SETFD, FD_CLOEXEC));
+  if (hasScript) checked("fcntl", libc().fcntl(USHER.script, F_SETFD, 0));
+  if (hasTerminal) checked("taking the terminal", libc().ioctl(0, TIOCSCTTY, null));
+  if (confinement !== null) {
+    confineThread({
+      ...confinement,
+      grants: [...confinement.grants, ...(hasTerminal ? [{ on: 0, access: "device" } as const] : [])],
+    });
+  }
+  // Node ignores these two, and a command would inherit that.
+  for (const signal of [constants.signals.SIGPIPE, constants.signals.SIGXFSZ]) libc().signal(signal, null);
+  checked("sigprocmask", libc().sigprocmask(SIG_SETMASK, Buffer.alloc(128), null));
+  lowerLimits(limits);
+  const variables = Object.entries(environment).map((pair) => pair.join("="));
+  writeSync(USHER.fault, USHER.mark);
+  checked(`running ${program}`, libc().execvpe(program, [...argv, null], [...variables, null]));
+}
+
+function lowerLimits({ cpuSeconds, fileSizeBytes, openFiles }: Limits): void {
+  // SIGXCPU comes first, and names the cause. It and SIGXFSZ would each leave a core file.
+  if (cpuSeconds !== undefined) lower(RLIMIT.cpu, cpuSeconds, cpuSeconds + 1);
+  if (fileSizeBytes !== undefined) lower(RLIMIT.fileSize, fileSizeBytes);
+  if (openFiles !== undefined) lower(RLIMIT.openFiles, openFiles);
+  if ((cpuSeconds ?? fileSizeBytes) !== undefined) lower(RLIMIT.core, 0);
+}
+
+function lower(resource: number, soft: number, hard: number = soft): void {
+  const limits = new BigUint64Array(2);
+  checked("getrlimit", libc().getrlimit(resource, limits));
+  const [, most = 0n] = limits;
+  const capped = BigUint64Array.from([soft, hard], (wanted) =>
+    BigInt(wanted) < most ? BigInt(wanted) : most,
+  );
+  checked("setrlimit", libc().setrlimit(resource, capped));
+}
