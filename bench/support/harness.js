@@ -10,11 +10,11 @@ const WARM_UP_ROUNDS = 10;
  * A contender is `{ name, run, prepare? }`: `prepare` is not timed, and `run` throws unless it did its job.
  * BENCH_ROUNDS overrides `rounds`.
  */
-export async function measure(contenders, { rounds = 200 } = {}) {
+export async function measure(contenders, { rounds = 200, warmUpRounds = WARM_UP_ROUNDS } = {}) {
   const count = Number(process.env.BENCH_ROUNDS ?? rounds);
   if (!Number.isInteger(count) || count < 1) throw new Error("BENCH_ROUNDS must be a positive whole number.");
   const samples = new Map(contenders.map(({ name }) => [name, []]));
-  for (let round = -WARM_UP_ROUNDS; round < count; round++) {
+  for (let round = -warmUpRounds; round < count; round++) {
     // A launch leaves the kernel work that falls on the next one, so no contender keeps its place.
     for (const { name, run, prepare } of shuffled(contenders)) {
       await prepare?.();

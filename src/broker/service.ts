@@ -1,8 +1,10 @@
 import { constants } from "node:fs";
 import { messageOf } from "../errors.js";
+import { BROKER_CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { Finding } from "../machine/inputs.js";
 import type { HostRefusal, Tree } from "../spawn/backend.js";
 import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
+import { NoCgroupError } from "../spawn/limits/cgroup.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
 import type { Errand, Inspection } from "../spawn/remote/messages.js";
 import { serveTree } from "../spawn/remote/tree.js";
@@ -35,7 +37,8 @@ export class Service {
     } catch (error) {
       const task = errand.type === "launch" ? "start the command" : `carry out "${errand.type}"`;
       const cause = `The broker could not ${task}: ${messageOf(error)}.`;
-      channel.send({ type: "refused", obstacle: { cause, remedy: "Run `sallyport doctor`." } });
+      const remedy = error instanceof NoCgroupError ? BROKER_CGROUP_REMEDY : "Run `sallyport doctor`.";
+      channel.send({ type: "refused", obstacle: { cause, remedy } });
     }
     held.close();
     if (tree !== null) await serveTree(channel, tree);
@@ -77,7 +80,14 @@ export class Service {
       case "inspect": {
         const mayRead = mayAccess(errand.workspace, constants.R_OK | constants.X_OK);
         const mayWrite = mayAccess(errand.workspace, constants.W_OK);
-        return { found: { version: this.#version, mayRead, mayWrite } satisfies Inspection };
+        return {
+          found: {
+            version: this.#version,
+            mayRead,
+            mayWrite,
+            lacks: this.#backend.lacks(),
+          } satisfies Inspection,
+        };
       }
     }
   }

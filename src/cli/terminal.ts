@@ -2,10 +2,9 @@ import { isatty } from "node:tty";
 import type { Handle } from "../gate/types.js";
 import type { TerminalSize } from "../machine/inputs.js";
 import { libc } from "../spawn/linux/libc.js";
+import { TERMIOS_BYTES } from "../spawn/linux/pty.js";
 
 const TCSADRAIN: number = 1;
-/** Larger than `struct termios`. */
-const SETTINGS_BYTES: number = 128;
 /** Leaves the alternate screen and mouse reports, and brings back plain text and the cursor. */
 const TIDY: string =
   "\u001b[?1047l\u001b[?1000l\u001b[?1002l\u001b[?1003l\u001b[?1006l\u001b[?2004l\u001b[0m\u001b[?25h";
@@ -21,7 +20,7 @@ export function terminalSize(): TerminalSize {
 
 /** Lends our terminal's keys and size to the command's own, for as long as `relayed` takes. */
 export async function lendTerminal(handle: Handle, relayed: Promise<unknown>): Promise<void> {
-  const before = Buffer.alloc(SETTINGS_BYTES);
+  const before = Buffer.alloc(TERMIOS_BYTES);
   if (libc().tcgetattr(0, before) < 0) return void (await relayed);
   // Node's own raw mode would go on turning line feeds into two characters.
   const raw = Buffer.from(before);

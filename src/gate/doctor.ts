@@ -2,6 +2,7 @@ import type { Finding } from "../machine/inputs.js";
 import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
 import { BrokerClient } from "../spawn/broker/client.js";
 import { check } from "./check.js";
+import { diagnoseLimits } from "./diagnose-limits.js";
 import { diagnoseBroker, diagnoseHost } from "./host/diagnose.js";
 import { checkRequest } from "./request.js";
 import { probed, type Route } from "./routes.js";
@@ -29,6 +30,7 @@ export async function doctor(site: Site): Promise<Diagnosis[]> {
     await diagnoseFresh(site, machinery),
     await diagnoseOccupied(site, route),
     diagnoseHost(site, machinery),
+    ...(await diagnoseLimits(policy, route)),
   ];
 }
 

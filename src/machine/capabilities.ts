@@ -25,7 +25,9 @@ interface Need {
   readonly remedy: string;
 }
 
-const CGROUP_REMEDY: string =
+export const BROKER_CGROUP_REMEDY: string =
+  "Delegate a cgroup to the broker, as docs/limits.md shows, or remove the limit from `[limits]`.";
+export const CGROUP_REMEDY: string =
   "Start Sallyport in a cgroup that it may divide, as `systemd-run --user --scope` gives, or remove the limit from `[limits]`.";
 const RLIMIT_REMEDY: string = "Use the bubblewrap backend, or remove the limit from `[limits]`.";
 

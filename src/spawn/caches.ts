@@ -1,7 +1,9 @@
-import { chmodSync, mkdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { SallyportError } from "../errors.js";
+import { removeFolder } from "./remove-folder.js";
 
-export function cacheFolder(state: string, cache: string): string {
+function cacheFolder(state: string, cache: string): string {
   return join(state, "caches", cache);
 }
 
@@ -11,6 +13,16 @@ export function openCache(state: string, cache: string): string {
   // An earlier command may have closed it.
   chmodSync(folder, 0o700);
   return folder;
+}
+
+export async function removeCache(
+  state: string,
+  cache: string,
+  helpers: Parameters<typeof removeFolder>[1],
+): Promise<void> {
+  const folder = cacheFolder(state, cache);
+  await removeFolder(folder, helpers);
+  if (existsSync(folder)) throw new SallyportError("state-unusable", `${folder} could not be removed.`);
 }
 
 /** Points package managers at the caches, which a command finds at `folder`. */

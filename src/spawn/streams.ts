@@ -3,6 +3,7 @@ import { Readable } from "node:stream";
 import type { Plan } from "../machine/plan.js";
 import type { Launched, Tree } from "./backend.js";
 import { Descriptors, type Pipe } from "./linux/descriptors.js";
+import { libc } from "./linux/libc.js";
 import { Pty } from "./linux/pty.js";
 import { delegateTo } from "./tree.js";
 
@@ -11,7 +12,7 @@ export type Streams = readonly [number, number, number];
 
 /** Always pipes, or a new terminal: a file or terminal of the host's could be reopened through /proc/self/fd. */
 export async function withStreams(
-  plan: Pick<Plan, "stdin"> & Partial<Pick<Plan, "mapped" | "pty">>,
+  plan: Pick<Plan, "stdin"> & Partial<Pick<Plan, "mapped" | "pty" | "background">>,
   start: (streams: Streams) => Tree | Promise<Tree>,
 ): Promise<Launched> {
   const opened = new Descriptors();
@@ -26,8 +27,15 @@ export async function withStreams(
     if (plan.pty) {
       const terminal = new Pty(plan.pty, opened);
       pty = terminal;
+      const tree = await start([terminal.peer, terminal.peer, terminal.peer]);
+      // Held to the end, or a command that redirects all three streams would be hung up on.
+      const peer = opened.take(terminal.peer);
+      const release = (): void => void libc().close(peer);
+      tree.ended.then(release, release);
+      // Nobody can answer, so a prompt must not wait. A server would take the end as an order to quit.
+      if (plan.stdin === "none" && !plan.background) terminal.input().end();
       return {
-        ...delegateTo(await start([terminal.peer, terminal.peer, terminal.peer])),
+        ...delegateTo(tree),
         stdin: plan.stdin === "none" ? null : terminal.input(),
         stdout: terminal.output,
         stderr: Readable.from([], { objectMode: false }),

@@ -4,11 +4,10 @@ import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { Backend, Custody, InstanceFolders, Launched, Probe, Tree } from "../backend.js";
-import { cacheFolder, openCache } from "../caches.js";
+import { openCache, removeCache } from "../caches.js";
 import { cgroupsLacked, withinLimits } from "../limits/limited.js";
 import { Warden } from "../linux/warden.js";
 import type { Brief } from "../remote/messages.js";
-import { removeFolder } from "../remove-folder.js";
 import { withStreams } from "../streams.js";
 import { holding } from "../tree.js";
 import { diagnose } from "./diagnose.js";
@@ -96,7 +95,7 @@ export class Bubblewrap implements Backend {
   }
 
   clearCache(cache: string): Promise<void> {
-    return removeFolder(cacheFolder(this.#settings.state, cache), this.#settings.helpers);
+    return removeCache(this.#settings.state, cache, this.#settings.helpers);
   }
 
   prove(holder: string): number | null {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LimitName, Limits } from "../../policy/types.js";
 import { readOrEmpty } from "../linux/processes.js";
-import { type Controller, type Parent, parentFor } from "./hierarchy.js";
+import { type Controller, handDown, type Parent, parentFor } from "./hierarchy.js";
 
 const PREFIX: string = "sallyport-";
 /** An empty cgroup younger than this may be about to get its first process. */
@@ -12,31 +12,39 @@ const ABANDONED_AFTER_MS: number = 60_000;
 const REMOVAL_TRIES: number = 50;
 const REMOVAL_PAUSE_MS: number = 10;
 
+/** What binds us must bind a command, also in a cgroup beside ours. */
+const CEILINGS: readonly string[] = ["memory.max", "memory.high", "memory.swap.max", "pids.max", "cpu.max"];
+
 const swept: Set<string> = new Set();
+
+export class NoCgroupError extends Error {}
 
 /** The cgroups of one entry: one in version 2, and one for each controller in version 1. */
 export class Cgroups {
   readonly folders: Set<string> = new Set();
   readonly #name: string = PREFIX + randomUUID();
   readonly #counters: { readonly limit: LimitName; readonly file: string; readonly pattern: RegExp }[] = [];
+  readonly #process: string | undefined;
+
+  /** `process` is the folder in /proc that describes us. */
+  constructor(process?: string) {
+    this.#process = process;
+  }
 
   /** `ownProcesses` are the backend's, which live in the cgroup beside the command's. */
   impose({ memoryBytes, processes }: Limits, ownProcesses: number): void {
     if (memoryBytes !== undefined) {
       const { folder, version } = this.#make("memory");
-      writeFileSync(
-        join(folder, version === 1 ? "memory.limit_in_bytes" : "memory.max"),
-        String(memoryBytes),
-      );
+      lower(join(folder, version === 1 ? "memory.limit_in_bytes" : "memory.max"), memoryBytes);
       // Otherwise a hog is only swapped out. The file exists where swap is accounted.
       const swap = join(folder, version === 1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max");
-      if (existsSync(swap)) writeFileSync(swap, String(version === 1 ? memoryBytes : 0));
+      if (existsSync(swap)) lower(swap, version === 1 ? memoryBytes : 0);
       const file = join(folder, version === 1 ? "memory.oom_control" : "memory.events");
       this.#counters.push({ limit: "memory", file, pattern: /^oom_kill [1-9]/m });
     }
     if (processes !== undefined) {
       const { folder } = this.#make("pids");
-      writeFileSync(join(folder, "pids.max"), String(processes + ownProcesses));
+      lower(join(folder, "pids.max"), processes + ownProcesses);
       this.#counters.push({ limit: "processes", file: join(folder, "pids.events"), pattern: /^max [1-9]/m });
     }
   }
@@ -54,14 +62,29 @@ export class Cgroups {
   }
 
   #make(controller: Controller): Parent {
-    const parent = parentFor(controller);
-    if (parent === null) throw new Error(`no cgroup with the ${controller} controller can be made`);
+    const parent = parentFor(controller, this.#process);
+    if (parent === null) throw new NoCgroupError(`no cgroup with the ${controller} controller can be made`);
     sweep(parent.folder);
     const folder = join(parent.folder, this.#name);
-    if (!this.folders.has(folder)) mkdirSync(folder);
-    this.folders.add(folder);
+    handDown(controller, parent);
+    if (!this.folders.has(folder)) {
+      mkdirSync(folder);
+      this.folders.add(folder);
+      if (parent.sibling !== undefined) copyCeilings(parent.sibling, folder);
+    }
     return { ...parent, folder };
   }
+}
+
+function copyCeilings(from: string, to: string): void {
+  for (const name of CEILINGS) {
+    const ceiling = readOrEmpty(join(from, name));
+    if (/^\d/.test(ceiling)) writeFileSync(join(to, name), ceiling);
+  }
+}
+
+function lower(file: string, limit: number): void {
+  if (!(Number.parseInt(readOrEmpty(file), 10) < limit)) writeFileSync(file, String(limit));
 }
 
 /** Removes what killed gates left. The kernel refuses to remove a cgroup that has a process. */

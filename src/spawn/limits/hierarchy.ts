@@ -1,4 +1,4 @@
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isWithin } from "../../paths.js";
 import { readOrEmpty } from "../linux/processes.js";
@@ -9,6 +9,8 @@ export type Controller = "memory" | "pids";
 export interface Parent {
   readonly folder: string;
   readonly version: 1 | 2;
+  /** Our own cgroup, where new ones are made beside it and so escape its limits. */
+  readonly sibling?: string;
 }
 
 /** `process` is the folder in /proc that describes us. */
@@ -21,15 +23,28 @@ export function parentFor(controller: Controller, process: string = "/proc/self"
   const own = path === undefined ? null : mountedAt(path, first ? controller : null, process);
   if (own === null) return null;
   if (first) return mayWrite(own.folder) ? { folder: own.folder, version: 1 } : null;
-  // In version 2 a cgroup with processes hands no controller down, so ours become its siblings.
-  const folder = [own.folder, dirname(own.folder)].find(
-    (candidate) =>
-      isWithin(candidate, own.top) &&
-      readOrEmpty(join(candidate, "cgroup.subtree_control")).split(/\s/).includes(controller) &&
-      mayWrite(candidate) &&
-      mayWrite(join(candidate, "cgroup.procs")),
-  );
-  return folder === undefined ? null : { folder, version: 2 };
+  // In version 2 only the root may have both processes and controlled children, so ours become our siblings.
+  const isTop = own.folder === own.top;
+  const folder = isTop ? own.folder : dirname(own.folder);
+  const canEnable =
+    lists(folder, "cgroup.controllers", controller) &&
+    readOrEmpty(join(folder, "cgroup.procs")) === "" &&
+    mayWrite(join(folder, "cgroup.subtree_control"));
+  const isUsable =
+    (canEnable || lists(folder, "cgroup.subtree_control", controller)) &&
+    mayWrite(folder) &&
+    mayWrite(join(folder, "cgroup.procs"));
+  return isUsable ? { folder, version: 2, ...(!isTop && { sibling: own.folder }) } : null;
+}
+
+/** A delegated cgroup comes with its controllers available, and none of them handed down. */
+export function handDown(controller: Controller, { folder, version }: Parent): void {
+  if (version === 2 && !lists(folder, "cgroup.subtree_control", controller))
+    writeFileSync(join(folder, "cgroup.subtree_control"), `+${controller}`);
+}
+
+function lists(folder: string, file: string, controller: Controller): boolean {
+  return readOrEmpty(join(folder, file)).split(/\s/).includes(controller);
 }
 
 /** `controller` null: the unified hierarchy. */

@@ -6,13 +6,20 @@ import type { Descriptors } from "./descriptors.js";
 import { checked, libc } from "./libc.js";
 import { type Poll, whenReadable } from "./poll.js";
 
+/** Larger than `struct termios`, whose first word holds the input flags. */
+export const TERMIOS_BYTES: number = 128;
+
 const TIOCSWINSZ: number = 0x5414;
 const TIOCGPTN: number = 0x80045430;
 const TIOCSPTLCK: number = 0x40045431;
 const END_OF_INPUT: string = "\u0004";
-const CHUNK_BYTES: number = 16 * 1024;
+const IUTF8: number = 0x4000;
+const TCSANOW: number = 0;
 const END_AGAIN_MS: number = 200;
-const WRITE_RETRY_MS: number = 10;
+const LONGEST_RETRY_MS: number = 32;
+
+/** Room for all that the kernel queues. Chunks are copied out, or each byte that waits for a reader could pin this much. */
+const landing: Buffer = Buffer.allocUnsafeSlow(128 * 1024);
 
 /** Our side of a new terminal. Not Node's tty streams: they drop the last output, and block on a full input queue. */
 export class Pty {
@@ -32,6 +39,7 @@ export class Pty {
     checked("unlocking a terminal", libc().ioctl(master, TIOCSPTLCK, new Int32Array(1)));
     checked("naming a terminal", libc().ioctl(master, TIOCGPTN, number));
     this.peer = opened.open(`/dev/pts/${number[0]}`, constants.O_RDWR | constants.O_NOCTTY);
+    expectUtf8(this.peer);
     this.#master = opened.take(master);
     this.resize(size);
   }
@@ -64,26 +72,21 @@ export class Pty {
     this.#poll = whenReadable(master, () =>
       setImmediate(() => {
         if (this.#master === null) return;
-        const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
-        try {
-          const length = readSync(master, chunk);
-          this.output.push(length === 0 ? null : chunk.subarray(0, length));
-        } catch (error) {
-          // EIO: every process has closed the other side.
-          if (codeOf(error) === "EAGAIN") this.#read();
-          else this.output.push(null);
-        }
+        const chunk = readAvailable(master);
+        if (chunk?.length === 0) this.#read();
+        else this.output.push(chunk);
       }),
     );
   }
 
-  #write(bytes: Buffer, done: (error?: Error) => void): void {
+  #write(bytes: Buffer, done: (error?: Error) => void, pauseMs: number = 1): void {
     let rest = bytes;
     try {
       while (rest.length > 0 && this.#master !== null) rest = rest.subarray(writeSync(this.#master, rest));
     } catch (error) {
       if (codeOf(error) === "EAGAIN") {
-        setTimeout(() => this.#write(rest, done), WRITE_RETRY_MS);
+        const nextPauseMs = rest.length < bytes.length ? 1 : Math.min(2 * pauseMs, LONGEST_RETRY_MS);
+        setTimeout(() => this.#write(rest, done, nextPauseMs), nextPauseMs);
         return;
       }
     }
@@ -95,4 +98,28 @@ export class Pty {
     if (this.#master !== null) libc().close(this.#master);
     this.#master = null;
   }
+}
+
+/** `null` at the end. One read gives at most 4 KiB. */
+function readAvailable(master: number): Buffer | null {
+  let length = 0;
+  try {
+    while (length < landing.length) {
+      const added = readSync(master, landing, length, landing.length - length, null);
+      if (added === 0) break;
+      length += added;
+    }
+  } catch (error) {
+    // Anything else is EIO: every process has closed the other side.
+    if (codeOf(error) === "EAGAIN") return Buffer.from(landing.subarray(0, length));
+  }
+  return length === 0 ? null : Buffer.from(landing.subarray(0, length));
+}
+
+/** Otherwise a backspace erases one byte of a character. */
+function expectUtf8(terminal: number): void {
+  const settings = Buffer.alloc(TERMIOS_BYTES);
+  checked("reading a terminal's settings", libc().tcgetattr(terminal, settings));
+  settings.writeUInt32LE(settings.readUInt32LE(0) | IUTF8, 0);
+  checked("setting up a terminal", libc().tcsetattr(terminal, TCSANOW, settings));
 }

@@ -1,3 +1,4 @@
+import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, GuardedPath, Obstacle } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import type { Ending, HostRefusal } from "../backend.js";
@@ -53,6 +54,7 @@ export interface Inspection {
   readonly version: string;
   readonly mayRead: boolean;
   readonly mayWrite: boolean;
+  readonly lacks: readonly Capability[];
 }
 
 export function briefOf(plan: Plan): Brief {

@@ -1,0 +1,102 @@
+import { describe, expect, test } from "vitest";
+import { cliArgv, identities, runProgram, scratch, unprivileged, waitFor } from "../support/index.js";
+
+/**
+ * Plays the user's terminal. It takes orders as JSON lines, passes on what the terminal shows, and
+ * reports on stderr. The shell that leads the session stays, so the settings are those that `run` left.
+ */
+const TERMINAL = `import fcntl, json, os, pty, select, signal, struct, sys, termios
+master, peer = pty.openpty()
+def size(rows, columns): fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+size(30, 100)
+os.setsid()
+fcntl.ioctl(peer, termios.TIOCSCTTY, 0)
+before = termios.tcgetattr(peer)
+pid = os.fork()
+if pid == 0:
+    for number in range(3): os.dup2(peer, number)
+    os.execv(sys.argv[1], sys.argv[1:])
+ended, orders = os.pidfd_open(pid), open(0, "rb", 0)
+while True:
+    ready = select.select([master, orders, ended], [], [])[0]
+    if master in ready: os.write(1, os.read(master, 65536))
+    elif ended in ready: break
+    else:
+        order = json.loads(orders.readline())
+        if "keys" in order: os.write(master, order["keys"].encode())
+        if "size" in order: size(*order["size"])
+        if "signal" in order: os.kill(pid, getattr(signal, order["signal"]))
+status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+print(json.dumps({"status": status, "restored": termios.tcgetattr(peer) == before, "device": os.fstat(peer).st_rdev}), file=sys.stderr)`;
+
+function atTerminal(where, args) {
+  const cli = [...cliArgv(where), "run", "--state", where.state, ...args];
+  const running = runProgram(where, ["/usr/bin/python3", "-c", TERMINAL, ...cli], { stdin: null });
+  return {
+    see: (text) => waitFor(() => running.stdoutSoFar().includes(text)),
+    order: (order) => running.child.stdin.write(`${JSON.stringify(order)}\n`),
+    end: running.then(({ stdout, stderr }) => ({ screen: stdout, ...JSON.parse(stderr) })),
+  };
+}
+
+describe("sallyport run at a terminal", () => {
+  test.each(identities)(
+    "passes colours, size and Ctrl-C, on a terminal of its own, as $name",
+    async (identity) => {
+      const where = scratch(identity);
+      where.write(
+        "show.sh",
+        `trap 'stty size' WINCH; trap 'echo caught; exit 7' INT
+      echo hit | grep --color=auto hit
+      stat -L -c 'holds=%r;' /proc/$$/fd/*
+      stty size
+      while :; do sleep 0.05; done`,
+      );
+      const terminal = atTerminal(where, ["--env", "TERM=xterm", "--", "bash", "show.sh"]);
+      await terminal.see("30 100\r\n");
+      terminal.order({ size: [40, 120] });
+      await terminal.see("40 120\r\n");
+      terminal.order({ keys: "\x03" });
+      const { screen, device, ...end } = await terminal.end;
+      expect(end).toEqual({ status: 7, restored: true });
+      expect(screen).toContain("\x1b[01;31m");
+      expect(screen).not.toContain("\r\r");
+      expect(screen).toMatch(/holds=[1-9]/);
+      expect(screen).not.toContain(`holds=${device};`);
+    },
+  );
+
+  test.each([
+    { cause: "a timeout", args: ["--timeout", "500ms"], order: {}, status: 124 },
+    { cause: "TERM", args: [], order: { signal: "SIGTERM" }, status: 143 },
+  ])("restores the terminal after $cause", async ({ args, order, status }) => {
+    const terminal = atTerminal(scratch(), [...args, "-c", "printf '\\033[?25lhidden'; sleep 60"]);
+    await terminal.see("hidden");
+    terminal.order(order);
+    expect(await terminal.end).toMatchObject({
+      status,
+      restored: true,
+      screen: expect.stringContaining("\x1b[?25h"),
+    });
+  });
+
+  test("asks for approval first, and then hands over the keys", async () => {
+    const where = scratch(unprivileged);
+    const policy = where.write(`${where.outside}/policy.toml`, 'default = "ask"');
+    const terminal = atTerminal(where, ["--policy", policy, "-c", 'read -rp "$((6 * 7))? " x; echo "<$x>"']);
+    await terminal.see("Run it?");
+    terminal.order({ keys: "y\r" });
+    await terminal.see("42? ");
+    terminal.order({ keys: "yes\r" });
+    expect(await terminal.end).toMatchObject({
+      status: 0,
+      restored: true,
+      screen: expect.stringContaining("<yes>"),
+    });
+  });
+
+  test("gives pipes with --no-pty", async () => {
+    const { end } = atTerminal(scratch(), ["--no-pty", "-c", "test -p /dev/stdin -a -p /dev/stdout"]);
+    expect(await end).toMatchObject({ status: 0 });
+  });
+});
