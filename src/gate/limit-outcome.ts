@@ -1,6 +1,6 @@
 import type { LimitName, Limits } from "../policy/types.js";
 import type { Ending } from "../spawn/backend.js";
-import type { Outcome } from "../store/records.js";
+import type { Notice, Outcome } from "../store/records.js";
 
 const NAMES: Readonly<Record<LimitName, string>> = {
   memory: "memory",
@@ -10,13 +10,25 @@ const NAMES: Readonly<Record<LimitName, string>> = {
   open_files: "open files",
 };
 
-/** 128 + SIGKILL, SIGXCPU and SIGXFSZ. */
-const SIGNALLED_CODES: readonly number[] = [137, 152, 153];
+const KILL_CODE: number = 128 + 9;
+/** With those of SIGXCPU and SIGXFSZ. */
+const SIGNALLED_CODES: readonly number[] = [KILL_CODE, 152, 153];
+
+/** The kernel's KILL for a process that ignored SIGXCPU looks like any other. */
+const CPU_SUSPECTED: Notice = {
+  code: "limit-suspected",
+  message: "The command was killed, perhaps at its limit on CPU time.",
+  remedy: "If the command needs more, raise `limits.cpu_time`.",
+};
 
 /** Says which limit ended a command, or got in its way. A time limit or a kill that came first stands. */
 export function withLimit(outcome: Outcome, ending: Ending, limits: Limits, stderrTail: string): Outcome {
   const limit = ending.limit ?? (outcome.exitCode ? complainedOf(limits, stderrTail) : undefined);
-  if (limit === undefined) return outcome;
+  if (limit === undefined) {
+    const isSuspect =
+      limits.cpuSeconds !== undefined && outcome.status === "exited" && outcome.exitCode === KILL_CODE;
+    return isSuspect ? { ...outcome, notices: [...outcome.notices, CPU_SUSPECTED] } : outcome;
+  }
   const remedy = `If the command needs more, raise \`limits.${limit}\`.`;
   const hasEndedItself = ending.kind === "exited" && !SIGNALLED_CODES.includes(ending.code);
   if (hasEndedItself || outcome.status === "timed-out" || outcome.status === "killed") {

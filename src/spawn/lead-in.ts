@@ -4,6 +4,9 @@ import { rlimitWords } from "./limits/limited.js";
 /** These make the C library load code. No helper may get them: it runs before the command is fully bound. */
 const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
 
+/** Another UID's terminal cannot be reopened, as `echo > /dev/stderr` does. Anyone may reopen /dev/tty. */
+const THROUGH_DEV_TTY: string = 'exec "$@" <>/dev/tty >&0 2>&0';
+
 export interface LeadIn {
   /** The executable comes right after them. */
   readonly words: readonly [string, ...string[]];
@@ -20,6 +23,7 @@ export function leadIn(
     limits = {},
   }: Pick<Plan, "environment" | "executable"> & Partial<Pick<Plan, "pty" | "limits">>,
   { setsid, prlimit, env, sh }: Readonly<Record<"setsid" | "prlimit" | "env" | "sh", string>>,
+  isTerminalForeign: boolean = false,
 ): LeadIn {
   const variables = Object.entries(environment);
   const deferred = variables.filter(([name]) => LOADER_VARIABLE.test(name)).map((pair) => pair.join("="));
@@ -30,6 +34,7 @@ export function leadIn(
       setsid,
       ...(pty ? ["--ctty"] : []),
       "--",
+      ...(pty && isTerminalForeign ? [sh, "-c", THROUGH_DEV_TTY, "sallyport-terminal"] : []),
       ...rlimitWords(limits, prlimit),
       ...(deferred.length === 0 ? [] : [env, ...deferred, ...unambiguously]),
     ],

@@ -135,6 +135,12 @@ describe.each(identities)("the limits of each process, as $name", (identity) => 
   });
 });
 
+test("a command that ignores SIGXCPU is killed a second later", async () => {
+  const { gate } = await open({ default: "allow", limits: { cpu_time: "1s" } });
+  const result = await gate.run({ command: "trap '' XCPU; while :; do :; done", timeoutMs: 30_000 });
+  expect(result).toMatchObject({ exitCode: 137, notices: [{ code: "limit-suspected" }] });
+});
+
 describe.skipIf(lacksUids)("a limit that cannot be enforced", () => {
   const attempt = (policy) =>
     scriptValue(

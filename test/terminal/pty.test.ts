@@ -59,7 +59,10 @@ const HOST_RULE = { decision: "allow", target: "host", command: [["/usr/bin/pyth
 async function converse(identity, policy, request) {
   const where = sharedScratch(identity);
   where.write("screen.py", FULL_SCREEN);
-  where.write("quiet.sh", "exec </dev/null >/dev/null 2>&1; sleep 0.2; echo still mine >/dev/tty");
+  where.write(
+    "quiet.sh",
+    "echo >/dev/stderr || exit; exec </dev/null >/dev/null 2>&1; sleep 0.2; echo still mine >/dev/tty",
+  );
   const source = `const request = ${JSON.stringify(request)};
     const gate = await openGate({ workspace, state, policy: ${JSON.stringify({ default: "allow", ...policy })} });`;
   expect(await scriptValue(where, source + SESSIONS)).toEqual([3, 0, 0]);

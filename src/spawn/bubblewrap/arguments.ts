@@ -11,7 +11,7 @@ import type { Helpers } from "./helpers.js";
 
 /** The part of a plan that shapes the sandbox. */
 export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
-  Partial<Pick<Plan, "mode" | "pty" | "limits">>;
+  Partial<Pick<Plan, "mode" | "pty" | "limits">> & { readonly isTerminalForeign?: boolean };
 
 /** Hands bubblewrap a descriptor, and gives the number that it will have there. */
 export interface Passer {
@@ -78,6 +78,7 @@ export function bubblewrapArguments(
   const { environment, words: lead } = leadIn(
     { ...blueprint, environment: { ...caches, ...blueprint.environment } },
     helpers,
+    blueprint.isTerminalForeign,
   );
   for (const [name, value] of Object.entries(environment)) options.push("--setenv", name, value);
 

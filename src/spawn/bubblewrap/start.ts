@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import type { InstanceFolders, Tree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
@@ -45,7 +46,13 @@ export function startSandbox(
       runner: runner === undefined ? undefined : pass(runner),
       cache: cache === undefined ? undefined : pass(opened.exactPath(cache)),
     };
-    const { options, command } = bubblewrapArguments(blueprint, helpers, passer, shared?.folders);
+    const isTerminalForeign = Boolean(blueprint.pty) && fstatSync(streams[0]).uid !== process.getuid?.();
+    const { options, command } = bubblewrapArguments(
+      { ...blueprint, isTerminalForeign },
+      helpers,
+      passer,
+      shared?.folders,
+    );
     // The options hold the environment, which must not show in the host's process list.
     const optionsFile = passer.contents(`${options.join("\0")}\0`);
     const start: Argv = shared ? joining(helpers, pass(shared.user), pass(shared.net)) : [helpers.bwrap];
