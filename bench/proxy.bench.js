@@ -47,10 +47,12 @@ try {
 
 /** Times the whole command. curl's own clock, which leaves the launch out, is given too. */
 async function measureDownload(label, flag) {
-  const command = `curl -fsS --noproxy '' ${flag} -o /dev/null -w '%{size_download} %{time_total}' http://${HOST}:${port}/`;
+  const curl = `curl -fs --noproxy '' ${flag} -o /dev/null -w '%{size_download} %{time_total};' http://${HOST}:${port}/`;
+  // sandbox-runtime may start a command before its relay listens, and curl then exits 7.
+  const command = `until ${curl}; do [ $? = 7 ] || exit 1; done`;
   const seconds = { gate: [], runtime: [] };
   const note = (name, output) => {
-    const [bytes, time] = output.split(" ").map(Number);
+    const [bytes, time] = output.split(";").at(-2).split(" ").map(Number);
     if (bytes !== MIB << 20) throw new Error(`The download was cut short: ${output}`);
     seconds[name].push(time);
   };
