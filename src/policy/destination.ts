@@ -26,17 +26,17 @@ export function canonicalHost(written: string): string | null {
   const isV6 = bare.includes(":");
   if (!(isV6 ? /^[\da-f:.]+$/i : /^[\p{L}\p{M}\p{N}_.-]+$/u).test(bare) || bare.length > MAX_NAME_LENGTH + 1)
     return null;
-  const hostname = hostnameOf(`http://${isV6 ? `[${bare}]` : bare}/`);
-  if (hostname === null) return null;
+  const hostname = urlOf(`http://${isV6 ? `[${bare}]` : bare}/`)?.hostname;
+  if (hostname === undefined) return null;
   if (isV6) return hostname.slice(1, -1);
   const host = hostname.replace(/\.$/, "");
   return /^[\w-]{1,63}(\.[\w-]{1,63})*$/.test(host) && host.length <= MAX_NAME_LENGTH ? host : null;
 }
 
 /** Not `URL.canParse`: once optimised, Node 20's misreads letters such as `ü`. */
-function hostnameOf(url: string): string | null {
+export function urlOf(text: string): URL | null {
   try {
-    return new URL(url).hostname;
+    return new URL(text);
   } catch {
     return null;
   }

@@ -2,7 +2,7 @@ import { request } from "node:http";
 import { connect, type Socket } from "node:net";
 import { unescape as decodeLeniently } from "node:querystring";
 import { connect as connectSecurely } from "node:tls";
-import { canonicalHost, type Destination, isAddress, spell } from "../../policy/destination.js";
+import { canonicalHost, type Destination, isAddress, spell, urlOf } from "../../policy/destination.js";
 import { Allowlist } from "./allowlist.js";
 
 type Variables = Readonly<Record<string, string>>;
@@ -16,11 +16,11 @@ export function upstreamFor(
   const read = (name: string): string => variables[name] || variables[name.toUpperCase()] || "";
   const named = read(`${scheme}_proxy`) || read("all_proxy");
   if (named === "" || isExempt(read("no_proxy"), destination)) return null;
-  const text = named.includes("://") ? named : `http://${named}`;
+  const url = urlOf(named.includes("://") ? named : `http://${named}`);
   // The text may hold a password, so no message repeats it.
-  if (!URL.canParse(text) || !/^https?:/i.test(text))
+  if (url === null || !/^https?:$/.test(url.protocol))
     throw new Error("the host's own proxy is not an HTTP or HTTPS one");
-  return new URL(text);
+  return url;
 }
 
 export function connectToUpstream({ protocol, hostname, port }: URL): Socket {
