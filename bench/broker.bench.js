@@ -74,7 +74,7 @@ async function startBroker() {
   const folder = dirname(sharedFolders().workspace);
   chownSync(folder, UID, UID);
   const socket = join(folder, "broker.sock");
-  const cli = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+  const cli = fileURLToPath(new URL("../dist/bundle/cli/main.js", import.meta.url));
   const args = [cli, "broker", "--socket", socket, "--allow-uid", "0"];
   const child = spawn(process.execPath, args, {
     uid: UID,

@@ -36,7 +36,7 @@ export function runCli(where: Scratch, args: readonly string[], options: Options
 
 export function cliArgv(where: Scratch): string[] {
   const { node, root } = installationFor(where.identity);
-  return [node, join(root, "dist/cli/main.js")];
+  return [node, join(root, "dist/bundle/cli/main.js")];
 }
 
 /**

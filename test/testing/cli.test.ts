@@ -15,7 +15,11 @@ function project() {
   cpSync(EXAMPLES, where.workspace, { recursive: true });
   where.write("package.json", '{ "type": "module" }');
   mkdirSync(join(where.workspace, "node_modules/.bin"), { recursive: true });
-  const links = { sallyport: ".", vitest: "node_modules/vitest", ".bin/sallyport": "dist/cli/main.js" };
+  const links = {
+    sallyport: ".",
+    vitest: "node_modules/vitest",
+    ".bin/sallyport": "dist/bundle/cli/main.js",
+  };
   for (const [name, target] of Object.entries(links))
     symlinkSync(resolve(target), join(where.workspace, "node_modules", name));
   return where;

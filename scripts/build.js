@@ -1,0 +1,93 @@
+// Compiles src into dist, one file each, for the library; then bundles every program into dist/bundle.
+import { execFileSync } from "node:child_process";
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseSync } from "oxc-parser";
+import { build } from "rolldown";
+import { licenceNotices } from "./build-licences.js";
+
+const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+const DIST = join(ROOT, "dist");
+const BUNDLE = join(DIST, "bundle");
+const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+/** Native modules find their binaries by their own place, and a peer is the user's copy. */
+const EXTERNAL = ["better-sqlite3", "koffi", ...Object.keys(manifest.peerDependencies ?? {})];
+/** Below this, the loader costs more than it saves. */
+const WORTH_CACHING_BYTES = 30_000;
+
+rmSync(DIST, { recursive: true, force: true });
+compile();
+const programs = readdirSync(DIST, { recursive: true }).filter((file) => file.endsWith("main.js"));
+const bundled = await Promise.all(programs.map(bundle));
+// CommonJS, because Node's loader of ES modules is itself slow to start.
+writeFileSync(join(BUNDLE, "package.json"), '{ "type": "commonjs" }\n');
+writeFileSync(join(BUNDLE, "LICENSES.txt"), licenceNotices(bundled.flat()));
+copyFileSync(join(ROOT, "scripts/build-loader.cjs"), join(BUNDLE, "loader.js"));
+
+function compile() {
+  try {
+    execFileSync(join(ROOT, "node_modules/.bin/tsc"), ["-p", ROOT], { stdio: "inherit" });
+  } catch (error) {
+    if (typeof error.status !== "number") throw error;
+    process.exit(error.status);
+  }
+}
+
+/** Each `import()` becomes a file of its own, read only when it is reached. Returns the foreign files in it. */
+async function bundle(program) {
+  const name = basename(program, ".js");
+  const { output } = await build({
+    input: join(DIST, program),
+    cwd: ROOT,
+    platform: "node",
+    external: (id) => EXTERNAL.some((external) => id === external || id.startsWith(`${external}/`)),
+    // jsonc-parser's `main` hides its imports from a bundler.
+    resolve: { mainFields: ["module", "main"] },
+    plugins: [{ name: "as-commonjs", transform: (code, id) => asCommonJs(code, id, program) }],
+    onLog: (level, log, report) => report(level === "warn" ? "error" : level, log),
+    output: {
+      format: "cjs",
+      strict: true,
+      dynamicImportInCjs: false,
+      dir: join(BUNDLE, dirname(program)),
+      entryFileNames: `${name}.entry.js`,
+      chunkFileNames: `${name}.[name].js`,
+      // Names stay, for stack traces.
+      minify: { mangle: false, compress: false },
+      comments: { legal: true, annotation: false, jsdoc: false },
+    },
+  });
+  writeFileSync(join(BUNDLE, program), starterOf(program, output[0]), { mode: 0o755 });
+  return output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => !id.startsWith(`${DIST}/`));
+}
+
+function starterOf(program, { fileName, code }) {
+  const loader = relative(join(BUNDLE, dirname(program)), join(BUNDLE, "loader.js"));
+  const start =
+    code.length < WORTH_CACHING_BYTES
+      ? `require("./${fileName}");`
+      : `require("./${loader}")(__dirname + "/${fileName}");`;
+  return `#!/usr/bin/env node\n${start}\n`;
+}
+
+function asCommonJs(code, file, program) {
+  if (!file.startsWith(`${DIST}/`)) return null;
+  // A file keeps its own address, so that paths made from it are the same in a bundle.
+  const path = JSON.stringify(`/${relative(join(BUNDLE, dirname(program)), file)}`);
+  const placed = code
+    .replace(/^#!.*/, "")
+    .replaceAll("import.meta.url", `require("node:url").pathToFileURL(__dirname + ${path}).href`);
+  return file === join(DIST, program) ? withoutTopLevelAwait(placed, file) : placed;
+}
+
+/** As in an ES module, a program that is left waiting for nothing exits 13, and never passes for a success. */
+function withoutTopLevelAwait(code, file) {
+  const { body } = parseSync(file, code).program;
+  const start = body.findLast(({ type }) => type === "ImportDeclaration")?.end ?? body[0].start;
+  return `${code.slice(0, start)}
+const exitUnsettled = () => { process.exitCode ??= 13; };
+process.once("beforeExit", exitUnsettled);
+(async () => {${code.slice(start)}
+})().then(() => process.off("beforeExit", exitUnsettled));`;
+}
