@@ -13,11 +13,12 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import Sqlite from "better-sqlite3";
+import type Sqlite from "better-sqlite3";
 import { SallyportError } from "../errors.js";
 import { DATABASE_FILE_NAME } from "../store/database.js";
 import { databaseFailure } from "../store/failure.js";
 import { formatOf, requireKnownFormat } from "../store/migrations.js";
+import { openSqlite } from "../store/sqlite.js";
 
 const MAGIC: string = "SQLite format 3\0";
 const HEADER = { userVersion: 60, applicationId: 68, bytes: 100 } as const;
@@ -50,7 +51,7 @@ export function connect(state: string): Connection {
     }
     // Only a connection that may write removes its side files again. With a log at hand it would also fold that in.
     const options = { readonly: hasLog, fileMustExist: true, timeout: BUSY_TIMEOUT_MS };
-    database = new Sqlite(copies === null ? file : join(copies, DATABASE_FILE_NAME), options);
+    database = openSqlite(copies === null ? file : join(copies, DATABASE_FILE_NAME), options);
     database.pragma("query_only = true");
     if (formatOf(database) === 0) throw new SallyportError("state-corrupt", `${file} holds no journal.`);
     return { database, close };

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
+import type Sqlite from "better-sqlite3";
 import { databaseFailure, isBusy } from "./failure.js";
 import { formatOf, MIGRATIONS, migrate } from "./migrations.js";
+import { openSqlite } from "./sqlite.js";
 
 export const DATABASE_FILE_NAME: string = "state.db";
 const LOCK_TIMEOUT_MS: number = 10_000;
@@ -25,7 +26,7 @@ export class Database {
   static open(state: string): Promise<Database> {
     const file = join(state, DATABASE_FILE_NAME);
     return whenFree(file, deadline(), () => {
-      const connection = new Sqlite(file, { timeout: 0 });
+      const connection = openSqlite(file, { timeout: 0 });
       try {
         const format = formatOf(connection);
         connection.pragma("journal_mode = WAL");

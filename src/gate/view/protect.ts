@@ -53,12 +53,16 @@ export function protectOwnCode(draft: Draft): void {
 
 /** Helpers run before the sandbox is closed. */
 export function requireSafeHelpers(draft: Draft, helpers: readonly string[]): void {
-  const exposed = helpers.find((helper) => touches(trace(helper, draft.slowFacts), draft.writable));
+  const exposed = exposedHelper(draft, helpers);
   if (exposed === undefined) return;
   throw new Obstructed(
     `The sandbox is built with ${exposed}, which a command could replace.`,
     "Take its folder out of `sandbox.write`, or install it elsewhere.",
   );
+}
+
+export function exposedHelper(draft: Draft, helpers: readonly string[]): string | undefined {
+  return helpers.find((helper) => touches(trace(helper, draft.slowFacts), draft.writable));
 }
 
 function isLooselyGuarded(mount: Mount | undefined): boolean {

@@ -3,13 +3,14 @@ import type { Policy } from "../../policy/types.js";
 import { Draft } from "./draft.js";
 import { drawSurvey } from "./draw.js";
 import { drawHost } from "./draw-host.js";
+import { exposedHelper } from "./protect.js";
 import type { Setting, Survey } from "./survey.js";
 
 const SLOW_FACTS_TRUSTED_MS: number = 1000;
 
 interface Drawing {
   readonly draft: Draft;
-  readonly helpers: readonly string[];
+  helpers: readonly string[];
   readonly survey: Survey;
   slowFactsCheckedAtMs: number;
 }
@@ -38,8 +39,7 @@ export class Surveyor {
 
   #current(policy: Policy, helpers: readonly string[]): Drawing {
     const last = this.#drawings.get(policy);
-    if (last !== undefined && last.helpers.join("\0") === helpers.join("\0") && this.#holds(last))
-      return last;
+    if (last !== undefined && this.#holds(last) && this.#serves(last, helpers)) return last;
     const draft = new Draft(this.#setting, policy);
     let survey = drawSurvey(draft, helpers);
     if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
@@ -48,6 +48,14 @@ export class Surveyor {
     const drawing = { draft, helpers: [...helpers], survey, slowFactsCheckedAtMs: performance.now() };
     this.#drawings.set(policy, drawing);
     return drawing;
+  }
+
+  /** Helpers can only obstruct a view, so the one that was drawn before a backend was found serves safe ones too. */
+  #serves(drawing: Drawing, helpers: readonly string[]): boolean {
+    if (drawing.helpers.join("\0") === helpers.join("\0")) return true;
+    if (exposedHelper(drawing.draft, helpers) !== undefined) return false;
+    drawing.helpers = [...helpers];
+    return true;
   }
 
   #holds(drawing: Drawing): boolean {
