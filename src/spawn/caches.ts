@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { SallyportError } from "../errors.js";
 import { removeFolder } from "./remove-folder.js";
 
-function cacheFolder(state: string, cache: string): string {
+export function cacheFolder(state: string, cache: string): string {
   return join(state, "caches", cache);
 }
 
