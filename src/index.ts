@@ -13,7 +13,7 @@ import { defaultStateFolder } from "./store/folder.js";
 import { openStore } from "./store/store.js";
 
 export { type ErrorCode, SallyportError } from "./errors.js";
-export type { DecisionEvent, GateEvents, OutcomeEvent } from "./gate/events.js";
+export type { DecisionEvent, GateEvents, JobEndedEvent, OutcomeEvent } from "./gate/events.js";
 export type { Job, LogPage } from "./gate/jobs/types.js";
 export type {
   Answer,

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { VERSION } from "../version.js";
+import { blockOnFailure } from "./blocking.js";
 import { reportFailure, usageError } from "./failure.js";
 import { addCommonOptions } from "./options.js";
 import { watchOutput } from "./output.js";
@@ -27,6 +28,8 @@ const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["owners", () => import("./commands/owners.js")],
   ["audit", () => import("./commands/audit.js")],
   ["broker", () => import("./commands/broker.js")],
+  ["mcp", () => import("./commands/mcp.js")],
+  ["hook", () => import("./commands/hook.js")],
   ["doctor", () => import("./commands/doctor.js")],
 ]);
 
@@ -37,6 +40,7 @@ Examples:
   sallyport check -- git push         ask for the decision alone
   sallyport init                      write a policy to edit`;
 
+blockOnFailure(process.argv.slice(2));
 watchOutput();
 await main(process.argv.slice(2));
 

@@ -27,16 +27,20 @@ export interface DecisionEvent
 /** One for each result, less its output. That of a job is `running`, and its end is a `job-ended`. */
 export interface OutcomeEvent
   extends About,
-    Pick<RunResult, "status" | "backend" | "exitCode" | "code" | "limit" | "refusedHosts" | "waived"> {
+    Pick<RunResult, "status" | "backend" | "exitCode" | "code" | "limit" | "waived"> {
+  /** How many destinations the proxy refused. Their names may come from arguments. */
+  readonly refusedHostCount?: number;
   /** From the request to its result. */
   readonly durationMs: number;
 }
+
+export type JobEndedEvent = Omit<Job, "argv" | "command">;
 
 export interface GateEvents {
   readonly decision: DecisionEvent;
   readonly outcome: OutcomeEvent;
   /** For every job of the workspace, whoever started it. */
-  readonly "job-ended": Job;
+  readonly "job-ended": JobEndedEvent;
 }
 
 type Listener<Name extends keyof GateEvents> = (event: GateEvents[Name]) => void;
@@ -89,6 +93,10 @@ export function decisionEvent(
   };
 }
 
+export function jobEndedEvent({ argv, command, ...event }: Job): JobEndedEvent {
+  return event;
+}
+
 export function outcomeEvent(
   { request: { owner, workspace } }: Context,
   result: RunResult,
@@ -98,7 +106,7 @@ export function outcomeEvent(
   const optional = {
     ...(code && { code }),
     ...(limit && { limit }),
-    ...(refusedHosts && { refusedHosts }),
+    ...(refusedHosts && { refusedHostCount: refusedHosts.length }),
     ...(waived && { waived }),
   };
   return { id, owner, workspace, mode, atMs: Date.now(), status, backend, exitCode, durationMs, ...optional };

@@ -11,7 +11,7 @@ import { check } from "./check.js";
 import { clearCaches } from "./clear-caches.js";
 import { doctor } from "./doctor.js";
 import type { Started } from "./entry.js";
-import { Events, type GateEvents } from "./events.js";
+import { Events, type GateEvents, jobEndedEvent } from "./events.js";
 import { holdErrors } from "./input.js";
 import { stopOwner } from "./instances/stop.js";
 import { JobControl } from "./jobs/control.js";
@@ -163,7 +163,7 @@ export class OpenGate implements Gate {
     expect.that(typeof listener === "function", "listener", "a function", listener);
     if (name === "job-ended") {
       this.#jobWatch ??= watchJobEnds(this.#site, this.#site.workspace, (job) =>
-        events.emit("job-ended", () => job),
+        events.emit("job-ended", () => jobEndedEvent(job)),
       );
     }
     const off = events.on(name, listener);

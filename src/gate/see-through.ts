@@ -35,9 +35,8 @@ export async function seeThrough(
     const result = await started.result;
     if (span === null && events.count("outcome") === 0) return;
     const event = outcomeEvent(hearing.flow.context, result, performance.now() - arrivedMs);
-    const told = event.refusedHosts ? redactDerived(site, request.invocation, event) : event;
-    span?.end(told);
-    events.emit("outcome", () => told);
+    span?.end(event);
+    events.emit("outcome", () => event);
   } catch (error) {
     span?.fail(error);
     throw error;
@@ -52,7 +51,20 @@ export function tellDecision(
   conclusion: Conclusion,
 ): void {
   const make = (): DecisionEvent =>
-    decisionEvent(flow.context, conclusion, (names) => redactDerived(site, request.invocation, names));
+    decisionEvent(flow.context, conclusion, (names) => withoutCredentials(site, request, names));
   span?.decided(make());
   events.emit("decision", make);
+}
+
+/** A name is the last part of a path, and so may be a piece of a credential that holds a slash. */
+function withoutCredentials(site: Site, { invocation }: CheckedRequest, names: string[]): string[] {
+  const words = "argv" in invocation ? invocation.argv : [invocation.command];
+  const pieces = new Set(
+    site.store.redactor.credentials(words, site.secrets).flatMap((found) => found.split("/")),
+  );
+  return redactDerived(
+    site,
+    invocation,
+    names.filter((name) => !pieces.has(name)),
+  );
 }

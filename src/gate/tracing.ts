@@ -22,26 +22,41 @@ export class RequestSpan {
   /** `null` if the host has no tracer provider, and then the API is not even loaded. */
   static start(): RequestSpan | null {
     if (!Reflect.get(globalThis, REGISTRY)?.trace) return null;
-    api ??= createRequire(import.meta.url)("@opentelemetry/api") as typeof Telemetry;
-    return new RequestSpan(api);
+    return harmlessly(() => {
+      api ??= createRequire(import.meta.url)("@opentelemetry/api") as typeof Telemetry;
+      return new RequestSpan(api);
+    });
   }
 
   decided(event: DecisionEvent): void {
-    this.#span.setAttributes(attributesOf(event)).addEvent("sallyport.decision", attributesOf(event));
+    const attributes = attributesOf(event);
+    harmlessly(() => this.#span.setAttributes(attributes).addEvent("sallyport.decision", attributes));
   }
 
   /** A refusal is an answer, and no error. */
   end(event?: OutcomeEvent): void {
-    if (event?.status === "failed" || event?.status === "uncertain")
-      this.#span.setStatus({ code: this.#errorStatus, message: event.code });
-    this.#span.setAttributes(event === undefined ? {} : attributesOf(event)).end();
+    harmlessly(() => {
+      if (event?.status === "failed" || event?.status === "uncertain")
+        this.#span.setStatus({ code: this.#errorStatus, message: event.code });
+      this.#span.setAttributes(event === undefined ? {} : attributesOf(event)).end();
+    });
   }
 
   fail(error: unknown): void {
-    this.#span
-      .setStatus({ code: this.#errorStatus })
-      .setAttribute("error.type", codeOf(error) ?? "_OTHER")
-      .end();
+    const type = codeOf(error) ?? "_OTHER";
+    harmlessly(() =>
+      this.#span.setStatus({ code: this.#errorStatus }).setAttribute("error.type", type).end(),
+    );
+  }
+}
+
+/** The SDK calls the host's samplers and processors in line. A fault of theirs must not strand an admitted entry. */
+function harmlessly<Value>(trace: () => Value): Value | null {
+  try {
+    return trace();
+  } catch (error) {
+    api?.diag.error("Sallyport could not trace a request.", error);
+    return null;
   }
 }
 

@@ -1,0 +1,65 @@
+import type { Readable } from "node:stream";
+import { Expectations } from "../../expect.js";
+
+const MAX_INPUT_BYTES: number = 1024 * 1024;
+/** Claude Code's own default and, less the grace, its ceiling. */
+const DEFAULT_TIMEOUT_MS: number = 120_000;
+const MAX_TIMEOUT_MS: number = 590_000;
+
+const expect: Expectations = new Expectations("invalid-request");
+
+/** What is used of a PreToolUse event. The model wrote `command`, `timeoutMs` and `description`. */
+export interface BashCall {
+  readonly sessionId: string;
+  readonly permissionMode: unknown;
+  readonly command: string;
+  /** `undefined` in the background. */
+  readonly timeoutMs: number | undefined;
+  readonly description: string | undefined;
+}
+
+export async function readBashCall(input: Readable): Promise<BashCall> {
+  const event = await readJson(input);
+  expect.that(
+    event?.hook_event_name === "PreToolUse",
+    "hook_event_name",
+    "PreToolUse",
+    event?.hook_event_name,
+  );
+  expect.that(
+    event.tool_name === "Bash",
+    "tool_name",
+    "Bash, the only tool for commands here",
+    event.tool_name,
+  );
+  expect.text(event.session_id, "session_id", 200);
+  const { command, timeout, run_in_background, description }: Record<string, unknown> = Object(
+    event.tool_input,
+  );
+  expect.text(command, "command", MAX_INPUT_BYTES);
+  expect.flag(run_in_background, "run_in_background");
+  const wantedMs = timeout ?? DEFAULT_TIMEOUT_MS;
+  expect.integer(wantedMs, "timeout", 1, Number.MAX_SAFE_INTEGER);
+  return {
+    sessionId: event.session_id,
+    permissionMode: event.permission_mode,
+    command,
+    timeoutMs: run_in_background ? undefined : Math.min(wantedMs, MAX_TIMEOUT_MS),
+    description: typeof description === "string" ? description : undefined,
+  };
+}
+
+async function readJson(input: Readable): Promise<Record<string, unknown> | null> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of input) {
+    bytes += chunk.length;
+    if (bytes > MAX_INPUT_BYTES) throw expect.error(`The hook's input is over ${MAX_INPUT_BYTES} bytes.`);
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)));
+  } catch {
+    throw expect.error("The hook's input is not JSON.");
+  }
+}

@@ -1,0 +1,71 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { once } from "node:events";
+import { codeOf } from "../../errors.js";
+import type { Gate, OnAsk } from "../../gate/types.js";
+import { sha256 } from "../../policy/digest.js";
+import type { Approval } from "../../store/approvals.js";
+import type { Call } from "../core/toolbox.js";
+
+/** As many as a workspace can have pending. */
+const MAX_OPEN: number = 256;
+
+interface Turn {
+  readonly canElicit: boolean;
+  question?: Approval;
+}
+
+/** Brings each of the gate's questions back to the tool call that caused it. */
+export class Questions {
+  readonly #turns: AsyncLocalStorage<Turn> = new AsyncLocalStorage();
+  /** The call that each question was put to the client for, by approval id. */
+  readonly #open: Map<string, string> = new Map();
+  readonly #log: (line: string) => void;
+
+  constructor(log: (line: string) => void) {
+    this.#log = log;
+  }
+
+  /** It never answers. It either hands the question to its call, or lets the gate wait for another process. */
+  readonly onAsk: OnAsk = async (approval, { signal }) => {
+    const turn = this.#turns.getStore();
+    if (turn?.canElicit) {
+      turn.question = approval;
+    } else {
+      this.#log(`A command waits. Read it with \`sallyport approvals\`; its id is ${approval.id}.`);
+      await once(signal, "abort");
+    }
+    return undefined;
+  };
+
+  /** `question` is set if the client should now be asked. */
+  async during<Value>(
+    canElicit: boolean,
+    run: () => Promise<Value>,
+  ): Promise<{ value: Value; question: Approval | undefined }> {
+    const turn: Turn = { canElicit };
+    const value = await this.#turns.run(turn, run);
+    return { value, question: turn.question };
+  }
+
+  open(id: string, call: Call): void {
+    this.#open.set(id, keyOf(call));
+    for (const [oldest] of this.#open) if (this.#open.size > MAX_OPEN) this.#open.delete(oldest);
+  }
+
+  /** `id` came back through the client. It counts once, and only with the call that it was sent for. */
+  async answer(gate: Gate, id: string, call: Call, isApproved: boolean): Promise<boolean> {
+    if (this.#open.get(id) !== keyOf(call)) return false;
+    this.#open.delete(id);
+    try {
+      await (isApproved ? gate.approve(id) : gate.deny(id));
+    } catch (error) {
+      // Someone else answered first, and that stands.
+      if (codeOf(error) !== "not-found") throw error;
+    }
+    return true;
+  }
+}
+
+function keyOf({ command, background, timeoutMs }: Call): string {
+  return sha256(JSON.stringify([command, background, timeoutMs]));
+}

@@ -1,0 +1,85 @@
+import type {
+  CallToolResult,
+  ClientCapabilities,
+  InputRequiredResult,
+  McpServer,
+  ServerContext,
+} from "@modelcontextprotocol/server";
+import type { Gate } from "../../gate/types.js";
+import { APPROVAL_DENIED } from "../../machine/refusal.js";
+import type { Approval } from "../../store/approvals.js";
+import { type Reply, textOf } from "../core/reply.js";
+import type { Call, Toolbox } from "../core/toolbox.js";
+import type { Questions } from "./questions.js";
+import type { Sdk } from "./sdk.js";
+
+const QUESTION_KEY: string = "approval";
+
+export interface Service {
+  readonly sdk: Sdk;
+  readonly gate: Gate;
+  readonly toolbox: Toolbox;
+  readonly questions: Questions;
+  /** Whether the client's forms are taken for a person's word. */
+  readonly elicit: boolean;
+  log(line: string): void;
+}
+
+/** A question ends the call, which comes again with the answer. For a 2025 client, the SDK plays both rounds. */
+export async function runCommand(
+  service: Service,
+  server: McpServer,
+  call: Call,
+  context: ServerContext,
+): Promise<CallToolResult | InputRequiredResult> {
+  const { sdk, gate, toolbox, questions } = service;
+  const { signal, inputResponses, requestState } = context.mcpReq;
+  const askedId = requestState<string>();
+  if (askedId !== undefined) {
+    const response = sdk.inputResponse(inputResponses, QUESTION_KEY);
+    if (response.kind !== "elicit" || response.action === "cancel")
+      return said("Refused: This command needs approval, and no answer came.", true);
+    const isApproved = response.action === "accept" && response.content?.approve === true;
+    if ((await questions.answer(gate, askedId, call, isApproved)) && !isApproved) {
+      // Records the refusal. Unlike a run, it cannot start anything, whatever has changed meanwhile.
+      await toolbox.propose(call, askedId);
+      return said(`Refused: ${APPROVAL_DENIED.message}`, true);
+    }
+  }
+  const canElicit = service.elicit && showsForms(sdk, server, context);
+  const { value: reply, question } = await questions.during(canElicit, () => toolbox.run(call, signal));
+  if (question === undefined || reply.code !== "approval-required") return told(reply);
+  questions.open(question.id, call);
+  return form(sdk, question);
+}
+
+export function told(reply: Reply): CallToolResult {
+  return said(
+    textOf(reply),
+    reply.status !== "running" && (reply.status !== "exited" || reply.exitCode !== 0),
+  );
+}
+
+export function said(text: string, isError: boolean = false): CallToolResult {
+  return { content: [{ type: "text", text }], isError };
+}
+
+function form({ inputRequired }: Sdk, { id, text }: Approval): InputRequiredResult {
+  const question = inputRequired.elicit({
+    message: `Sallyport: this command needs your approval.\n\n${text}`,
+    requestedSchema: {
+      type: "object",
+      properties: { approve: { type: "boolean", title: "Run it once", default: false } },
+      required: ["approve"],
+    },
+  });
+  return inputRequired({ inputRequests: { [QUESTION_KEY]: question }, requestState: id });
+}
+
+/** A 2026 client declares this with each request, an older one at the start. Naming no mode means forms. */
+function showsForms(sdk: Sdk, { server }: McpServer, { mcpReq }: ServerContext): boolean {
+  const declared: ClientCapabilities | undefined =
+    Reflect.get(mcpReq.envelope ?? {}, sdk.CLIENT_CAPABILITIES_META_KEY) ?? server.getClientCapabilities();
+  const modes = declared?.elicitation;
+  return modes !== undefined && (modes.form !== undefined || modes.url === undefined);
+}

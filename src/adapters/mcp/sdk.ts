@@ -1,0 +1,23 @@
+import type * as Server from "@modelcontextprotocol/server";
+import type * as Stdio from "@modelcontextprotocol/server/stdio";
+import { codeOf, SallyportError } from "../../errors.js";
+
+export type Sdk = typeof Server & typeof Stdio;
+
+/** The SDK is an optional peer, so nothing else imports more than its types. */
+export async function loadSdk(): Promise<Sdk> {
+  try {
+    return {
+      ...(await import("@modelcontextprotocol/server")),
+      ...(await import("@modelcontextprotocol/server/stdio")),
+    };
+  } catch (cause) {
+    // The bundled CLI is CommonJS, whose code lacks the prefix.
+    if (!codeOf(cause)?.endsWith("MODULE_NOT_FOUND")) throw cause;
+    throw new SallyportError(
+      "invalid-options",
+      "`sallyport mcp` needs the MCP SDK. Install it beside Sallyport: npm install @modelcontextprotocol/server@2",
+      { cause },
+    );
+  }
+}

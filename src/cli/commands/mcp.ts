@@ -1,0 +1,58 @@
+import type { Command } from "commander";
+import { Interruption } from "../interruption.js";
+import { type CommonOptions, once, parseCount, parseDurationMs } from "../options.js";
+import { warn, warnOfUnused } from "../output.js";
+
+/** Clients commonly give up on a call after a minute, and that would withdraw the question. */
+const DEFAULT_ASK_TIMEOUT_MS: number = 50_000;
+
+interface McpOptions extends CommonOptions {
+  readonly owner?: string;
+  readonly timeout?: number;
+  readonly askTimeout?: number;
+  readonly maxOutput?: number;
+  readonly elicit: boolean;
+}
+
+const HELP: string = `
+Examples:
+  sallyport mcp --workspace ~/app --owner agent-1
+  sallyport mcp --policy ~/policies/app.toml --no-elicit --ask-timeout 10m`;
+
+export function define(command: Command): void {
+  command
+    .description("serve tools for commands and jobs to an MCP client, on stdin and stdout")
+    .option("--owner <name>", "whom the commands run for (default: mcp)", once)
+    .option("--timeout <duration>", "for a command or wait that names none (default: 2m)", parseDurationMs)
+    .option("--max-output <characters>", "how much the model gets at once (default: 16000)", parseCount)
+    .option("--no-elicit", "never ask through the client; wait for `sallyport approve`")
+    .option("--ask-timeout <duration>", "how long to wait for that (default: 50s)", parseDurationMs)
+    .addHelpText("after", HELP)
+    .action(mcp);
+}
+
+async function mcp(options: McpOptions): Promise<void> {
+  const { policy, state, workspace, elicit, owner = "mcp", askTimeout = DEFAULT_ASK_TIMEOUT_MS } = options;
+  const [{ loadSdk }, { PAGER, serve }, { Questions }, { Toolbox }, { openGate }] = await Promise.all([
+    import("../../adapters/mcp/sdk.js"),
+    import("../../adapters/mcp/server.js"),
+    import("../../adapters/mcp/questions.js"),
+    import("../../adapters/core/toolbox.js"),
+    import("../../index.js"),
+  ]);
+  warnOfUnused(options, ["json"]);
+  const sdk = await loadSdk();
+  const questions = new Questions(warn);
+  const { signal } = new Interruption();
+  const gate = await openGate({ policy, state, workspace, onAsk: questions.onAsk, askTimeoutMs: askTimeout });
+  try {
+    const fixed = { owner, timeoutMs: options.timeout, maxOutputCharacters: options.maxOutput };
+    await serve(
+      { sdk, gate, toolbox: new Toolbox(gate, fixed, PAGER), questions, elicit, log: warn },
+      signal,
+    );
+  } finally {
+    await gate.close();
+    process.stdin.destroy();
+  }
+}

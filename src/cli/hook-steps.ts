@@ -1,0 +1,68 @@
+import type { Command } from "commander";
+import { faultForModel } from "../adapters/fault.js";
+import type { Shelf } from "../adapters/hook/kept-output.js";
+import type { Gate, Request, RunResult } from "../gate/types.js";
+import { EXIT, exitStatusOf } from "./exit-status.js";
+import { Interruption } from "./interruption.js";
+import { type CommonOptions, once, parseCount } from "./options.js";
+import { warn } from "./output.js";
+import { relay } from "./streams.js";
+import { withGate } from "./with-gate.js";
+
+type StepOptions = CommonOptions & Shelf;
+
+interface ExecOptions extends StepOptions {
+  readonly command: string;
+  readonly timeoutMs?: number;
+  readonly approved?: string;
+}
+
+/** What the hook rewrites a call to. All that these print goes to the model. */
+export function defineSteps(hook: Command): void {
+  const step = (name: string): Command =>
+    hook.command(name, { hidden: true }).requiredOption("--owner <name>", "", once);
+  step("exec")
+    .requiredOption("--command <text>", "", once)
+    .option("--timeout-ms <count>", "without it, the output is passed on as it comes", parseCount)
+    .option("--approved <id>", "the approval that the person said yes to", once)
+    .action((options: ExecOptions) => exec(options).catch(fail));
+  step("page")
+    .requiredOption("--id <id>", "", once)
+    .requiredOption("--offset <characters>", "", parseCount)
+    .action((options: StepOptions & { id: string; offset: number }) => page(options).catch(fail));
+}
+
+async function exec(options: ExecOptions): Promise<void> {
+  const { passOnApproval, replyTo, requestOf } = await import("../adapters/hook/exec.js");
+  const { owner, command, timeoutMs, approved } = options;
+  const interruption = new Interruption();
+  const request = { ...requestOf(owner, { command, timeoutMs }), signal: interruption.signal };
+  const result = await withGate(options, async (gate) => {
+    if (approved !== undefined) await passOnApproval(gate, approved);
+    return timeoutMs === undefined ? stream(gate, request) : gate.run(request);
+  });
+  if (timeoutMs !== undefined) {
+    const { stdout, stderr } = replyTo(options, result);
+    process.stdout.write(stdout);
+    process.stderr.write(stderr);
+  }
+  for (const { message } of [result, ...result.notices]) if (message) warn(message);
+  process.exitCode = exitStatusOf(result, interruption.received);
+}
+
+/** Claude Code keeps a background task's output in a file, pages it, and ends the task by a signal. */
+async function stream(gate: Gate, request: Request): Promise<RunResult> {
+  const { stdout, stderr, result } = await gate.start(request);
+  await Promise.all([relay(stdout, process.stdout), relay(stderr, process.stderr)]);
+  return result;
+}
+
+async function page(options: StepOptions & { id: string; offset: number }): Promise<void> {
+  const { pageOf } = await import("../adapters/hook/kept-output.js");
+  process.stdout.write(pageOf(options, options.id, options.offset));
+}
+
+function fail(error: unknown): void {
+  process.exitCode = EXIT.ownError;
+  warn(faultForModel(error));
+}

@@ -1,0 +1,204 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { query, recordsIn } from "../gate/open.js";
+import { cliArgv, runCli, runProgram, scratch, waitFor } from "../support/index.js";
+
+const POLICY = `default = "allow"
+[entry]
+occupied = true
+[[rule]]
+id = "no-rm"
+decision = "deny"
+command = ["rm"]
+[[rule]]
+id = "ask-touch"
+decision = "ask"
+command = ["touch"]
+`;
+const YES = { action: "accept", content: { approve: true } };
+const ERAS = [
+  ["2025", "legacy"],
+  ["2026", { pin: "2026-07-28" }],
+];
+
+async function connect({ mode = "legacy", flags = [], hasForms = true, where = scratch() } = {}) {
+  const policy = join(where.outside, "policy.toml");
+  writeFileSync(policy, POLICY);
+  const capabilities = hasForms ? { elicitation: { form: {} } } : {};
+  const client = new Client({ name: "test", version: "1" }, { capabilities, versionNegotiation: { mode } });
+  const person = { shown: [], answer: () => YES };
+  if (hasForms) {
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      person.shown.push(params.message);
+      return person.answer();
+    });
+  }
+  const [command, ...script] = cliArgv(where);
+  const fixed = ["--state", where.state, "--workspace", where.workspace, "--policy", policy];
+  const args = [...script, "mcp", ...fixed, ...flags];
+  const errors = [];
+  client.onerror = (error) => errors.push(error);
+  await client.connect(
+    new StdioClientTransport({ command, args, env: { HOME: where.home }, stderr: "ignore" }),
+  );
+  onTestFinished(() => client.close());
+  const call = async (name, input, options) => {
+    const { content, isError } = await client.callTool({ name, arguments: input }, options);
+    return { text: content[0].text, isError };
+  };
+  return {
+    ...{ where, client, person, call, errors },
+    run: (command, more, options) => call("run_command", { command, ...more }, options),
+    made: (name) => existsSync(join(where.workspace, name)),
+    stored: () => query(where.state, "SELECT id, state FROM approvals"),
+  };
+}
+
+describe.each(ERAS)("a %s client", (_era, mode) => {
+  it("puts an ask to the person, with one stored approval behind it", async () => {
+    const { where, run, person, made, stored, errors } = await connect({ mode });
+    let whileAsked: unknown;
+    person.answer = () => {
+      whileAsked = [stored(), made("a")];
+      return YES;
+    };
+    expect(await run("touch a")).toMatchObject({ isError: false });
+    expect(whileAsked).toEqual([[{ id: expect.any(String), state: "pending" }], false]);
+    expect(person.shown).toEqual([expect.stringContaining("| touch a")]);
+    expect([made("a"), stored()]).toEqual([true, []]);
+
+    for (const no of [{ action: "decline" }, { action: "accept", content: { approve: false } }]) {
+      person.answer = () => no;
+      expect(await run("touch b")).toEqual({
+        text: "Refused: The approver declined this command.",
+        isError: true,
+      });
+      expect(recordsIn(where.state).at(-1).conclusion.code).toBe("approval-denied");
+      expect(stored()).toEqual([]);
+    }
+    person.answer = () => ({ action: "cancel" });
+    expect(await run("touch b")).toMatchObject({ isError: true });
+    expect([made("b"), stored().map(({ state }) => state), errors]).toEqual([false, ["pending"], []]);
+  });
+});
+
+it("runs, refuses, times out and pages, and offers nothing that widens", async () => {
+  const { where, client, run, call, person, errors } = await connect({ flags: ["--max-output", "1000"] });
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name, inputSchema }) => [name, Object.keys(inputSchema.properties)])).toEqual([
+    ["run_command", ["command", "background", "timeoutMs"]],
+    ["list_jobs", []],
+    ["read_output", ["id", "offset"]],
+    ["wait_job", ["id", "timeoutMs"]],
+    ["kill_job", ["id"]],
+  ]);
+  expect(await run("true", { owner: "other" })).toMatchObject({ isError: true });
+  expect(await run("")).toEqual({ text: expect.stringContaining("it is empty"), isError: true });
+
+  await run("mkdir sub && cd sub");
+  expect(await run("pwd")).toEqual({ text: join(where.workspace, "sub"), isError: false });
+  const refused = await run("rm -r ../sub");
+  expect(refused).toEqual({ text: expect.stringMatching(/^Refused: .*no-rm/), isError: true });
+  expect(refused.text).not.toContain("sallyport check");
+  expect((await run("sleep 30", { timeoutMs: 100 })).text).toContain("time limit of 100 ms");
+
+  const { text } = await run("seq 1000");
+  expect(text.length).toBeLessThan(1200);
+  const [, id] = /read_output with id (\S+)/.exec(text);
+  let whole = "";
+  for (let page = { nextOffset: 0 }; !page.ended; whole += page.text)
+    page = JSON.parse((await call("read_output", { id, offset: page.nextOffset })).text);
+  expect(whole).toBe(Array.from({ length: 1000 }, (_, at) => `${at + 1}\n`).join(""));
+  expect([person.shown, errors]).toEqual([[], []]);
+});
+
+it("starts, lists, reads, waits for and kills its own jobs only", async () => {
+  const { where, run, call } = await connect();
+  const [, id] = /job (\S+)\./.exec((await run("echo up; sleep 60", { background: true })).text);
+  expect(JSON.parse((await call("list_jobs", {})).text)).toMatchObject([{ id, status: "running" }]);
+  await waitFor(async () => JSON.parse((await call("read_output", { id })).text).text === "up\n");
+  expect((await call("wait_job", { id, timeoutMs: 20 })).text).toContain("Running");
+
+  const other = await connect({ where, flags: ["--owner", "other"] });
+  expect(await other.call("kill_job", { id })).toEqual({
+    text: expect.stringContaining("No job"),
+    isError: true,
+  });
+  expect(await call("kill_job", { id })).toMatchObject({ isError: false });
+  expect((await call("wait_job", { id })).text).toContain("was ended");
+});
+
+it("waits for `sallyport approve` when the client has no forms, until cancelled", async () => {
+  const { where, run, made, stored } = await connect({ hasForms: false });
+  const waiting = run("touch a");
+  const { id } = await waitFor(() => stored()[0]);
+  await runCli(where, ["approve", id]);
+  expect([(await waiting).isError, made("a")]).toEqual([false, true]);
+
+  const caller = new AbortController();
+  const cancelled = run("touch b", {}, { signal: caller.signal });
+  await waitFor(() => stored()[0]);
+  caller.abort();
+  await expect(cancelled).rejects.toThrow();
+  await waitFor(() => stored().length === 0);
+  expect(made("b")).toBe(false);
+});
+
+it("with --no-elicit, leaves the client out and bounds the wait", async () => {
+  const { run, person, stored } = await connect({ flags: ["--no-elicit", "--ask-timeout", "100ms"] });
+  const { text, isError } = await run("touch a");
+  expect([isError, person.shown, stored().length]).toEqual([true, [], 1]);
+  expect(text).not.toMatch(new RegExp(`sallyport approve|${stored()[0].id}`));
+});
+
+it("ends its commands and exits when the client leaves, with only the protocol on stdout", async () => {
+  const where = scratch();
+  const server = runCli(where, ["mcp"], { stdin: null });
+  const send = (message) => server.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  const opening = {
+    protocolVersion: "2025-06-18",
+    capabilities: {},
+    clientInfo: { name: "t", version: "1" },
+  };
+  send({ id: 1, method: "initialize", params: opening });
+  const command = "echo noise; echo up > up; sleep 60";
+  send({ id: 2, method: "tools/call", params: { name: "run_command", arguments: { command } } });
+  await waitFor(() => existsSync(join(where.workspace, "up")) && readFileSync(join(where.workspace, "up")));
+  server.child.stdin.end();
+  const { exitCode, stdout } = await server;
+  expect([exitCode, JSON.parse(stdout).id]).toEqual([0, 1]);
+  expect(recordsIn(where.state).at(-1)).toMatchObject({ status: "killed" });
+});
+
+it("says how to install the SDK if it is missing", async () => {
+  const where = scratch();
+  const [node, script] = cliArgv(where);
+  // The SDK is installed here, so both of Node's resolvers are made to look for another name.
+  const rename = 'name.replace("@modelcontextprotocol/", "@absent/")';
+  const hooks = where.write("hooks.mjs", `export const resolve = (name, at, next) => next(${rename}, at);`);
+  const hide = where.write(
+    "hide.cjs",
+    `const Module = require("module"), find = Module._resolveFilename;
+    Module._resolveFilename = (name, ...rest) => find.call(Module, ${rename}, ...rest);
+    if (require("worker_threads").isMainThread) Module.register("file://${hooks}");`,
+  );
+  expect(await runProgram(where, [node, "-r", hide, script, "mcp", "--state", where.state])).toMatchObject({
+    exitCode: 125,
+    stdout: "",
+    stderr: expect.stringContaining("npm install @modelcontextprotocol/server"),
+  });
+});
+
+it("runs examples/mcp.js", async () => {
+  const { exitCode, stdout } = await runProgram(scratch(), [
+    process.execPath,
+    join(process.cwd(), "examples/mcp.js"),
+  ]);
+  expect([exitCode, stdout]).toEqual([
+    0,
+    expect.stringMatching(/hello.*Refused.*needs your approval.*notes\.txt/s),
+  ]);
+});
