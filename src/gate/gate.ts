@@ -20,7 +20,7 @@ import { resizeJob } from "./jobs/terminal.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
 import { ownerStatuses } from "./owner-status.js";
-import { propose } from "./propose.js";
+import { decline, propose } from "./propose.js";
 import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
 import { seeThrough } from "./see-through.js";
 import { closeSite, type Site } from "./site.js";
@@ -88,6 +88,10 @@ export class OpenGate implements Gate {
       expect.text(reference, "reference", MAX_REFERENCE_BYTES);
       return propose(this.#site, this.#events, checkRequest(request), reference);
     });
+  }
+
+  decline(id: string): Promise<void> {
+    return this.#calls.track(() => decline(this.#site, this.#answering(id)));
   }
 
   approvals(): Promise<Approval[]> {

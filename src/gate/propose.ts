@@ -1,5 +1,9 @@
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
+import { known } from "../machine/context.js";
 import type { Approval } from "../store/approvals.js";
+import { type Answering, answer } from "./approval/answer.js";
 import { applyToApprovals } from "./approval/ask.js";
 import { Cancellation } from "./cancellation.js";
 import { decisionRecord } from "./decision-record.js";
@@ -13,7 +17,7 @@ import { RequestSpan } from "./tracing.js";
 
 /**
  * Takes a request as far as its question, and never to a launch. Only a refusal for want of approval is
- * recorded, and a grant is not used up. A reference that already has a question keeps that one.
+ * recorded, and no answer is used up. A reference keeps its question, unless the request names another folder.
  */
 export async function propose(
   site: Site,
@@ -21,24 +25,28 @@ export async function propose(
   request: CheckedRequest,
   reference: string,
 ): Promise<Approval | null> {
-  const { store, ledger, workspace } = site;
+  const { approvals, journal } = site.store;
   const hearing = new Hearing({ ...site, approver: null }, { ...request, wait: false }, reference);
   const { flow } = hearing;
   const made: { approval: Approval | null; recorded: Conclusion | null } = { approval: null, recorded: null };
   await site.recovery.run();
   await whenOwnerIsReady(site, hearing, new Cancellation(undefined), () => {
-    made.approval =
-      store.approvals
-        .pending(workspace)
-        .find((asked) => asked.reference === reference && asked.owner === request.owner) ?? null;
-    if (made.approval !== null) return;
-    hearing.present(ledger.snapshot(hearing.party), false);
+    const earlier = approvals.pending(site.workspace).find((asked) => isAbout(asked, request, reference));
+    if (earlier && (request.cwd === undefined || resolve(site.workspace, request.cwd) === earlier.cwd)) {
+      made.approval = earlier;
+      return;
+    }
+    if (earlier) withdraw(site, earlier.id);
+    hearing.present(site.ledger.snapshot(hearing.party), false);
     const conclusion = conclusionOf(flow.state, flow.context);
-    if (conclusion.code !== "approval-required" && conclusion.code !== "approval-denied") return;
+    if (conclusion.code !== "approval-required") return;
+    const { id, digest } = known(flow.context, "approval");
+    // A refused `run` of the same request left a question that no framework would ever answer.
+    for (const row of approvals.withDigest(digest, Date.now()))
+      if (approvals.textOf(row.id)?.reference === undefined) withdraw(site, row.id);
     applyToApprovals(site, hearing, conclusion);
-    store.journal.append(decisionRecord(site, flow.context, conclusion));
-    const id = conclusion.code === "approval-required" ? flow.context.approval?.id : null;
-    Object.assign(made, { approval: id ? store.approvals.textOf(id) : null, recorded: conclusion });
+    journal.append(decisionRecord(site, flow.context, conclusion));
+    Object.assign(made, { approval: id === null ? null : approvals.textOf(id), recorded: conclusion });
   });
   if (made.recorded !== null) {
     const span = RequestSpan.start();
@@ -46,4 +54,25 @@ export async function propose(
     span?.end();
   }
   return made.approval;
+}
+
+/** Records a denial, and keeps none: the request will not come, so it would fall on the next one like it. */
+export async function decline(site: Site, answering: Answering): Promise<void> {
+  await answer(site.store, answering, "denied");
+  await site.store.database.locked("FULL", () => withdraw(site, answering.id));
+}
+
+/** Some providers number each turn's calls from zero, so a reference alone names no request. */
+export function isAbout(
+  { reference: given, owner, argv, command }: Approval,
+  request: Pick<CheckedRequest, "owner" | "invocation">,
+  reference: string,
+): boolean {
+  const invocation = argv === undefined ? { command } : { argv };
+  return given === reference && owner === request.owner && isDeepStrictEqual(invocation, request.invocation);
+}
+
+function withdraw({ store }: Site, id: string): void {
+  store.approvals.remove(id);
+  store.approvals.sweep();
 }

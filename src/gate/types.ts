@@ -168,6 +168,8 @@ export interface Gate extends AsyncDisposable {
    * It starts nothing. `null`: `run` needs no answer, and will allow or refuse by itself.
    */
   propose(request: Request, reference: string): Promise<Approval | null>;
+  /** Denies a proposal that will not be sent. Unlike `deny`, it leaves the next such request to ask anew. */
+  decline(id: string): Promise<void>;
   /** This workspace's pending approvals, oldest first. */
   approvals(): Promise<Approval[]>;
   approve(id: string, options?: GrantOptions): Promise<void>;

@@ -1,16 +1,18 @@
-import { codeOf, SallyportError } from "../../errors.js";
+import { type ErrorCode, messageOf, SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
 import type { Job } from "../../gate/jobs/types.js";
 import { checkOwner } from "../../gate/request.js";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import type { Approval } from "../../store/approvals.js";
+import { Questions } from "./questions.js";
 import { type Reply, replyOf, transcriptOf } from "./reply.js";
 import { boundary, Transcripts } from "./transcripts.js";
 
-const DEFAULT_TIMEOUT_MS: number = 120_000;
+export const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
 const CAPTURED_BYTES: number = 4 * 1024 * 1024;
+const MODELS_MISTAKES: readonly ErrorCode[] = ["invalid-request", "invalid-options", "not-found"];
 
 const expect: Expectations = new Expectations("invalid-options");
 
@@ -21,6 +23,8 @@ export interface AdapterOptions {
   readonly timeoutMs?: number | undefined;
   /** How much of one command's output the model gets at once. Default 16,000. */
   readonly maxOutputCharacters?: number | undefined;
+  /** Gets the errors whose text is kept from the model. Default: a process warning. */
+  readonly onError?: ((error: unknown) => void) | undefined;
 }
 
 /** All that a model may choose. */
@@ -39,6 +43,8 @@ export interface Page {
 
 /** One owner's commands and jobs, as a model may see them. Every adapter is a thin layer over this. */
 export class Toolbox {
+  readonly questions: Questions;
+  readonly #onError: (error: unknown) => void;
   readonly #gate: Gate;
   readonly #owner: string;
   readonly #timeoutMs: number;
@@ -49,13 +55,15 @@ export class Toolbox {
   /** `pager` is the name under which the model finds `read`. */
   constructor(gate: Gate, options: AdapterOptions, pager: string) {
     expect.that(typeof gate?.propose === "function", "gate", "what `await openGate()` gives", gate);
-    expect.fields(options, "options", ["owner", "timeoutMs", "maxOutputCharacters"]);
+    expect.fields(options, "options", ["owner", "timeoutMs", "maxOutputCharacters", "onError"]);
     const {
       owner,
       timeoutMs = DEFAULT_TIMEOUT_MS,
       maxOutputCharacters = DEFAULT_OUTPUT_CHARACTERS,
+      onError = (error: unknown): void => process.emitWarning(messageOf(error), "Sallyport"),
     } = options;
     checkOwner(owner);
+    expect.that(typeof onError === "function", "onError", "a function", onError);
     expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
     expect.integer(maxOutputCharacters, "maxOutputCharacters", 100, CAPTURED_BYTES);
     [this.#gate, this.#owner, this.#timeoutMs, this.#maxCharacters] = [
@@ -64,6 +72,8 @@ export class Toolbox {
       timeoutMs,
       maxOutputCharacters,
     ];
+    this.questions = new Questions(gate, owner);
+    this.#onError = onError;
     this.#hint = (id, offset) => `use ${pager} with id ${id} and offset ${offset}`;
   }
 
@@ -74,23 +84,39 @@ export class Toolbox {
 
   /** Passes a person's answer on to the question that was stored for this call, in whichever process. */
   async answer(call: Call, reference: string, isApproved: boolean): Promise<void> {
-    const asked = (await this.#gate.approvals()).find(
-      (approval) => approval.reference === reference && approval.owner === this.#owner,
-    );
-    if (asked === undefined) return;
-    try {
-      await (isApproved ? this.#gate.approve(asked.id) : this.#gate.deny(asked.id));
-    } catch (error) {
-      // Someone else answered first, and that stands.
-      if (codeOf(error) !== "not-found") throw error;
-    }
-    // The framework will not send the call, so the refusal is recorded here and does not wait for the next one.
-    if (!isApproved && (await this.#gate.check(this.#requestOf(call))).code === "approval-denied")
-      await this.propose(call, reference);
+    const asked = await this.question(call, reference);
+    if (asked !== null) await this.questions.answer(asked, isApproved);
   }
 
-  async run(call: Call, signal?: AbortSignal): Promise<Reply> {
-    return this.#tell(await this.#gate.run({ ...this.#requestOf(call), signal }));
+  /** What `propose` stored for this call, while it is unanswered. */
+  question(call: Call, reference: string): Promise<Approval | null> {
+    return this.questions.find(this.#requestOf(call), reference);
+  }
+
+  /** `cwd` is the host's to give. Default: where the owner's last command ended. */
+  async run(call: Call, signal?: AbortSignal, cwd?: string): Promise<Reply> {
+    return this.#tell(await this.#gate.run({ ...this.#requestOf(call), signal, cwd }));
+  }
+
+  /** Only for a call that a person approved. It starts in the folder that they were shown, unless `cwd` is given. */
+  async runApproved(call: Call, reference: string, signal?: AbortSignal, cwd?: string): Promise<Reply> {
+    let asked = await this.question(call, reference);
+    if (asked !== null && cwd !== undefined)
+      asked = await this.#gate.propose({ ...this.#requestOf(call), cwd }, reference);
+    if (asked !== null) await this.questions.answer(asked, true);
+    return this.run(call, signal, cwd ?? asked?.cwd);
+  }
+
+  /** For hooks in which a throw would end the run. A question that is missed here stays pending. */
+  async recordRejections(isRejected: (reference: string, asked: Approval) => boolean): Promise<void> {
+    await this.questions.declineWhere(isRejected).catch(this.#onError);
+  }
+
+  /** What a model may be told of a thrown error. Any but its own mistakes go to the host instead. */
+  explain(error: unknown): string {
+    if (error instanceof SallyportError && MODELS_MISTAKES.includes(error.code)) return error.message;
+    this.#onError(error);
+    return "Sallyport failed, and has told its operator why.";
   }
 
   async jobs(): Promise<Pick<Job, "id" | "command" | "status" | "exitCode">[]> {

@@ -1,0 +1,120 @@
+import type {
+  FileDownloadResponse,
+  FileOperationError,
+  FileUploadResponse,
+  SandboxBackendProtocolV2,
+} from "deepagents";
+import { type StructuredTool, tool } from "langchain";
+import type { Gate } from "../gate/types.js";
+import { jobTools, PAGER, START_JOB } from "./core/job-tools.js";
+import { textOf } from "./core/reply.js";
+import { type AdapterOptions, DEFAULT_TIMEOUT_MS, Toolbox } from "./core/toolbox.js";
+import { Files } from "./deepagents/files.js";
+import { type Means, Operation } from "./deepagents/operation.js";
+
+export type { AdapterOptions };
+
+/** Spread it into `createDeepAgent`. */
+export interface SallyportSandbox {
+  readonly backend: SandboxBackendProtocolV2;
+  /** For background jobs, and for paging. */
+  readonly tools: StructuredTool[];
+}
+
+export function sallyportSandbox(gate: Gate, options: AdapterOptions): SallyportSandbox {
+  const toolbox = new Toolbox(gate, options, PAGER);
+  const means: Means = {
+    gate,
+    toolbox,
+    owner: options.owner,
+    timeoutMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+  };
+  const startJob = tool(
+    ({ command }: { command: string }) =>
+      attempt(
+        means,
+        async (operation) => textOf(await operation.command({ command, background: true })),
+        String,
+      ),
+    { ...START_JOB },
+  );
+  const others = jobTools(toolbox).map(({ run, ...declared }) =>
+    tool((input: unknown, { signal }: { signal?: AbortSignal }) => run(input, signal), declared),
+  );
+  return { backend: backendOf(means), tools: [startJob, ...others] };
+}
+
+function backendOf(means: Means): SandboxBackendProtocolV2 {
+  const onFiles = <Result>(work: (files: Files) => Promise<Result>): Promise<Result | { error: string }> =>
+    attempt<Result | { error: string }>(
+      means,
+      (operation) => work(new Files(operation)),
+      (error) => ({ error }),
+    );
+  return {
+    id: `sallyport:${means.owner}`,
+    execute: (command) =>
+      attempt(
+        means,
+        async (operation) => {
+          const reply = await operation.command({ command });
+          const { status, exitCode, truncated } = reply;
+          // The SDK adds the exit code itself.
+          if (status !== "exited") return { output: textOf(reply), exitCode: null, truncated };
+          return {
+            output: [reply.stdout, reply.stderr, ...reply.notices].filter(Boolean).join("\n"),
+            exitCode,
+            truncated,
+          };
+        },
+        (output) => ({ output, exitCode: null, truncated: false }),
+      ),
+    ls: (path) => onFiles((files) => files.ls(path)),
+    read: (path, offset, limit) => onFiles((files) => files.read(path, offset, limit)),
+    readRaw: (path) => onFiles((files) => files.readRaw(path)),
+    glob: (pattern, path) => onFiles((files) => files.glob(pattern, path)),
+    grep: (pattern, path, glob, maxCount) =>
+      onFiles((files) => files.grep(pattern, path ?? "/", glob, maxCount)),
+    write: (path, content) => onFiles((files) => files.write(path, content)),
+    edit: (path, before, after, everywhere) =>
+      onFiles((files) => files.edit(path, before, after, everywhere)),
+    delete: (path) => onFiles((files) => files.delete(path)),
+    async downloadFiles(paths): Promise<FileDownloadResponse[]> {
+      const responses: FileDownloadResponse[] = [];
+      for (const path of paths) {
+        const given = await onFiles((files) => files.downloadFiles([path]));
+        responses.push(
+          ...("error" in given ? [{ path, content: null, error: codeFor(given.error) }] : given),
+        );
+      }
+      return responses;
+    },
+    async uploadFiles(uploads): Promise<FileUploadResponse[]> {
+      const responses: FileUploadResponse[] = [];
+      for (const [path, content] of uploads) {
+        const given = await onFiles((files) => files.uploadFiles([[path, content]]));
+        responses.push(...("error" in given ? [{ path, error: codeFor(given.error) }] : given));
+      }
+      return responses;
+    },
+  };
+}
+
+async function attempt<Result>(
+  means: Means,
+  work: (operation: Operation) => Promise<Result>,
+  failed: (message: string) => Result,
+): Promise<Result> {
+  const operation = new Operation(means);
+  try {
+    return await work(operation);
+  } catch (error) {
+    return failed(operation.explain(error));
+  }
+}
+
+/** Transfers have room for a code alone. */
+function codeFor(message: string): FileOperationError {
+  if (message.endsWith("No such file or directory")) return "file_not_found";
+  return message.endsWith("Is a directory") ? "is_directory" : "permission_denied";
+}

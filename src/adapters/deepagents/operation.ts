@@ -1,0 +1,80 @@
+import { isGraphInterrupt } from "@langchain/langgraph";
+import type { Gate, Request, RunResult } from "../../gate/types.js";
+import { START_JOB } from "../core/job-tools.js";
+import type { Reply } from "../core/reply.js";
+import type { Call, Toolbox } from "../core/toolbox.js";
+import { Review } from "./review.js";
+
+export const MAX_FILE_BYTES: number = 16 * 1024 * 1024;
+/** Base64 adds a third. */
+const MAX_OUTPUT_BYTES: number = Math.ceil(MAX_FILE_BYTES / 3) * 4;
+const FILE_TOOLS: readonly string[] = [
+  "ls",
+  "read_file",
+  "write_file",
+  "edit_file",
+  "delete",
+  "glob",
+  "grep",
+];
+
+/** Its message is for the model. */
+export class Stopped extends Error {}
+
+export interface Means {
+  readonly gate: Gate;
+  readonly toolbox: Toolbox;
+  readonly owner: string;
+  readonly timeoutMs: number;
+}
+
+/** One thing that the agent asked for, which may take several commands. */
+export class Operation {
+  readonly #means: Means;
+  readonly #commandReview: Review = new Review(["execute", START_JOB.name]);
+  readonly #fileReview: Review = new Review(FILE_TOOLS);
+
+  constructor(means: Means) {
+    this.#means = means;
+  }
+
+  /** A command that the model wrote. */
+  async command(call: Call): Promise<Reply> {
+    const { toolbox } = this.#means;
+    const { reference } = this.#commandReview;
+    if (reference === null) return toolbox.run(call);
+    const stored = await toolbox.question(call, reference);
+    const asked = stored ?? (await toolbox.propose(call, reference));
+    const answer = asked && this.#commandReview.ask(asked, stored !== null);
+    if (answer === false) await this.#reject(reference);
+    return answer ? toolbox.runApproved(call, reference) : toolbox.run(call);
+  }
+
+  /** A command of ours, from the workspace, with its output whole. It throws unless the command exited. */
+  async helper(given: Pick<Request, "argv" | "command" | "stdin">): Promise<RunResult> {
+    const { gate, toolbox, owner, timeoutMs } = this.#means;
+    const request = { ...given, owner, timeoutMs, maxOutputBytes: MAX_OUTPUT_BYTES };
+    const { reference } = this.#fileReview;
+    if (reference !== null) {
+      const stored = await toolbox.questions.find(request, reference);
+      const asked = stored ?? (await gate.propose(request, reference));
+      const answer = asked && this.#fileReview.ask(asked, stored !== null);
+      if (answer === false) await this.#reject(reference);
+      if (asked && answer) await toolbox.questions.answer(asked, true);
+    }
+    const result = await gate.run(request);
+    if (result.status === "exited") return result;
+    throw new Stopped(`${result.status === "refused" ? "Refused" : "Not completed"}: ${result.message}`);
+  }
+
+  /** What the model is told of `error`. An interrupt is thrown on. */
+  explain(error: unknown): string {
+    if (isGraphInterrupt(error)) throw error;
+    return error instanceof Stopped ? error.message : this.#means.toolbox.explain(error);
+  }
+
+  async #reject(reference: string): Promise<never> {
+    await this.#means.toolbox.recordRejections((given) => given === reference);
+    throw new Stopped("Refused: this call was not approved.");
+  }
+}

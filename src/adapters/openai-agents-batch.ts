@@ -1,0 +1,89 @@
+import type { ShellAction, ShellOutputResult } from "@openai/agents";
+import { type Reply, remarksOn } from "./core/reply.js";
+import type { Call, Toolbox } from "./core/toolbox.js";
+
+const MAX_COMMANDS: number = 64;
+const CHANGES_FOLDER: RegExp = /\b(cd|pushd|popd)\b/;
+
+/** Stores a question for each command that the rules ask about. True if there is one. */
+export async function proposeBatch(toolbox: Toolbox, action: ShellAction, callId: string): Promise<boolean> {
+  if (action.commands.length > MAX_COMMANDS) return false;
+  let isAsking = false;
+  for (const [index, call] of callsOf(action).entries()) {
+    // The run meets the same error, and explains it.
+    if (await toolbox.propose(call, referenceOf(callId, index)).catch(() => null)) isAsking = true;
+  }
+  return isAsking;
+}
+
+/** `approvedId` is the id of the call, if a person approved it. */
+export async function runBatch(
+  toolbox: Toolbox,
+  action: ShellAction,
+  approvedId: string | null,
+): Promise<ShellOutputResult[]> {
+  if (action.commands.length > MAX_COMMANDS)
+    return [notRun(`Error: at most ${MAX_COMMANDS} commands a call.`)];
+  const calls = callsOf(action);
+  const outputs: ShellOutputResult[] = [];
+  try {
+    let cwd = approvedId === null ? undefined : await folderShown(toolbox, calls, approvedId);
+    for (const [index, call] of calls.entries()) {
+      const reply = await (approvedId === null
+        ? toolbox.run(call)
+        : toolbox.runApproved(call, referenceOf(approvedId, index), undefined, cwd));
+      outputs.push(outputOf(reply));
+      // What follows may rest on this command, as `rm -r *` does on a `cd`.
+      if (reply.status !== "exited") break;
+      // An approval follows only a move that its approver could read.
+      if (CHANGES_FOLDER.test(call.command)) cwd = reply.cwd ?? cwd;
+    }
+  } catch (error) {
+    outputs.push(notRun(`Error: ${toolbox.explain(error)}`));
+  }
+  if (approvedId !== null && outputs.length < calls.length) {
+    await toolbox.recordRejections((reference) => callIdOf(reference) === approvedId);
+  }
+  return calls.map(
+    (_, index) => outputs[index] ?? notRun("Not run, since an earlier command did not complete."),
+  );
+}
+
+export function referenceOf(callId: string, part: number | "job"): string {
+  return `${callId}#${part}`;
+}
+
+export function callIdOf(reference: string): string {
+  return reference.replace(/#(\d+|job)$/, "");
+}
+
+function callsOf({ commands, timeoutMs }: ShellAction): Call[] {
+  return commands.map((command) => ({ command, timeoutMs: timeoutMs || undefined }));
+}
+
+/** Another call may have moved the owner since. */
+async function folderShown(
+  toolbox: Toolbox,
+  calls: readonly Call[],
+  id: string,
+): Promise<string | undefined> {
+  for (const [index, call] of calls.entries()) {
+    const asked = await toolbox.question(call, referenceOf(id, index)).catch(() => null);
+    if (asked !== null) return asked.cwd;
+  }
+  return undefined;
+}
+
+function outputOf(reply: Reply): ShellOutputResult {
+  const { status, stdout, stderr, exitCode, notices } = reply;
+  const remarks = status === "exited" ? notices : remarksOn(reply);
+  return {
+    stdout,
+    stderr: [stderr, ...remarks].filter((part) => part !== "").join("\n"),
+    outcome: status === "timed-out" ? { type: "timeout" } : { type: "exit", exitCode },
+  };
+}
+
+function notRun(stderr: string): ShellOutputResult {
+  return { stdout: "", stderr, outcome: { type: "exit", exitCode: null } };
+}

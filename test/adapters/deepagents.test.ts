@@ -1,0 +1,84 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { sallyportSandbox } from "sallyport/deepagents";
+import { expect, test } from "vitest";
+import { driver } from "./drivers/deepagents.js";
+import { ASKS, behavesAsAnAdapter, OPTIONS, openFor, POLICY } from "./framework.js";
+
+behavesAsAnAdapter(driver, "deepagents.js");
+
+test("writes, edits, reads, lists, searches and deletes a file with an awkward name", async () => {
+  const { gate, read, has } = await openFor();
+  const { backend } = sallyportSandbox(gate, OPTIONS);
+  const name = "-d/it's: $(a).txt";
+  await backend.execute("mkdir elsewhere; cd elsewhere");
+  await backend.write(name, "one\ntwo é\nthree\n");
+  expect(await backend.edit(name, "two", "2")).toMatchObject({ occurrences: 1 });
+  expect(read(name)).toBe("one\n2 é\nthree\n");
+  expect(await backend.read(name, 1, 1)).toMatchObject({ content: "2 é", totalLines: 3, nextOffset: 2 });
+  expect((await backend.ls("-d")).files).toMatchObject([{ path: `./${name}`, size: 15, is_dir: false }]);
+  expect((await backend.glob("**/*.txt")).files).toMatchObject([{ path: `./${name}` }]);
+  expect((await backend.grep("é", "/", "*.txt")).matches).toEqual([
+    { path: `./${name}`, line: 2, text: "2 é" },
+  ]);
+  await backend.delete(name);
+  expect(has(name)).toBe(false);
+  const bytes = Buffer.from([0, 255, 10]);
+  await backend.uploadFiles([["raw", bytes]]);
+  expect(await backend.downloadFiles(["raw", "absent", "elsewhere"])).toMatchObject([
+    { content: bytes },
+    { error: "file_not_found" },
+    { error: "is_directory" },
+  ]);
+});
+
+test("holds the file tools to the sandbox and the rules", async () => {
+  const rule = [{ id: "no-find", decision: "deny", command: ["find"] }];
+  const { gate, write, read, outside, workspace } = await openFor({
+    ...POLICY,
+    rule,
+    sandbox: { hide: ["secret.txt"] },
+  });
+  write("secret.txt", "hunter2");
+  write("plain.txt", "visible");
+  const { saw } = await driver.send(gate, OPTIONS, [
+    ["read_file", { file_path: join(workspace, "secret.txt") }],
+    ["read_file", { file_path: "./plain.txt" }],
+    ["write_file", { file_path: join(outside, "escaped"), content: "x" }],
+    ["ls", {}],
+  ]);
+  expect(saw).toMatch(/visible.*Refused/s);
+  expect(saw).not.toContain(read("secret.txt"));
+  expect(existsSync(join(outside, "escaped"))).toBe(false);
+});
+
+test("asks once about an edit, which takes two commands", async () => {
+  const { gate, write, read, workspace } = await openFor({ default: "ask" });
+  write("a.txt", "old");
+  const args = { file_path: join(workspace, "a.txt"), old_string: "old", new_string: "new" };
+  const { asks, paused } = await driver.send(gate, OPTIONS, [["edit_file", args]]);
+  expect([asks, read("a.txt")]).toMatchObject([
+    [{ value: { actionRequests: [{ name: "edit_file", args }] } }],
+    "old",
+  ]);
+  expect((await driver.resume(gate, OPTIONS, paused, [true])).paused).toBeNull();
+  expect([read("a.txt"), await gate.approvals()]).toEqual(["new", []]);
+});
+
+test("spends one answer on one call", async () => {
+  const { gate, made } = await openFor();
+  const { paused } = await driver.send(gate, OPTIONS, [driver.shell(ASKS), driver.shell(`${ASKS}X`)]);
+  await driver.resume(gate, OPTIONS, paused, true);
+  expect(made()).toBe(1);
+});
+
+test("without a checkpointer, refuses and leaves one approval for the operator", async () => {
+  const { gate, made } = await openFor();
+  const send = () => driver.send(gate, OPTIONS, [driver.shell(ASKS)], {});
+  expect((await send()).saw).toMatch(/^Refused/);
+  const pending = await gate.approvals();
+  expect([pending.length, made()]).toEqual([1, 0]);
+  await gate.approve(pending[0].id);
+  await send();
+  expect(made()).toBe(1);
+});

@@ -1,0 +1,140 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { open } from "../gate/open.js";
+import { scriptValue } from "../support/index.js";
+
+export const OPTIONS = { owner: "agent" };
+export const POLICY = {
+  default: "allow",
+  entry: { occupied: true },
+  rule: [
+    { id: "no-curl", decision: "deny", command: ["curl"], reason: "no downloads" },
+    { id: "ask-mktemp", decision: "ask", command: ["mktemp"] },
+  ],
+};
+/** It asks, and leaves one more file each time that it runs. */
+export const ASKS = "mktemp made.XXXX";
+
+export async function openFor(policy = POLICY) {
+  const opened = await open(policy);
+  const { gate, workspace, records } = opened;
+  onTestFinished(() => gate.stop(OPTIONS.owner).catch(() => {}));
+  return {
+    ...opened,
+    answers: () => records().flatMap(({ kind, state }) => (kind === "answer" ? state : [])),
+    made: (folder = ".") =>
+      readdirSync(join(workspace, folder)).filter((name) => name.startsWith("made.")).length,
+    has: (path) => existsSync(join(workspace, path)),
+    read: (path) => readFileSync(join(workspace, path), "utf8"),
+    write: (path, text) => writeFileSync(join(workspace, path), text),
+  };
+}
+
+/** What every adapter must do, through its real SDK. `file` is its driver's, for a second process to load. */
+export function behavesAsAnAdapter(driver, file) {
+  const send = (gate, ...calls) => driver.send(gate, OPTIONS, calls);
+
+  test("allows, carries the folder over, and denies with a message but no remedy", async () => {
+    const { gate, workspace } = await openFor();
+    await send(gate, driver.shell("mkdir sub && cd sub"));
+    expect((await send(gate, driver.shell("pwd"))).saw).toContain(`${workspace}/sub`);
+    const { message, remedy } = await gate.check({ command: "curl --version" });
+    const { saw, paused } = await send(gate, driver.shell("curl --version"));
+    expect([saw, paused]).toEqual([`Refused: ${message}`, null]);
+    expect(saw).not.toContain(remedy);
+  });
+
+  test("runs once on an approval given in another process, and not again on its replay", async () => {
+    const { gate, where, made, answers } = await openFor();
+    const { paused } = await send(gate, driver.shell(ASKS));
+    expect([made(), await gate.approvals()]).toMatchObject([0, [{ command: ASKS }]]);
+    const { saw } = await scriptValue(
+      where,
+      `const { driver } = await import(${JSON.stringify(new URL(`drivers/${file}`, import.meta.url).href)});
+      const gate = await openGate({ policy: ${JSON.stringify(POLICY)}, state, workspace });
+      print(await driver.resume(gate, ...${JSON.stringify([OPTIONS, paused, [true]])}));
+      await gate.close();`,
+      // A grant covers the environment.
+      { env: process.env },
+    );
+    expect(saw).toMatch(/^made\./);
+    expect([made(), answers(), await gate.approvals()]).toEqual([1, ["granted"], []]);
+    for (const _replay of [1, 2])
+      expect((await driver.resume(gate, OPTIONS, paused, [true])).saw).toMatch(/^Refused/);
+    expect(made()).toBe(1);
+  });
+
+  test("records a rejection, and asks anew about the same call", async () => {
+    const { gate, made, answers } = await openFor();
+    const first = await send(gate, driver.shell(ASKS));
+    expect((await driver.resume(gate, OPTIONS, first.paused, [false])).saw).toMatch(
+      /denied|reject|not approved/,
+    );
+    expect([made(), answers(), await gate.approvals()]).toEqual([0, ["denied"], []]);
+    const second = await send(gate, driver.shell(ASKS));
+    await driver.resume(gate, OPTIONS, second.paused, [true]);
+    expect([made(), answers()]).toEqual([1, ["denied", "granted"]]);
+  });
+
+  test("keeps apart the answers to two identical calls", async () => {
+    const { gate, made, answers } = await openFor();
+    const { paused } = await send(gate, driver.shell(ASKS), driver.shell(ASKS));
+    expect(await gate.approvals()).toHaveLength(2);
+    await driver.resume(gate, OPTIONS, paused, [false, true]);
+    expect([made(), answers().sort(), await gate.approvals()]).toEqual([1, ["denied", "granted"], []]);
+  });
+
+  test("runs an approved call in the folder that was shown", async () => {
+    const { gate, made } = await openFor();
+    const { paused } = await send(gate, driver.shell(ASKS));
+    await send(gate, driver.shell("mkdir sub && cd sub"));
+    await driver.resume(gate, OPTIONS, paused, [true]);
+    expect([made(), made("sub")]).toEqual([1, 0]);
+  });
+
+  test("lets an operator's denial stand", async () => {
+    const { gate, made } = await openFor();
+    const { paused } = await send(gate, driver.shell(ASKS));
+    await gate.deny((await gate.approvals())[0].id);
+    expect((await driver.resume(gate, OPTIONS, paused, [true])).saw).toMatch(/^Refused/);
+    expect([made(), await gate.approvals()]).toEqual([0, []]);
+  });
+
+  test("times out, and keeps the output so far", async () => {
+    const { gate, records } = await openFor();
+    const { saw } = await driver.send(gate, { ...OPTIONS, timeoutMs: 700 }, [
+      driver.shell("echo begun; sleep 60"),
+    ]);
+    expect(saw).toMatch(/^begun\s+Not completed/);
+    expect(records().filter(({ status }) => status === "timed-out")).toHaveLength(1);
+  });
+
+  test("starts an approved job, then lists, waits for, reads and kills it", async () => {
+    const { gate, made } = await openFor();
+    const { paused } = await send(gate, driver.job(`${ASKS}; sleep 60`));
+    const [, id] = /as job (\S+)\./.exec((await driver.resume(gate, OPTIONS, paused, [true])).saw);
+    await expect.poll(async () => (await gate.logs(id)).text, { timeout: 20_000 }).toContain("made.");
+    const { saw } = await send(
+      gate,
+      ["list_jobs", {}],
+      ["wait_job", { id, timeoutMs: 1 }],
+      ["read_output", { id }],
+    );
+    for (const part of ['"status":"running"', "Running in the background", "Read on from offset 10"])
+      expect(saw).toContain(part);
+    await send(gate, ["kill_job", { id }]);
+    expect([made(), await gate.jobs()]).toMatchObject([1, [{ status: "killed" }]]);
+  });
+
+  test("tells the host of its own errors, and the model nothing of them", async () => {
+    const { gate } = await openFor();
+    await gate.close();
+    const errors = [];
+    const options = { ...OPTIONS, onError: (error) => errors.push(error.code) };
+    const { saw } = await driver.send(gate, options, [driver.shell("true"), ["list_jobs", {}]]);
+    expect(saw.match(/Sallyport failed/g)).toHaveLength(2);
+    expect(saw).not.toContain("closed");
+    expect(new Set(errors)).toEqual(new Set(["gate-closed"]));
+  });
+}
