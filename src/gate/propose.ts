@@ -17,7 +17,8 @@ import { RequestSpan } from "./tracing.js";
 
 /**
  * Takes a request as far as its question, and never to a launch. Only a refusal for want of approval is
- * recorded, and no answer is used up. A reference keeps its question, unless the request names another folder.
+ * recorded, and no answer is used up but a denial whose id is the reference.
+ * A reference keeps its question, unless the request names another folder.
  */
 export async function propose(
   site: Site,
@@ -39,11 +40,13 @@ export async function propose(
     if (earlier) withdraw(site, earlier.id);
     hearing.present(site.ledger.snapshot(hearing.party), false);
     const conclusion = conclusionOf(flow.state, flow.context);
-    if (conclusion.code !== "approval-required") return;
+    // Any other denial is left for `run` to meet, which would otherwise ask again.
+    const isOwnDenial = conclusion.code === "approval-denied" && flow.context.approval?.id === reference;
+    if (conclusion.code !== "approval-required" && !isOwnDenial) return;
     const { id, digest } = known(flow.context, "approval");
     // A refused `run` of the same request left a question that no framework would ever answer.
     for (const row of approvals.withDigest(digest, Date.now()))
-      if (approvals.textOf(row.id)?.reference === undefined) withdraw(site, row.id);
+      if (!isOwnDenial && approvals.textOf(row.id)?.reference === undefined) withdraw(site, row.id);
     applyToApprovals(site, hearing, conclusion);
     journal.append(decisionRecord(site, flow.context, conclusion));
     Object.assign(made, { approval: id === null ? null : approvals.textOf(id), recorded: conclusion });

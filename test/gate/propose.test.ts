@@ -34,6 +34,15 @@ test("uses up neither a grant nor a denial", async () => {
   expect((await gate.run(REQUEST)).status).toBe("exited");
 });
 
+test("uses up a denial that it names", async () => {
+  const { gate, records } = await open(POLICY);
+  const { id } = await gate.propose(REQUEST, "a");
+  await gate.deny(id);
+  expect(await gate.propose(REQUEST, id)).toBeNull();
+  expect(records().at(-1).conclusion.code).toBe("approval-denied");
+  expect((await gate.run(REQUEST)).code).toBe("approval-required");
+});
+
 test("replaces, moves and declines questions, in a journal that still verifies and replays", async () => {
   const { gate, workspace, where } = await open(POLICY);
   mkdirSync(join(workspace, "sub"));
