@@ -23,10 +23,18 @@ const ms = await measure(
   [
     contender(BUILT_IN, place(), sallyport, "run", "--", "true"),
     contender(PINNED, pinned, sallyport, "run", "--", "true"),
+    contender(
+      "the same, with no code cache",
+      place({ NODE_DISABLE_COMPILE_CACHE: "1" }),
+      sallyport,
+      "run",
+      "--",
+      "true",
+    ),
     contender("srt true", place(), srt, "true"),
     contender("node alone", place(), "--eval", ""),
   ],
-  { rounds: 60 },
+  { rounds: 50 },
 );
 target("srt / sallyport", ms["srt true"] / ms[BUILT_IN], { atLeast: 2 });
 target("srt / sallyport with a policy file", ms["srt true"] / ms[PINNED], { atLeast: 2 });
@@ -40,10 +48,10 @@ function node(where, ...args) {
 }
 
 /** Each gets an empty workspace and home, and so its default settings. */
-function place() {
+function place(more = {}) {
   const { workspace, state: home } = scratchFolders();
   mkdirSync(home, { mode: 0o700 });
-  return { cwd: workspace, env: { PATH: process.env.PATH, HOME: home } };
+  return { cwd: workspace, env: { PATH: process.env.PATH, HOME: home, ...more } };
 }
 
 function binOf(folder, name) {

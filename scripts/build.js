@@ -13,6 +13,12 @@ const BUNDLE = join(DIST, "bundle");
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 /** Native modules find their binaries by their own place, and a peer is the user's copy. */
 const EXTERNAL = ["better-sqlite3", "koffi", ...Object.keys(manifest.peerDependencies ?? {})];
+/** Each with all that it imports, less what an earlier one took. Forty small chunks would load more slowly. */
+const CLI_CHUNKS = [
+  { name: "start", tags: ["$initial"], priority: 2 },
+  { name: "store", test: (id) => id === join(DIST, "store/store.js"), priority: 1 },
+  { name: "gate", test: (id) => id === join(DIST, "index.js") },
+];
 /** Below this, the loader costs more than it saves. */
 const WORTH_CACHING_BYTES = 30_000;
 
@@ -41,14 +47,17 @@ async function bundle(program) {
     input: join(DIST, program),
     cwd: ROOT,
     platform: "node",
+    checks: { bundlerTimings: false },
     external: (id) => EXTERNAL.some((external) => id === external || id.startsWith(`${external}/`)),
     // jsonc-parser's `main` hides its imports from a bundler.
     resolve: { mainFields: ["module", "main"] },
     plugins: [{ name: "as-commonjs", transform: (code, id) => asCommonJs(code, id, program) }],
-    onLog: (level, log, report) => report(level === "warn" ? "error" : level, log),
+    // Otherwise a package that is not installed would be left to fail at run time.
+    onLog: (level, log, report) => report(log.code === "UNRESOLVED_IMPORT" ? "error" : level, log),
     output: {
       format: "cjs",
       strict: true,
+      codeSplitting: program === "cli/main.js" ? { groups: CLI_CHUNKS } : true,
       dynamicImportInCjs: false,
       dir: join(BUNDLE, dirname(program)),
       entryFileNames: `${name}.entry.js`,
@@ -58,14 +67,15 @@ async function bundle(program) {
       comments: { legal: true, annotation: false, jsdoc: false },
     },
   });
-  writeFileSync(join(BUNDLE, program), starterOf(program, output[0]), { mode: 0o755 });
+  writeFileSync(join(BUNDLE, program), starterOf(program, output), { mode: 0o755 });
   return output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => !id.startsWith(`${DIST}/`));
 }
 
-function starterOf(program, { fileName, code }) {
+function starterOf(program, chunks) {
+  const [{ fileName }] = chunks;
   const loader = relative(join(BUNDLE, dirname(program)), join(BUNDLE, "loader.js"));
   const start =
-    code.length < WORTH_CACHING_BYTES
+    chunks.reduce((bytes, { code }) => bytes + code.length, 0) < WORTH_CACHING_BYTES
       ? `require("./${fileName}");`
       : `require("./${loader}")(__dirname + "/${fileName}");`;
   return `#!/usr/bin/env node\n${start}\n`;
@@ -76,12 +86,18 @@ function asCommonJs(code, file, program) {
   // A file keeps its own address, so that paths made from it are the same in a bundle.
   const path = JSON.stringify(`/${relative(join(BUNDLE, dirname(program)), file)}`);
   const placed = code
-    .replace(/^#!.*/, "")
-    .replaceAll("import.meta.url", `require("node:url").pathToFileURL(__dirname + ${path}).href`);
+    .replace(/^(#!.*)?/, 'import { pathToFileURL as __fileUrlOf } from "node:url";')
+    .replaceAll("import.meta.url", `__fileUrlOf(__dirname + ${path}).href`)
+    // The same answers, without loading a dozen of Node's own modules for them.
+    .replaceAll("performance.now()", "(process.uptime() * 1000)")
+    .replace('import { isMainThread } from "node:worker_threads";', "const isMainThread = true;");
   return file === join(DIST, program) ? withoutTopLevelAwait(placed, file) : placed;
 }
 
-/** As in an ES module, a program that is left waiting for nothing exits 13, and never passes for a success. */
+/**
+ * As in an ES module, a program that is left waiting for nothing exits 13, and never passes for a success.
+ * One that has finished, with no I/O pending, does not wait for Node to take its heap apart.
+ */
 function withoutTopLevelAwait(code, file) {
   const { body } = parseSync(file, code).program;
   const start = body.findLast(({ type }) => type === "ImportDeclaration")?.end ?? body[0].start;
@@ -89,5 +105,5 @@ function withoutTopLevelAwait(code, file) {
 const exitUnsettled = () => { process.exitCode ??= 13; };
 process.once("beforeExit", exitUnsettled);
 (async () => {${code.slice(start)}
-})().then(() => process.off("beforeExit", exitUnsettled));`;
+})().then(() => process.off("beforeExit", exitUnsettled).once("beforeExit", () => process.exit()));`;
 }

@@ -1,10 +1,16 @@
-import { readFileSync } from "node:fs";
+import { fstatSync, readFileSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
 
 /** Our stdin, unless reading it would stop us, as it does a background job on a terminal. */
 export function forwardableStdin(): Readable | undefined {
   return isatty(0) && isBackgroundJob() ? undefined : process.stdin;
+}
+
+/** True of /dev/null, the usual stdin of an agent's calls. Node would start a pool of threads to read it. */
+export function isStdinNull(): boolean {
+  const stdin = fstatSync(0);
+  return stdin.isCharacterDevice() && stdin.rdev === statSync("/dev/null", { throwIfNoEntry: false })?.rdev;
 }
 
 /** Copies with backpressure. When the reader leaves, the command's pipe closes too, as in a shell. */

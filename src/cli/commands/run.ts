@@ -7,7 +7,7 @@ import { parseDurationMs } from "../options.js";
 import { print, printResult } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
-import { forwardableStdin, relay } from "../streams.js";
+import { forwardableStdin, isStdinNull, relay } from "../streams.js";
 import { isAtTerminal, lendTerminal, terminalSize } from "../terminal.js";
 import { withGate } from "../with-gate.js";
 
@@ -47,7 +47,7 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
   if (options.stdin && !background) throw usageError("--stdin needs --background.");
   const asked = { ...requestFrom(argv, options), wait, background, timeoutMs };
   const interruption = new Interruption();
-  const stdin = forwardableStdin();
+  const stdin = isStdinNull() && !options.pty ? undefined : forwardableStdin();
   const hasPty = options.pty ?? (stdin !== undefined && !options.json && !background && isAtTerminal());
   const request = {
     ...asked,
