@@ -29,3 +29,22 @@ jobs:
         run: sudo cp -r "$GITHUB_WORKSPACE" /srv/sallyport
       - name: Run as root, so that the tests can also drop to an unprivileged UID
         run: sudo env "PATH=$PATH" bash /srv/sallyport/.ci/run
+
+  install:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        node: [20, 24]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+      - name: Allow unprivileged user namespaces, which Ubuntu restricts through AppArmor
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: npm run setup && npm run test:install
