@@ -1,4 +1,6 @@
 import { FILE_CASES } from "./conformance/files.js";
+import { GOVERNANCE_CASES } from "./conformance/governance.js";
+import { WORK_CASES } from "./conformance/ordinary-work.js";
 import { PROCESS_CASES } from "./conformance/processes.js";
 import type { ConformanceCase } from "./conformance/types.js";
 
@@ -11,4 +13,9 @@ export { toJunit } from "./report.js";
 export { assertPolicy, type TestOptions, testPolicy } from "./test-policy.js";
 
 /** What every sandbox backend must do, with real processes. Give each case to a test runner. */
-export const conformance: readonly ConformanceCase[] = [...FILE_CASES, ...PROCESS_CASES];
+export const conformance: readonly ConformanceCase[] = [
+  ...FILE_CASES,
+  ...PROCESS_CASES,
+  ...WORK_CASES,
+  ...GOVERNANCE_CASES,
+];

@@ -10,7 +10,7 @@ export interface Subject {
   readonly identity: Identity;
 }
 
-/** Every test in this folder runs for each of these. A new backend is one more name here. */
+/** The backends that give a command namespaces of its own. What all must do is in the conformance suite. */
 const BACKENDS: readonly BackendName[] = ["bubblewrap"];
 
 export const subjects = BACKENDS.flatMap((backend) =>

@@ -55,15 +55,18 @@ export const PROCESS_CASES: readonly ConformanceCase[] = [
     await rig.open();
     const caller = new AbortController();
     const running = rig.run({ command: `${DETACH}; sleep 30 | cat`, signal: caller.signal });
-    await untilExists(rig, "pulse", running);
+    await rig.untilExists("pulse", running);
     caller.abort();
     assert.equal((await running).status, "killed");
     await assertNoSurvivor(rig);
   }),
 
-  conformanceCase("times out", null, async (rig) => {
+  conformanceCase("times out, and leaves no survivor", null, async (rig) => {
     await rig.open();
-    assert.equal((await rig.run({ command: "sleep 30 | cat", timeoutMs: 200 })).status, "timed-out");
+    // On a busy host, the first limit can pass before the command has begun.
+    for (let timeoutMs = 500; timeoutMs <= 16_000 && !rig.exists("pulse"); timeoutMs *= 2)
+      assert.equal((await rig.run({ command: `${DETACH}; sleep 99 | cat`, timeoutMs })).status, "timed-out");
+    await assertNoSurvivor(rig);
   }),
 
   conformanceCase(
@@ -76,7 +79,7 @@ export const PROCESS_CASES: readonly ConformanceCase[] = [
         `echo mine > ${file}; touch started; until [ -e done ]; do sleep 0.02; done; rm ${file}`,
       );
       try {
-        await untilExists(rig, "started", first);
+        await rig.untilExists("started", first);
         const { mode, stdout } = await rig.runAsOwner(`cat ${file}`);
         assert.deepEqual([mode, stdout], ["occupied-container", "mine\n"]);
         await rig.succeeds(`! test -e ${file}`);
@@ -93,11 +96,4 @@ async function assertNoSurvivor(rig: Rig): Promise<void> {
   rmSync(`${rig.workspace}/pulse`);
   await setTimeout(300);
   assert.ok(!rig.exists("pulse"), "a process outlived its entry");
-}
-
-async function untilExists(rig: Rig, path: string, running: Promise<unknown>): Promise<void> {
-  while (!rig.exists(path)) {
-    const hasEnded = await Promise.race([running.then(() => true), setTimeout(20, false)]);
-    assert.ok(!hasEnded || rig.exists(path), `the command ended without making ${path}`);
-  }
 }

@@ -2,11 +2,21 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import type { Request, RunResult } from "../../gate/types.js";
 import type { PolicyInput } from "../../policy/types.js";
 import type { Capability, ConformanceCase, ConformanceSubject } from "./types.js";
 
 type Opened = Awaited<ReturnType<ConformanceSubject["openGate"]>>;
+
+interface Places {
+  /** Puts the policy in this file. */
+  readonly policy?: string;
+  readonly state?: string;
+  readonly workspace?: string;
+  /** The host's variables, as the gate finds them. */
+  readonly env?: Readonly<Record<string, string>>;
+}
 
 const OWNER: string = "conformance";
 const TIMEOUT_MS: number = 30_000;
@@ -50,10 +60,10 @@ export class Rig {
     for (const folder of [this.workspace, join(this.root, "outside")]) mkdirSync(folder);
   }
 
-  write(path: string, text: string = "secret\n"): string {
+  write(path: string, text: string = "secret\n", mode: number = 0o644): string {
     const file = resolve(this.workspace, path);
     mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, text, { mode: 0o644 });
+    writeFileSync(file, text, { mode });
     return file;
   }
 
@@ -61,23 +71,34 @@ export class Rig {
     return existsSync(resolve(this.workspace, path));
   }
 
-  /** Opens the gate under test. `places` puts the policy in a file, or moves the state folder. */
-  async open(given: PolicyInput = {}, places: { policy?: string; state?: string } = {}): Promise<void> {
+  /** Opens the gate under test. */
+  async open(given: PolicyInput = {}, places: Places = {}): Promise<void> {
     const policy: PolicyInput = {
       default: "allow",
       ...given,
       sandbox: { ...given.sandbox, backend: this.#subject.backend },
     };
-    this.#gate = await this.#subject.openGate({
-      policy: places.policy === undefined ? policy : this.write(places.policy, JSON.stringify(policy)),
-      workspace: this.workspace,
-      state: resolve(this.workspace, places.state ?? "../state"),
-    });
+    const before = process.env;
+    process.env = { ...before, ...places.env };
+    try {
+      this.#gate = await this.#subject.openGate({
+        policy: places.policy === undefined ? policy : this.write(places.policy, JSON.stringify(policy)),
+        workspace: resolve(this.workspace, places.workspace ?? "."),
+        state: resolve(this.workspace, places.state ?? "../state"),
+      });
+    } finally {
+      process.env = before;
+    }
   }
 
-  async run(request: Request): Promise<RunResult> {
+  send(request: Request): Promise<RunResult> {
     assert.ok(this.#gate, "no gate is open");
-    const result = await this.#gate.run({ timeoutMs: TIMEOUT_MS, ...request });
+    return this.#gate.run({ timeoutMs: TIMEOUT_MS, ...request });
+  }
+
+  /** A refusal ends the case. */
+  async run(request: Request): Promise<RunResult> {
+    const result = await this.send(request);
     if (result.status !== "refused") return result;
     assert.ok(this.#lacking !== null && REFUSALS.includes(result.code), `refused: ${result.message}`);
     assert.ok(
@@ -85,6 +106,29 @@ export class Rig {
       "a refusal comes first, with its cause",
     );
     throw new Refused();
+  }
+
+  /** Starts an entry, does `meanwhile`, and then lets the entry go on to `command`. Its marks lie in `folder`. */
+  async during(meanwhile: () => Promise<void>, command: string, folder: string = "."): Promise<RunResult> {
+    this.write(
+      `${folder}/held.sh`,
+      `touch ${folder}/started; until [ -e ${folder}/done ]; do sleep 0.02; done`,
+    );
+    const running = this.run({ command: `bash ${folder}/held.sh; ${command}` });
+    try {
+      await this.untilExists(`${folder}/started`, running);
+      await meanwhile();
+    } finally {
+      this.write(`${folder}/done`);
+    }
+    return running;
+  }
+
+  async untilExists(path: string, running: Promise<unknown>): Promise<void> {
+    while (!this.exists(path)) {
+      const hasEnded = await Promise.race([running.then(() => true), setTimeout(20, false)]);
+      assert.ok(!hasEnded || this.exists(path), `the command ended without making ${path}`);
+    }
   }
 
   /** For the one named owner, whose instance is freed at the end. */

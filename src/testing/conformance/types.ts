@@ -2,7 +2,8 @@ import type { Gate } from "../../gate/types.js";
 import type { PolicyInput } from "../../policy/types.js";
 
 /** What a backend may lack. It must then refuse the request, or, for `git-protection` alone, give a notice. */
-export type Capability = "hidden-paths" | "protected-paths" | "git-protection" | "occupied-entry";
+export type Capability =
+  "hidden-paths" | "protected-paths" | "git-protection" | "occupied-entry" | "without-bubblewrap";
 
 export interface ConformanceSubject {
   /** The policy's `sandbox.backend`. */
