@@ -15,14 +15,16 @@ interface Host {
   readonly state: string;
   /** No helper is taken from these. */
   readonly writable: readonly string[];
+  /** No command may write these. */
+  readonly kept: readonly string[];
 }
 
 /** The backends that the policy lets serve, strongest first. */
-export function candidatesFor({ sandbox }: Policy, { hostEnv, state, writable }: Host): Candidate[] {
+export function candidatesFor({ sandbox }: Policy, { hostEnv, state, writable, kept }: Host): Candidate[] {
   const path = hostEnv.PATH?.split(delimiter) ?? [];
   const all: Candidate[] = [
     { name: "bubblewrap", find: () => findBubblewrap(path, writable, state) },
-    { name: "landlock", find: () => findLandlock(state) },
+    { name: "landlock", find: () => findLandlock(state, kept) },
   ];
   return all.filter(({ name }) => sandbox.backend === "auto" || sandbox.backend === name);
 }

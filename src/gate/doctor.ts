@@ -22,6 +22,14 @@ export async function doctor(site: Site): Promise<Diagnosis[]> {
     await diagnoseState(site),
     diagnosePolicy(site),
     ...machinery,
+    ...(route.passedOver ?? []).map(
+      ({ cause, remedy }): Diagnosis => ({
+        name: "stronger-backend",
+        status: "unavailable",
+        message: cause,
+        remedy,
+      }),
+    ),
     diagnoseFinding(
       "view",
       view,

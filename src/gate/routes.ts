@@ -15,7 +15,12 @@ export interface Route {
   readonly backend: Backend | null;
   readonly evidence: Finding<BackendEvidence>;
   readonly isolation: Isolation;
+  /** Why each stronger backend was not chosen. */
+  readonly passedOver?: readonly Obstacle[];
 }
+
+/** What keeps a backend from enforcing the whole policy. */
+type Shortfall = (route: Route) => Obstacle | null;
 
 const UNPROBED: Finding<never> = {
   obstacle: {
@@ -37,15 +42,14 @@ export class Routes {
     this.#host = host;
   }
 
-  /** `enforces` says whether a backend can enforce the whole policy. */
   static async open(
     store: Store,
     policy: Policy,
     candidates: readonly Candidate[],
-    enforces: (route: Route) => boolean = () => true,
+    shortfall: Shortfall = () => null,
   ): Promise<Routes> {
     const local =
-      policy.broker === null ? await strongest(store, candidates, enforces) : routeOf(store, null, UNPROBED);
+      policy.broker === null ? await strongest(store, candidates, shortfall) : routeOf(store, null, UNPROBED);
     const host = new HostBackend();
     return new Routes(store, local, routeOf(store, host, await host.probe()));
   }
@@ -71,18 +75,20 @@ export class Routes {
 async function strongest(
   store: Store,
   candidates: readonly Candidate[],
-  enforces: (route: Route) => boolean,
+  shortfall: Shortfall,
 ): Promise<Route> {
   const tried: Route[] = [];
+  const passedOver: Obstacle[] = [];
   for (const { find } of candidates) {
-    const route = await probed(store, find(), { afresh: false });
-    if (enforces(route) && "found" in route.evidence) return route;
+    const route = { ...(await probed(store, find(), { afresh: false })), passedOver: [...passedOver] };
+    const obstacle = "obstacle" in route.evidence ? route.evidence.obstacle : shortfall(route);
+    if (obstacle === null) return route;
+    passedOver.push(obstacle);
     tried.push(route);
   }
   const working = tried.find(({ evidence }) => "found" in evidence);
   if (working !== undefined) return working;
-  const obstacles = tried.flatMap(({ evidence }) => ("obstacle" in evidence ? evidence.obstacle : []));
-  const all = (field: keyof Obstacle): string => obstacles.map((obstacle) => obstacle[field]).join(" ");
+  const all = (field: keyof Obstacle): string => passedOver.map((obstacle) => obstacle[field]).join(" ");
   const obstacle = {
     cause: all("cause") || "The policy's backend is not available.",
     remedy: all("remedy") || 'Set `sandbox.backend` to "auto".',

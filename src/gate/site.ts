@@ -1,11 +1,14 @@
+import { isAbsolute } from "node:path";
 import { obstacleToEnforcing } from "../machine/capabilities.js";
 import type { PolicyOrigin } from "../store/pins.js";
 import type { Store } from "../store/store.js";
+import { PACKAGE_FOLDER } from "../version.js";
 import { candidatesFor } from "./candidates.js";
 import { closeDesk, type Desk, openDesk } from "./desk.js";
 import { PolicyInForce } from "./policy-in-force.js";
 import { Routes } from "./routes.js";
 import type { OnAsk } from "./types.js";
+import { stateFolders } from "./view/hide.js";
 import type { Setting } from "./view/survey.js";
 import { Surveyor } from "./view/surveyor.js";
 import { WaitingRoom } from "./waiting-room.js";
@@ -44,15 +47,21 @@ export async function openSite(
   const first = policy.current().policy;
   // The workspace counts even when this policy cannot write it: another gate's may.
   const writable = [workspace, ...surveyor.writableRoots(first)];
-  const candidates = candidatesFor(first, { hostEnv, state: store.folder, writable });
+  const kept = [
+    ...stateFolders(store.folder),
+    ...[PACKAGE_FOLDER, process.execPath].concat(policy.sourcePath ?? []),
+    ...first.sandbox.hide.filter(isAbsolute),
+  ];
+  const candidates = candidatesFor(first, { hostEnv, state: store.folder, writable, kept });
   const routes = await Routes.open(store, first, candidates, ({ backend, evidence }) => {
-    if ("obstacle" in evidence) return false;
-    if (evidence.found.lacks.length === 0) return true;
+    if ("obstacle" in evidence) return evidence.obstacle;
+    if (evidence.found.lacks.length === 0) return null;
     const { view } = surveyor.survey(first, backend?.helpers ?? []);
     const request = { target: "sandbox", pty: null } as const;
-    return (
-      obstacleToEnforcing({ policy: first, request }, evidence.found, "found" in view ? view.found : null) ===
-      null
+    return obstacleToEnforcing(
+      { policy: first, request },
+      evidence.found,
+      "found" in view ? view.found : null,
     );
   });
   // A file may be trusted anew while the gate is open, and no request may cause the test.

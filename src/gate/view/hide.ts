@@ -7,6 +7,7 @@ import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
 import { rootSecrets } from "./root-secrets.js";
 import { unreachable } from "./roots.js";
+import { sight } from "./stamp.js";
 import { type Trace, trace } from "./trace.js";
 
 const MAX_MATCHES: number = 512;
@@ -14,7 +15,7 @@ const MAX_MATCHES: number = 512;
 /** Covers the state folders, root's secrets and the policy's `hide` paths. */
 export function hidePaths(draft: Draft): void {
   const { table } = draft;
-  for (const folder of stateFolders(draft)) {
+  for (const folder of stateFolders(draft.setting.state)) {
     const isShown = table.shows(trace(folder, draft.slowFacts).real);
     const traced = isShown ? trace(folder, draft.facts) : draft.traceOwn(folder);
     hide(
@@ -47,14 +48,21 @@ export function hidePaths(draft: Draft): void {
   }
 }
 
-function hide({ table, roots }: Draft, { real, stats, blocked }: Trace, what: string, remedy: string): void {
+function hide({ table, roots }: Draft, traced: Trace, what: string, remedy: string): void {
+  const { real, stats, blocked } = traced;
   const inside = roots.find((root) => isWithin(root, real));
   if (inside !== undefined)
     throw new Obstructed(`The sandbox needs ${inside}, which lies in ${what}.`, remedy);
-  if (blocked && table.isWritable(real)) throw unreachable(real);
+  if (blocked && (table.isWritable(real) || isClosedByUs(traced))) throw unreachable(real);
   if (stats === null) return;
   table.clear(real);
   if (table.shows(real)) table.set({ kind: "hide", path: real, shape: shapeOf(stats), guard: "required" });
+}
+
+/** Without a read-only mount, one command can close any folder of its UID, and the next can open it again. */
+function isClosedByUs({ steps }: Trace): boolean {
+  const closed = sight(dirname(steps.at(-1) ?? "/"));
+  return typeof closed === "string" || closed.uid === process.geteuid?.();
 }
 
 function shapeOf(stats: Stats): HiddenShape {
@@ -64,11 +72,11 @@ function shapeOf(stats: Stats): HiddenShape {
 }
 
 /** The default folder counts too: what is planted there would govern some later gate. */
-function stateFolders({ setting }: Draft): string[] {
+export function stateFolders(state: string): string[] {
   try {
-    return [setting.state, defaultStateFolder()];
+    return [state, defaultStateFolder()];
   } catch {
-    return [setting.state];
+    return [state];
   }
 }
 
@@ -81,7 +89,8 @@ function matches(draft: Draft, path: string): string[] {
   const pieces = basename(path).split("*");
   if (pieces.length === 1) return [path];
   const folder = trace(dirname(path), draft.facts);
-  if (folder.blocked && draft.table.isWritable(folder.real)) throw unreachable(folder.real);
+  if (folder.blocked && (draft.table.isWritable(folder.real) || isClosedByUs(folder)))
+    throw unreachable(folder.real);
   if (!folder.stats?.isDirectory()) return [];
   const names = draft.facts.names(folder.real, (name) => fits(name, pieces));
   if (names.length > MAX_MATCHES) {

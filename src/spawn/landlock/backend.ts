@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { release } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -6,7 +6,6 @@ import { messageOf } from "../../errors.js";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
-import { isWithin } from "../../paths.js";
 import { VERSION } from "../../version.js";
 import type { Backend, Custody, Launched, Probe, Tree } from "../backend.js";
 import { cacheFolder } from "../caches.js";
@@ -18,7 +17,7 @@ import { removeFolder, systemRemovers } from "../remove-folder.js";
 import { startShepherd } from "../shepherd/start.js";
 import { type Streams, withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
-import { SHARED_MEMORY } from "./grants.js";
+import { isInSharedMemory, SHARED_MEMORY } from "./grants.js";
 import { landlockAbi, SINCE } from "./ruleset.js";
 
 const REMEDY: string =
@@ -44,14 +43,19 @@ export interface Settings {
   readonly abi: number;
 }
 
-export function findLandlock(state: string): Finding<Backend> {
+/** `kept` are the paths that no command may write, wherever they lie. */
+export function findLandlock(state: string, kept: readonly string[]): Finding<Backend> {
   const unavailable = (why: string, remedy: string = REMEDY): Finding<never> => ({
     obstacle: { cause: `Landlock is not available: ${why}.`, remedy },
   });
   if (process.platform !== "linux" || !["x64", "arm64"].includes(process.arch))
     return unavailable(`this is ${process.platform} ${process.arch}`);
-  if (isWithin(state, SHARED_MEMORY))
-    return unavailable(`commands can write ${SHARED_MEMORY}`, "Keep the state folder elsewhere.");
+  const exposed = kept.find(isInSharedMemory);
+  if (exposed !== undefined)
+    return unavailable(
+      `its commands can write ${SHARED_MEMORY}, which holds ${exposed}`,
+      `Move it out of ${SHARED_MEMORY}.`,
+    );
   try {
     const abi = landlockAbi();
     return abi >= SINCE.truncate
@@ -65,6 +69,8 @@ export function findLandlock(state: string): Finding<Backend> {
 /** A sandbox that needs no namespace, no package and no privilege. */
 export class Landlock extends LoneBackend implements Backend {
   readonly spec: string;
+  /** They remove what a command leaves, unconfined. */
+  override readonly helpers: readonly string[] = Object.values(systemRemovers());
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
@@ -118,7 +124,8 @@ export class Landlock extends LoneBackend implements Backend {
   }
 
   #start(brief: Brief, streams: Streams, custody: Custody): Tree {
-    const folder = join(this.#settings.state, "quarters", randomUUID());
+    // A short name: programs make sockets in TMPDIR, and their paths may have 107 bytes.
+    const folder = join(this.#settings.state, "quarters", randomBytes(6).toString("hex"));
     return startShepherd({ brief, quarters: { ...this.#settings, folder } }, streams, custody);
   }
 }

@@ -1,4 +1,4 @@
-import { type Block, finish, ifNoneOf, ifOneOf } from "../linux/bpf.js";
+import { type Block, finish, ifAnyBit, ifNoneOf, ifOneOf } from "../linux/bpf.js";
 import { AF_UNIX, ALLOW, EPERM, loadArgument, type Rule } from "../linux/seccomp.js";
 import { SINCE } from "./ruleset.js";
 
@@ -8,6 +8,7 @@ const SOCK_STREAM: number = 1;
 const SOCK_SEQPACKET: number = 5;
 const SOCKET_FLAGS: readonly number[] = [0, 0o4000, 0o2000000, 0o2004000];
 const [F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP] = [8, 15, 0x8901, 0x8902];
+const S_IWOTH: number = 0o002;
 const PRIO_PROCESS: number = 0;
 const IOPRIO_WHO_PROCESS: number = 1;
 
@@ -34,6 +35,15 @@ const ALWAYS: readonly Rule[] = [
       "mq_unlink",
     ],
     EPERM,
+  ],
+  // Any file of the caller's is in reach of these, and another user could then write it.
+  [
+    ["chmod", "fchmod"],
+    [...loadArgument(1), ...ifAnyBit(S_IWOTH, EPERM)],
+  ],
+  [
+    ["fchmodat", "fchmodat2"],
+    [...loadArgument(2), ...ifAnyBit(S_IWOTH, EPERM)],
   ],
   // An ACL could open any file of the caller's to another user, and show in no mode.
   [

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Mount } from "../../machine/inputs.js";
-import { isWithin } from "../../paths.js";
+import { isWithin, isWithinAny } from "../../paths.js";
 import type { Grant } from "./ruleset.js";
 
 const DEVICES: readonly string[] = [
@@ -14,6 +14,17 @@ const DEVICES: readonly string[] = [
 ];
 /** POSIX semaphores live here, and Python's locks are made of them. */
 export const SHARED_MEMORY: string = "/dev/shm";
+
+/** By its name, or by where it leads. */
+export function isInSharedMemory(path: string): boolean {
+  return [path, realPathOf(path)].some((form) =>
+    isWithinAny(form, [SHARED_MEMORY, realPathOf(SHARED_MEMORY)]),
+  );
+}
+
+function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : join(realPathOf(dirname(path)), basename(path));
+}
 
 /** The host's part of a view, as grants. The machine has refused any view that takes something back from a writable folder. */
 export function grantsFor(mounts: readonly Mount[]): Grant[] {

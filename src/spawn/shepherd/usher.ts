@@ -9,6 +9,7 @@ export const USHER = { ushering: 0, fault: 3, streams: [4, 5, 6], script: 7, mar
 
 const TIOCSCTTY: number = 0x540e;
 const [F_SETFD, FD_CLOEXEC] = [2, 1];
+const PR_SET_PDEATHSIG: number = 1;
 const SIG_SETMASK: number = 2;
 const RLIMIT = { cpu: 0, fileSize: 1, core: 4, openFiles: 7 } as const;
 
@@ -52,6 +53,7 @@ export function becomeCommand({
       grants: [...confinement.grants, ...(hasTerminal ? [{ on: 0, access: "device" } as const] : [])],
     });
   }
+  checked("prctl", libc().prctl(PR_SET_PDEATHSIG, constants.signals.SIGKILL, 0, 0, 0));
   // Node ignores these two, and a command would inherit that.
   for (const signal of [constants.signals.SIGPIPE, constants.signals.SIGXFSZ]) libc().signal(signal, null);
   checked("sigprocmask", libc().sigprocmask(SIG_SETMASK, Buffer.alloc(128), null));
