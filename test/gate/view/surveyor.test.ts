@@ -56,6 +56,8 @@ describe("roots", () => {
     f.link("../outside/bwrap", f.write("bwrap", ""));
     expect(cause(f.survey([f.path("../outside/bwrap")]).view)).toContain("could replace");
     expect(cause(f.survey(["/usr/bin/env"]).view)).toBe("no obstacle");
+    // Also when a view that was drawn for other helpers is at hand.
+    expect(cause(f.survey([f.path("../outside/bwrap")]).view)).toContain("could replace");
   });
 });
 
