@@ -58,6 +58,8 @@ function gist(record: JournalRecord): string {
       return `instance ${record.generation} retired: ${record.reason}`;
     case "network":
       return `refused ${record.destination}: ${record.reason}`;
+    case "detachment":
+      return `keeper ${record.detachment}`;
     case "reset":
       return "owner made ordinary";
     case "prune":

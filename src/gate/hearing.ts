@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { RequestFlow } from "../machine/drive.js";
 import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../machine/inputs.js";
+import { IS_WINDOWS } from "../platform.js";
 import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
@@ -158,6 +159,7 @@ export class Hearing {
       background,
       pty,
       carryCwd,
+      ...(IS_WINDOWS && target === "host" && { windows: true }),
       upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(this.#site.hostEnv),
     };
   }

@@ -1,6 +1,6 @@
 import type { OwnerSnapshot } from "../machine/inputs.js";
 import type { Plan } from "../machine/plan.js";
-import { type Lease, Leases } from "../spawn/linux/lease.js";
+import { type Lease, Leases } from "../spawn/leases.js";
 import type { Entry, Undertaking } from "../store/entries.js";
 import type { Instance, OwnerKey } from "../store/owners.js";
 import type { Outcome } from "../store/records.js";

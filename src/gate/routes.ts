@@ -1,10 +1,12 @@
 import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
+import { IS_WINDOWS } from "../platform.js";
 import { sha256 } from "../policy/digest.js";
 import type { BrokerAddress, Policy, Target } from "../policy/types.js";
 import type { Backend, Probe } from "../spawn/backend.js";
 import { BrokerClient } from "../spawn/broker/client.js";
 import { HostBackend } from "../spawn/host/backend.js";
 import { kindOf } from "../spawn/revive.js";
+import { WindowsHost } from "../spawn/windows/backend.js";
 import type { Store } from "../store/store.js";
 import type { Candidate } from "./candidates.js";
 import { Isolation } from "./isolation.js";
@@ -50,7 +52,7 @@ export class Routes {
   ): Promise<Routes> {
     const local =
       policy.broker === null ? await strongest(store, candidates, shortfall) : routeOf(store, null, UNPROBED);
-    const host = new HostBackend();
+    const host = IS_WINDOWS ? new WindowsHost() : new HostBackend();
     return new Routes(store, local, routeOf(store, host, await host.probe()));
   }
 

@@ -76,6 +76,8 @@ export interface RunResult {
   readonly notices: readonly Notice[];
   /** With `carryCwd`: the folder in which the command ended. */
   readonly cwd?: string;
+  /** For a job on Windows. One that is `retained` dies when a job object around its caller closes. */
+  readonly detachment?: "detached" | "retained";
   /** The limit that the command ran into. */
   readonly limit?: LimitName;
   /** The first 64 destinations that the proxy refused, as `host:port`. */

@@ -1,5 +1,6 @@
 import { evaluate } from "../policy/evaluate.js";
 import type { Subject, Verdict } from "../policy/types.js";
+import { evaluateOnWindows } from "../policy/windows.js";
 import type { Admission } from "./admission.js";
 import type { Mode } from "./classify.js";
 import type { ApprovalEvidence, Evidence, MachineInput, Observation, ParsedRequest } from "./inputs.js";
@@ -50,7 +51,8 @@ export function known<Key extends keyof Context>(context: Context, key: Key): No
 }
 
 export function applyRules(context: Context): Verdict {
-  return evaluate(context.policy, subjectOf(context.request, known(context, "observation").evidence));
+  const judge = context.request.windows ? evaluateOnWindows : evaluate;
+  return judge(context.policy, subjectOf(context.request, known(context, "observation").evidence));
 }
 
 export function subjectOf(

@@ -27,6 +27,8 @@ export interface ParsedRequest {
   readonly background: boolean;
   readonly pty: TerminalSize | null;
   readonly carryCwd: boolean;
+  /** Present if it is to run on a Windows host, whose names and shells are read differently. */
+  readonly windows?: true;
   /** The host's own proxy variables, for a policy with a network. Like `environment`, never recorded. */
   readonly upstream: Readonly<Record<string, string>>;
 }

@@ -4,6 +4,7 @@ import { obstacleToIdentity } from "./identity.js";
 import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
 import { obstacleToHost } from "./qualify-host.js";
 import { obstacleToJoining } from "./qualify-occupied.js";
+import { obstacleOnWindows } from "./qualify-windows.js";
 import { type Refusal, refusal } from "./refusal.js";
 
 /** Why this mode may not be entered, or `null` if it may. Qualifying admits nothing: the rules come next. */
@@ -13,7 +14,8 @@ export function disqualify(mode: Mode, input: MachineInput, observation: Observa
   const unmapped = obstacleToIdentity(input, owner);
   switch (mode) {
     case "host-native": {
-      const obstacle = unmapped ?? obstacleToHost(input, evidence);
+      const obstacle =
+        unmapped ?? obstacleToHost(input, evidence) ?? obstacleOnWindows(input.request, evidence);
       return obstacle === null
         ? disqualifyPlace(input, evidence)
         : refusal("host-native-unqualified", obstacle);

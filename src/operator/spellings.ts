@@ -1,5 +1,6 @@
-import { readlinkSync } from "node:fs";
+import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
+import { IS_WINDOWS } from "../platform.js";
 
 /** Linux gives up after as many. */
 const MAX_LINKS = 40;
@@ -10,6 +11,7 @@ const MAX_LINKS = 40;
  * through a linked folder. The file need not exist.
  */
 export function spellingsOf(path: string): string[] {
+  if (IS_WINDOWS) return [...new Set([path, existsSync(path) ? realpathSync.native(path) : path])];
   const spellings = new Set([path]);
   const rest = path.split("/");
   let resolved = "/";

@@ -3,7 +3,7 @@ export const MAX_WORDS: number = 64;
 
 /** `"git push"` or `"*"` as a program would load, match nothing, and leave a deny without effect. */
 export function isProgramName(name: string): boolean {
-  return !/^$|^~|[*?]|\/$|^[^/]*\s|\s[^/]*$/.test(name);
+  return !/^$|^~|[*?]|\/$|^[^/\\]*\s|\s[^/\\]*$/.test(name);
 }
 
 /** What fits in a `sockaddr_un`. */

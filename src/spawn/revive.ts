@@ -3,6 +3,7 @@ import { BrokerClient } from "./broker/client.js";
 import { Bubblewrap } from "./bubblewrap/backend.js";
 import { HostBackend } from "./host/backend.js";
 import { Landlock } from "./landlock/backend.js";
+import { WindowsHost } from "./windows/backend.js";
 
 /** `spec` comes from the state folder or from the gate, and so is trusted. */
 export function reviveBackend(spec: string): Backend {
@@ -10,6 +11,7 @@ export function reviveBackend(spec: string): Backend {
   if (kind === "bubblewrap") return new Bubblewrap(settings);
   if (kind === "broker") return new BrokerClient(settings);
   if (kind === "landlock") return new Landlock(settings);
+  if (kind === "windows") return new WindowsHost();
   if (kind === "host") return new HostBackend();
   throw new Error(`There is no backend of the kind ${kind}.`);
 }

@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf } from "../errors.js";
+import { IS_WINDOWS } from "../platform.js";
 import { stateFailure } from "./folder.js";
 
 /** The first writer wins: a file that is already there stays. */
@@ -41,14 +42,16 @@ function publish(state: string, file: string, text: string, putInPlace: (draft: 
       rmSync(draft, { force: true });
     }
     // The folders between the file and the state folder may be new too.
-    for (let path = file; path.length > state.length; path = dirname(path)) flush(dirname(path));
+    // Windows cannot flush a folder, and NTFS journals them itself.
+    for (let path = file; !IS_WINDOWS && path.length > state.length; path = dirname(path))
+      flush(dirname(path));
   } catch (error) {
     throw stateFailure(`Cannot write ${file}`, error);
   }
 }
 
 function flush(path: string): void {
-  const descriptor = openSync(path, "r");
+  const descriptor = openSync(path, IS_WINDOWS ? "r+" : "r");
   try {
     fsyncSync(descriptor);
   } finally {

@@ -1,4 +1,5 @@
 import { type Stats, statSync } from "node:fs";
+import { IS_WINDOWS } from "../platform.js";
 import { groupAdmitsOthers } from "./private-group.js";
 
 const GROUP_WRITE = 0o020;
@@ -9,6 +10,8 @@ const OTHER_WRITE = 0o002;
  * at: a file put in its place has another owner, and no longer matches its pin.
  */
 export function exposureOf(path: string, { uid, gid, mode }: Stats = statSync(path)): string | null {
+  // Node makes up an owner and a mode there.
+  if (IS_WINDOWS) return null;
   // In a user namespace root's files show another owner, that of "/".
   if (![0, process.geteuid?.(), statSync("/").uid].includes(uid)) {
     return `${path} belongs to UID ${uid}; use a copy that you or root own`;

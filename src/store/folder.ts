@@ -2,12 +2,13 @@ import { chmodSync, lstatSync, mkdirSync, readdirSync, realpathSync, statSync } 
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { codeOf, messageOf, SallyportError } from "../errors.js";
+import { IS_WINDOWS } from "../platform.js";
 
 const PRIVATE = 0o700;
 
 /** The XDG specification has a relative XDG_STATE_HOME ignored. */
 export function defaultStateFolder(): string {
-  const base = process.env.XDG_STATE_HOME ?? "";
+  const base = process.env.XDG_STATE_HOME || (IS_WINDOWS && process.env.LOCALAPPDATA) || "";
   return join(isAbsolute(base) ? base : join(homeFolder(), ".local", "state"), "sallyport");
 }
 
@@ -49,13 +50,14 @@ function tighten(folder: string): void {
 }
 
 export function isPrivate(folder: string): boolean {
-  return (statSync(folder).mode & 0o777) === PRIVATE;
+  // Windows has no modes. The folder inherits its ACL, which under the profile is private.
+  return IS_WINDOWS || (statSync(folder).mode & 0o777) === PRIVATE;
 }
 
 function requireOwned(path: string): void {
   const owner = lstatSync(path, { throwIfNoEntry: false })?.uid;
   const caller = process.geteuid?.();
-  if (owner === undefined || owner === caller) return;
+  if (owner === undefined || caller === undefined || owner === caller) return;
   throw unusable(`${path} belongs to UID ${owner}, not to UID ${caller}. Name a state folder of your own.`);
 }
 

@@ -9,6 +9,7 @@ export type JournalRecord =
   | InputRecord
   | RetirementRecord
   | ResetRecord
+  | DetachmentRecord
   | NetworkRecord
   | PruneRecord
   | ProbeRecord;
@@ -125,6 +126,16 @@ export interface NetworkRecord {
   readonly owner: string | null;
   readonly destination: string;
   readonly reason: "unlisted" | "private-address";
+}
+
+/** On Windows: whether a job's keeper got out of its caller's job objects. */
+export interface DetachmentRecord {
+  readonly kind: "detachment";
+  readonly id: string;
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string | null;
+  readonly detachment: "detached" | "retained";
 }
 
 export type Retirement = "stopped" | "idle" | "policy-changed" | "holder-lost" | "crowded-out";

@@ -4,7 +4,7 @@ import { exitStatusOf } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { Interruption } from "../interruption.js";
 import { parseDurationMs } from "../options.js";
-import { print, printResult } from "../output.js";
+import { print, printResult, warn } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { forwardableStdin, isStdinNull, relay } from "../streams.js";
@@ -60,6 +60,8 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
       options.json || background ? gate.run(request) : stream(gate, request),
     );
     if (!options.json && result.status === "running") print(result.id);
+    if (!options.json && result.detachment === "retained")
+      warn("The job could not leave a job object around this process, and ends with it.");
     printResult(result, options.json);
     process.exitCode = exitStatusOf(result, interruption.received);
   } finally {

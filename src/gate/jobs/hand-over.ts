@@ -1,12 +1,10 @@
-import { text } from "node:stream/consumers";
 import { waiverOf } from "../../machine/conclusion.js";
 import { known, type MachineEvent } from "../../machine/context.js";
 import type { MachineInput } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { digestOf } from "../../policy/digest.js";
 import type { Backend } from "../../spawn/backend.js";
-import { Descriptors } from "../../spawn/linux/descriptors.js";
-import { posixSpawn } from "../../spawn/linux/posix-spawn.js";
+import { type Detachment, startDetached } from "../../spawn/detach.js";
 import { ownScript } from "../../spawn/own-script.js";
 import { redactInvocation } from "../decision-record.js";
 import type { Desk } from "../desk.js";
@@ -18,6 +16,9 @@ import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 
 const MAX_QUOTED_CHARACTERS: number = 300;
+
+/** What a keeper writes to its stderr to let its caller go. */
+export const LAUNCHED: string = "\0";
 
 /** What a keeper is told. An admission cannot travel, so the keeper's own machine makes it again from these. */
 export interface Commission extends MachineInput {
@@ -31,6 +32,7 @@ export interface Commission extends MachineInput {
   /** In base64. */
   readonly stdin: string | null;
   readonly maxOutputBytes: number;
+  readonly detachment?: Detachment;
 }
 
 /** Call it under the lock that admits the job. */
@@ -77,18 +79,15 @@ export async function handOver(desk: Desk, backend: Backend, hearing: Hearing): 
   return resultOfJob(store, didStart ? { ...job, outcome: null } : job);
 }
 
-/** Resolves when the keeper closes its stderr, with what went wrong if it did not take the entry over. */
+/** Resolves when the keeper has launched the command, or else with what went wrong. */
 async function startKeeper(commission: Commission): Promise<string> {
-  const opened = new Descriptors();
-  try {
-    const said = opened.pipe();
-    const nothing = opened.nothing();
-    const descriptors = [opened.memoryFile(JSON.stringify(commission)), nothing, said.write];
-    posixSpawn({ argv: ownScript("gate/jobs/keeper-main.js"), descriptors, group: "own-session" }).abandon();
-    const output = opened.reader(said.read);
-    opened.close();
-    return `its keeper failed: ${(await text(output)).trim().slice(0, MAX_QUOTED_CHARACTERS) || "it was killed"}`;
-  } finally {
-    opened.close();
+  const stderr = await startDetached(ownScript("gate/jobs/keeper-main.js"), (detachment) =>
+    JSON.stringify({ ...commission, detachment }),
+  );
+  let said = "";
+  for await (const chunk of stderr) {
+    said = (said + chunk).slice(-MAX_QUOTED_CHARACTERS);
+    if (said.includes(LAUNCHED)) break;
   }
+  return `its keeper failed: ${said.trim() || "it was killed"}`;
 }

@@ -1,17 +1,21 @@
 // The process that owns one background job: its output, its time limit and its exit status.
-import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
+import { writeSync } from "node:fs";
+import { json } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
+import { type Commission, LAUNCHED } from "./hand-over.js";
 import { keep } from "./keeper.js";
 
-/** The caller waits for the end of our stderr. The next descriptor opened takes the freed number. */
-function letCallerGo(): void {
-  closeSync(2);
-  openSync("/dev/null", "w");
+function tellCaller(text: string): void {
+  try {
+    writeSync(2, text);
+  } catch {
+    // It has gone, and the job goes on without it.
+  }
 }
 
 try {
-  await keep(JSON.parse(readFileSync(0, "utf8")), letCallerGo);
+  await keep((await json(process.stdin)) as Commission, () => tellCaller(LAUNCHED));
 } catch (error) {
-  writeSync(2, messageOf(error));
+  tellCaller(messageOf(error));
   process.exit(1);
 }

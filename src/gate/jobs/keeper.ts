@@ -3,9 +3,10 @@ import { Readable } from "node:stream";
 import { messageOf } from "../../errors.js";
 import { RequestFlow } from "../../machine/drive.js";
 import { digestOf } from "../../policy/digest.js";
+import type { Detachment } from "../../spawn/detach.js";
 import { reviveBackend } from "../../spawn/revive.js";
 import type { Notice } from "../../store/records.js";
-import { openStore } from "../../store/store.js";
+import { openStore, type Store } from "../../store/store.js";
 import { Cancellation } from "../cancellation.js";
 import { closeDesk, openDesk } from "../desk.js";
 import { type Captured, type Errand, runEntry } from "../entry.js";
@@ -13,6 +14,7 @@ import { expireJobs, jobFolder, keepCaptured } from "./files.js";
 import type { Commission } from "./hand-over.js";
 import { LogWriter } from "./log.js";
 import { collect, discardInput } from "./mailbox.js";
+import { requireJob } from "./results.js";
 import { followSize } from "./terminal.js";
 
 /** Takes an admitted entry over from its caller, launches it, and stays until its outcome is recorded. */
@@ -39,6 +41,7 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
         throw new Error("it was given up");
       mkdirSync(folder, { recursive: true, mode: 0o700 });
       expireJobs(store);
+      if (commission.detachment !== undefined) recordDetachment(store, id, commission.detachment);
     });
     const data = commission.stdin === null ? null : Buffer.from(commission.stdin, "base64");
     const stdin =
@@ -65,6 +68,12 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
     discardInput(store, id);
     await closeDesk(desk, backend);
   }
+}
+
+function recordDetachment(store: Store, id: string, detachment: Detachment): void {
+  const { workspace, owner, description } = requireJob(store, id, null);
+  store.journal.append({ kind: "detachment", id, atMs: Date.now(), workspace, owner, detachment });
+  store.jobs.describe(id, { ...description, detachment });
 }
 
 function archiveIn(folder: string): Errand["archive"] {

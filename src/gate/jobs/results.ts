@@ -41,13 +41,22 @@ export function summaryOf({ id, owner, workspace, description, stdin, outcome, e
 
 export function resultOfJob(
   store: Store,
-  { id, description: { mode, backend, waived }, outcome }: JobRow,
+  { id, description: { mode, backend, waived, detachment }, outcome }: JobRow,
 ): RunResult {
-  if (outcome !== null) return { id, mode, backend, ...outcome, ...readCaptured(jobFolder(store, id)) };
+  if (outcome !== null)
+    return {
+      id,
+      mode,
+      backend,
+      ...(detachment && { detachment }),
+      ...outcome,
+      ...readCaptured(jobFolder(store, id)),
+    };
   return {
     id,
     mode,
     backend,
+    ...(detachment && { detachment }),
     ...(waived && { waived }),
     status: "running",
     exitCode: null,

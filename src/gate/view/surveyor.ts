@@ -1,11 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
+import { IS_WINDOWS } from "../../platform.js";
 import type { Policy } from "../../policy/types.js";
 import { Draft } from "./draft.js";
 import { drawSurvey } from "./draw.js";
 import { drawHost } from "./draw-host.js";
+import { drawWindows } from "./draw-windows.js";
+import { obstacle } from "./obstructed.js";
 import { exposedHelper } from "./protect.js";
 import type { Setting, Survey } from "./survey.js";
 
+const NO_WINDOWS_VIEW: Survey["view"] = obstacle(
+  "No sandbox can show a Windows folder.",
+  "Run Sallyport in WSL, or use host entry under the waiver.",
+);
 const SLOW_FACTS_TRUSTED_MS: number = 1000;
 
 interface Drawing {
@@ -34,6 +41,7 @@ export class Surveyor {
   }
 
   surveyHost(policy: Policy): Survey {
+    if (IS_WINDOWS) return drawWindows(new Draft(this.#setting, policy));
     return drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
   }
 
@@ -41,7 +49,7 @@ export class Surveyor {
     const last = this.#drawings.get(policy);
     if (last !== undefined && this.#holds(last) && this.#serves(last, helpers)) return last;
     const draft = new Draft(this.#setting, policy);
-    let survey = drawSurvey(draft, helpers);
+    let survey = IS_WINDOWS ? { ...drawWindows(draft), view: NO_WINDOWS_VIEW } : drawSurvey(draft, helpers);
     if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
       survey = Object.freeze({ ...survey, view: last.survey.view });
     }

@@ -63,7 +63,7 @@ function namesIn(found: Findings): string[] {
   for (const step of found.steps) {
     if (step.kind !== "command" || step.isBuiltin) continue;
     const name = step.words[0]?.text ?? "";
-    if (name.length <= MAX_NAME_LENGTH) names.add(name).add(basename(name) || name);
+    if (name.length <= MAX_NAME_LENGTH) names.add(name).add(basename(name.replaceAll("\\", "/")) || name);
   }
   if (names.size > MAX_PROGRAMS) found.unknown("", `a script with more than ${MAX_PROGRAMS} programs`);
   return [...names].slice(0, MAX_PROGRAMS);

@@ -1,4 +1,5 @@
-import { checked, koffi, libc } from "../linux/libc.js";
+import { koffi } from "../koffi.js";
+import { checked, libc } from "../linux/libc.js";
 import { furtherFilter, seccompFilter } from "../linux/seccomp.js";
 import type { Architecture } from "../linux/syscall-numbers.js";
 import { rulesFor } from "./filter.js";

@@ -1,6 +1,7 @@
 import { fstatSync } from "node:fs";
+import { koffi } from "../koffi.js";
 import { Descriptors } from "../linux/descriptors.js";
-import { checked, koffi, libc } from "../linux/libc.js";
+import { checked, libc } from "../linux/libc.js";
 
 // The same numbers on every architecture.
 const SYS_CREATE_RULESET: number = 444;

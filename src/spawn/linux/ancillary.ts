@@ -1,4 +1,5 @@
-import { checked, koffi, libc } from "./libc.js";
+import { koffi } from "../koffi.js";
+import { checked, libc } from "./libc.js";
 import type { Credentials } from "./unix-socket.js";
 
 const SOL_SOCKET: number = 1;

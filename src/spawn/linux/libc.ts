@@ -1,6 +1,5 @@
-import { createRequire } from "node:module";
 import { getSystemErrorMap, getSystemErrorName } from "node:util";
-import type Koffi from "koffi";
+import { koffi } from "../koffi.js";
 
 type Pointer = Buffer | Int32Array | null;
 /** A number, or an address. */
@@ -116,14 +115,7 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   posix_spawn_file_actions_addclosefrom_np: "void *, int",
 };
 
-let loadedKoffi: typeof Koffi | undefined;
 let loadedLibc: Libc | undefined;
-
-/** Loaded at first use, so that importing the package works where these calls do not exist. */
-export function koffi(): typeof Koffi {
-  loadedKoffi ??= createRequire(import.meta.url)("koffi") as typeof Koffi;
-  return loadedKoffi;
-}
 
 export function libc(): Libc {
   if (loadedLibc === undefined) {

@@ -1,5 +1,6 @@
 import { isMainThread } from "node:worker_threads";
-import { koffi, libc } from "./libc.js";
+import { koffi } from "../koffi.js";
+import { libc } from "./libc.js";
 
 const POLLIN: number = 1;
 const WORKER_POLL_MS: number = 5;

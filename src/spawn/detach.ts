@@ -1,0 +1,27 @@
+import type { Readable } from "node:stream";
+import { IS_WINDOWS } from "../platform.js";
+import { Descriptors } from "./linux/descriptors.js";
+import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
+
+/** On Windows: whether a process got out of its caller's job objects, or dies when one of them closes. */
+export type Detachment = "detached" | "retained";
+
+/** Starts a helper that outlives us, and gives its stderr. `input` makes its stdin. */
+export async function startDetached(
+  argv: Argv,
+  input: (detachment?: Detachment) => string,
+): Promise<Readable> {
+  if (IS_WINDOWS) return (await import("./windows/detach.js")).startDetached(argv, input);
+  const opened = new Descriptors();
+  try {
+    const said = opened.pipe();
+    posixSpawn({
+      argv,
+      descriptors: [opened.memoryFile(input()), opened.nothing(), said.write],
+      group: "own-session",
+    }).abandon();
+    return opened.reader(said.read);
+  } finally {
+    opened.close();
+  }
+}

@@ -1,0 +1,40 @@
+import type { Detachment } from "../detach.js";
+import { type Creation, createProcess, FLAG } from "./create-process.js";
+import { checked, type Handle, type Win32, Win32Error } from "./win32.js";
+
+const ERROR_ACCESS_DENIED: number = 5;
+const APART: number = FLAG.newProcessGroup | FLAG.detached | FLAG.noWindow;
+
+/** Starts a process that is to outlive us, and says whether it got out of every job object. */
+export function breakAway(api: Win32, creation: Creation): Detachment {
+  const process = createApart(api, creation);
+  try {
+    // Success proves nothing: an outer job that forbids breakaway keeps the child in silence.
+    return isInJob(api, process) ? "retained" : "detached";
+  } catch {
+    // It is running, so this must not look like a failure that could be repeated.
+    return "retained";
+  } finally {
+    api.CloseHandle(process);
+  }
+}
+
+/** Error 5 has other causes, such as a file that may not be run. Only a job of our own explains it. */
+function createApart(api: Win32, creation: Creation): Handle {
+  try {
+    return createProcess(api, creation, APART | FLAG.breakaway);
+  } catch (error) {
+    const isDenied =
+      error instanceof Win32Error &&
+      error.call === "CreateProcessW" &&
+      error.win32Code === ERROR_ACCESS_DENIED;
+    if (!isDenied || !isInJob(api, api.GetCurrentProcess())) throw error;
+    return createProcess(api, creation, APART);
+  }
+}
+
+function isInJob(api: Win32, process: Handle): boolean {
+  const answer = new Int32Array(1);
+  checked(api, "IsProcessInJob", api.IsProcessInJob(process, 0, answer));
+  return answer[0] !== 0;
+}

@@ -1,0 +1,147 @@
+import { koffi } from "../koffi.js";
+
+/** Handles are passed as numbers, since none needs more than 32 bits. */
+export type Handle = number;
+type Bool = number;
+type Out = Buffer | Int32Array | BigInt64Array | null;
+
+/** The part of kernel32 that is used. A BOOL has four bytes. */
+export interface Win32 {
+  GetLastError(): number;
+  GetCurrentProcess(): Handle;
+  CloseHandle(handle: Handle): Bool;
+  CreateFileW(
+    name: string,
+    access: number,
+    share: number,
+    security: Out,
+    creation: number,
+    flags: number,
+    template: Handle,
+  ): Handle;
+  CreateNamedPipeW(
+    name: string,
+    open: number,
+    mode: number,
+    instances: number,
+    outBytes: number,
+    inBytes: number,
+    timeoutMs: number,
+    security: Out,
+  ): Handle;
+  SetHandleInformation(handle: Handle, mask: number, flags: number): Bool;
+  InitializeProcThreadAttributeList(list: Out, count: number, flags: number, size: BigInt64Array): Bool;
+  UpdateProcThreadAttribute(
+    list: Out,
+    flags: number,
+    attribute: number,
+    value: Out,
+    size: number,
+    previous: null,
+    returned: null,
+  ): Bool;
+  DeleteProcThreadAttributeList(list: Out): void;
+  CreateProcessW(
+    application: string,
+    commandLine: Buffer,
+    process: null,
+    thread: null,
+    inherit: Bool,
+    flags: number,
+    environment: Buffer,
+    cwd: string,
+    startup: Buffer,
+    information: Buffer,
+  ): Bool;
+  OpenProcess(access: number, inherit: Bool, pid: number): Handle;
+  QueryFullProcessImageNameW(process: Handle, flags: number, name: Buffer, size: Int32Array): Bool;
+  WaitForSingleObject(handle: Handle, timeoutMs: number): number;
+  GetExitCodeProcess(process: Handle, code: Int32Array): Bool;
+  GetSystemDirectoryW(name: Buffer, size: number): number;
+  CreateJobObjectW(security: null, name: null): Handle;
+  SetInformationJobObject(job: Handle, kind: number, information: Buffer, size: number): Bool;
+  QueryInformationJobObject(
+    job: Handle,
+    kind: number,
+    information: Buffer,
+    size: number,
+    returned: null,
+  ): Bool;
+  TerminateJobObject(job: Handle, code: number): Bool;
+  IsProcessInJob(process: Handle, job: Handle, result: Int32Array): Bool;
+}
+
+const SIGNATURES: Readonly<
+  Record<Exclude<keyof Win32, "GetLastError">, readonly [result: string, parameters: string]>
+> = {
+  GetCurrentProcess: ["intptr", ""],
+  CloseHandle: ["int", "intptr"],
+  CreateFileW: ["intptr", "str16, uint32, uint32, void *, uint32, uint32, intptr"],
+  CreateNamedPipeW: ["intptr", "str16, uint32, uint32, uint32, uint32, uint32, uint32, void *"],
+  SetHandleInformation: ["int", "intptr, uint32, uint32"],
+  InitializeProcThreadAttributeList: ["int", "void *, uint32, uint32, void *"],
+  UpdateProcThreadAttribute: ["int", "void *, uint32, uintptr, void *, size_t, void *, void *"],
+  DeleteProcThreadAttributeList: ["void", "void *"],
+  CreateProcessW: ["int", "str16, void *, void *, void *, int, uint32, void *, str16, void *, void *"],
+  OpenProcess: ["intptr", "uint32, int, uint32"],
+  QueryFullProcessImageNameW: ["int", "intptr, uint32, void *, void *"],
+  WaitForSingleObject: ["uint32", "intptr, uint32"],
+  GetExitCodeProcess: ["int", "intptr, void *"],
+  GetSystemDirectoryW: ["uint32", "void *, uint32"],
+  CreateJobObjectW: ["intptr", "void *, void *"],
+  SetInformationJobObject: ["int", "intptr, int, void *, uint32"],
+  QueryInformationJobObject: ["int", "intptr, int, void *, uint32, void *"],
+  TerminateJobObject: ["int", "intptr, uint32"],
+  IsProcessInJob: ["int", "intptr, intptr, void *"],
+};
+
+let loaded: Win32 | undefined;
+
+export function win32(): Win32 {
+  if (loaded === undefined) {
+    const library = koffi().load("kernel32.dll");
+    const bound = Object.entries(SIGNATURES).map(([name, [result, parameters]]) => [
+      name,
+      library.func(`${result} ${name}(${parameters})`),
+    ]);
+    // Bound now: binding it after a failure would overwrite the error. koffi carries the value across calls.
+    loaded = { ...Object.fromEntries(bound), GetLastError: library.func("uint32 GetLastError()") } as Win32;
+  }
+  return loaded;
+}
+
+const MEANINGS: Readonly<Record<number, string>> = {
+  2: "no such file",
+  3: "no such path",
+  5: "access is denied",
+  193: "it is not a Windows program",
+  206: "the command line is too long",
+  267: "the folder is not valid",
+};
+
+/** It names the call, and never its arguments. */
+export class Win32Error extends Error {
+  readonly call: string;
+  readonly win32Code: number;
+
+  constructor(call: string, code: number) {
+    super(`${call} failed with error ${code}${MEANINGS[code] === undefined ? "" : ` (${MEANINGS[code]})`}`);
+    this.call = call;
+    this.win32Code = code;
+  }
+}
+
+/** For calls that fail with 0, or with the invalid handle. */
+export function checked(api: Win32, call: string, result: number): number {
+  if (result === 0 || result === -1) throw new Win32Error(call, api.GetLastError());
+  return result;
+}
+
+export function systemFolder(api: Win32): string {
+  const name = Buffer.alloc(1024);
+  return name.toString(
+    "utf16le",
+    0,
+    2 * checked(api, "GetSystemDirectoryW", api.GetSystemDirectoryW(name, name.length / 2)),
+  );
+}
