@@ -2,7 +2,7 @@
 // The cache lies beside the code, so whoever could write the one could already write the other.
 const { createHash } = require("node:crypto");
 const { readFileSync, statSync, writeFileSync } = require("node:fs");
-const { dirname, join } = require("node:path");
+const { dirname, join, normalize } = require("node:path");
 const { Script } = require("node:vm");
 
 const DIGEST_BYTES = 32;
@@ -13,7 +13,8 @@ const chunks = new Map();
 
 module.exports = function start(file) {
   if (usesCache) process.once("exit", save);
-  load(file);
+  // Under a second spelling, as mixed slashes give on Windows, a chunk would run the whole program again.
+  load(normalize(file));
 };
 
 function load(file) {

@@ -1,7 +1,7 @@
 // Compiles src into dist, one file each, for the library; then bundles every program into dist/bundle.
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseSync } from "oxc-parser";
 import { build } from "rolldown";
@@ -33,7 +33,9 @@ copyFileSync(join(ROOT, "scripts/build-loader.cjs"), join(BUNDLE, "loader.js"));
 
 function compile() {
   try {
-    execFileSync(join(ROOT, "node_modules/.bin/tsc"), ["-p", ROOT], { stdio: "inherit" });
+    execFileSync(process.execPath, [join(ROOT, "node_modules/typescript/bin/tsc"), "-p", ROOT], {
+      stdio: "inherit",
+    });
   } catch (error) {
     if (typeof error.status !== "number") throw error;
     process.exit(error.status);
@@ -68,12 +70,12 @@ async function bundle(program) {
     },
   });
   writeFileSync(join(BUNDLE, program), starterOf(program, output), { mode: 0o755 });
-  return output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => !id.startsWith(`${DIST}/`));
+  return output.flatMap(({ moduleIds = [] }) => moduleIds).filter((id) => !id.startsWith(DIST + sep));
 }
 
 function starterOf(program, chunks) {
   const [{ fileName }] = chunks;
-  const loader = relative(join(BUNDLE, dirname(program)), join(BUNDLE, "loader.js"));
+  const loader = relative(join(BUNDLE, dirname(program)), join(BUNDLE, "loader.js")).replaceAll(sep, "/");
   const start =
     chunks.reduce((bytes, { code }) => bytes + code.length, 0) < WORTH_CACHING_BYTES
       ? `require("./${fileName}");`
@@ -82,7 +84,7 @@ function starterOf(program, chunks) {
 }
 
 function asCommonJs(code, file, program) {
-  if (!file.startsWith(`${DIST}/`)) return null;
+  if (!file.startsWith(DIST + sep)) return null;
   // A file keeps its own address, so that paths made from it are the same in a bundle.
   const path = JSON.stringify(`/${relative(join(BUNDLE, dirname(program)), file)}`);
   const placed = code

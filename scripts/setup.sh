@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever Sallyport needs and this machine lacks, and says so. With --tests or --bench, also what those need.
+# Installs whatever Sallyport needs and this machine lacks, and says so. With --tests, --windows or --bench, also what those need.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -9,8 +9,9 @@ main() {
   case "$*" in
     "") ;;
     --tests) needed+=(strace:strace git:git python3:python3 curl:curl chromium:chromium setfacl:acl systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
+    --windows) needed+=(wine:wine) ;;
     --bench) needed+=(socat:socat rg:ripgrep) ;; # for sandbox-runtime
-    *) fail "expected no argument, --tests or --bench, got: $*" ;;
+    *) fail "expected no argument, --tests, --windows or --bench, got: $*" ;;
   esac
   [[ $OSTYPE == linux* ]] || fail "the sandbox needs Linux, and this is $OSTYPE"
   has npm || fail "install Node.js 20 or later with npm, then run this again"

@@ -23,6 +23,10 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}
+      - name: Get micromamba, which fetches Node for the tests under Wine
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
       - name: Allow unprivileged user namespaces, which Ubuntu restricts through AppArmor
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Copy the checkout to where any UID can read it, which the runner's home is not
@@ -48,3 +52,16 @@ jobs:
       - name: Allow unprivileged user namespaces, which Ubuntu restricts through AppArmor
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm run setup && npm run test:install
+
+  windows:
+    runs-on: windows-2022
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: npm ci
+      - run: node test/windows/all.js

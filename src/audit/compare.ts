@@ -1,7 +1,6 @@
 import type { Conclusion } from "../machine/conclusion.js";
-import { subjectOf } from "../machine/context.js";
+import { verdictOn } from "../machine/context.js";
 import type { Observation } from "../machine/inputs.js";
-import { evaluate } from "../policy/evaluate.js";
 import type { Decision, Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import type { Archive, Span } from "./archive.js";
@@ -93,10 +92,11 @@ function openingRule(
   was: Policy,
   candidate: Policy,
 ): string | undefined {
-  const subject = subjectOf(request, observation.evidence);
-  const { decision, parts } = evaluate(was, subject);
+  const { decision, parts } = verdictOn(was, request, observation.evidence);
   const stopper = parts.find((part) => decision !== "allow" && part.decision === decision);
-  const opened = evaluate(candidate, subject).parts.find(({ text }) => text === stopper?.text);
+  const opened = verdictOn(candidate, request, observation.evidence).parts.find(
+    ({ text }) => text === stopper?.text,
+  );
   return opened && (opened.rule ?? "(default)");
 }
 

@@ -39,7 +39,12 @@ function isWhole(record: JournalRecord): boolean {
       return "found" in record.finding || "obstacle" in record.finding;
     case "prune":
       return Array.isArray(record.carried) && record.carried.every(Array.isArray);
-    default:
-      return ["input", "retirement", "reset"].includes(record.kind);
+    // No default, so that the compiler asks for each new kind. An unknown one gives `undefined`.
+    case "input":
+    case "network":
+    case "detachment":
+    case "retirement":
+    case "reset":
+      return true;
   }
 }

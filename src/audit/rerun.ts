@@ -55,7 +55,9 @@ export function doubtAboutText(
   if (words.some(hasRedaction) && isBeyondLimits(invocation) !== (beyondLimits ?? false))
     return "redaction changed the size of the command";
   const subject = subjectOf(request, observation.evidence);
-  if (dependsOnOpaque(policy, subject, countRedactions)) return "a rule could depend on a redacted word";
+  const isUnmodelled = request.windows && policy.rules.length > 0 && words.some(hasRedaction);
+  if (isUnmodelled || dependsOnOpaque(policy, subject, countRedactions))
+    return "a rule could depend on a redacted word";
   const isPathHidden =
     policy.rules.length > 0 &&
     [...subject.programs.values()].some(

@@ -1,6 +1,5 @@
 import { hasTimedOut } from "../gate/parse-deadline.js";
-import { subjectOf } from "../machine/context.js";
-import { evaluate } from "../policy/evaluate.js";
+import { verdictOn } from "../machine/context.js";
 import { suggestRules } from "../policy/suggest.js";
 import type { Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
@@ -47,7 +46,7 @@ export async function suggest(
     )
       continue;
     requests += 1;
-    const verdict = evaluate(policy, subjectOf(request, observation.evidence));
+    const verdict = verdictOn(policy, request, observation.evidence);
     for (const { id } of verdict.rules) unmatched.delete(id);
     // A rule that only could apply has decided something all the same.
     for (const { rule } of verdict.parts) if (rule !== null) unmatched.delete(rule);

@@ -1,5 +1,5 @@
 import { evaluate } from "../policy/evaluate.js";
-import type { Subject, Verdict } from "../policy/types.js";
+import type { Policy, Subject, Verdict } from "../policy/types.js";
 import { evaluateOnWindows } from "../policy/windows.js";
 import type { Admission } from "./admission.js";
 import type { Mode } from "./classify.js";
@@ -51,8 +51,11 @@ export function known<Key extends keyof Context>(context: Context, key: Key): No
 }
 
 export function applyRules(context: Context): Verdict {
-  const judge = context.request.windows ? evaluateOnWindows : evaluate;
-  return judge(context.policy, subjectOf(context.request, known(context, "observation").evidence));
+  return verdictOn(context.policy, context.request, known(context, "observation").evidence);
+}
+
+export function verdictOn(policy: Policy, ...[request, evidence]: Parameters<typeof subjectOf>): Verdict {
+  return (request.windows ? evaluateOnWindows : evaluate)(policy, subjectOf(request, evidence));
 }
 
 export function subjectOf(

@@ -16,7 +16,8 @@ export function foldName(name: string): string {
 
 /** Judges an `argv` for the Windows host. What cmd or PowerShell is given stays unread: it is not bash. */
 export function evaluateOnWindows(policy: Policy, subject: Subject): Verdict {
-  if (!("argv" in subject.invocation)) throw new Error("Only an argv is judged on Windows.");
+  // The machine refuses text there before it asks the rules.
+  if (!("argv" in subject.invocation)) return evaluate(policy, subject);
   const [written = "", ...args] = subject.invocation.argv;
   const fold = (program: Program | null): Program | null =>
     program && { ...program, path: foldName(program.path), realPath: foldName(program.realPath) };
