@@ -1,0 +1,98 @@
+import { readFileSync, statSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { landlockAbi } from "../../src/spawn/landlock/ruleset.js";
+import { readOrEmpty } from "../../src/spawn/linux/processes.js";
+import { succeeded, trial } from "../sandbox/subjects.js";
+import { identities, runProgram, scriptValue, waitFor } from "../support/index.js";
+
+const ATTEMPTS = readFileSync(new URL("attempts.py", import.meta.url));
+/** One from each range in which the rules differ, as far as this kernel goes. */
+const ABIS = [...new Set([3, 5, 6, 9].map((abi) => Math.min(abi, landlockAbi())))];
+
+describe.each(identities)("under Landlock, as $name", (identity) => {
+  const subject = { backend: "landlock", identity };
+
+  test("no ABI lets a command reach the host, and an older one only loses function", async () => {
+    const t = trial(subject);
+    t.write("attempts.py", ATTEMPTS);
+    t.write("../outside/file", "secret");
+    const server = runProgram(t.where, ["python3", "attempts.py", "serve"]);
+    const where = await waitFor(() => server.stdoutSoFar());
+    const { confined, control } = await scriptValue(
+      t.where,
+      `const argv = ["python3", "attempts.py", "${server.child.pid}", String(process.pid), ${JSON.stringify(where)}];
+      const attempt = async (policy, target) => {
+        const gate = await openGate({ workspace, state, policy });
+        const { stdout, stderr, message } = await gate.run({ argv, target });
+        await gate.close();
+        if (!stdout) throw new Error(message ?? stderr);
+        return JSON.parse(stdout);
+      };
+      // Only the answer about the version is feigned. The kernel then enforces what that ABI has.
+      const libc = (await import(dist + "spawn/linux/libc.js")).libc();
+      const confined = [];
+      for (const abi of ${JSON.stringify(ABIS)}) {
+        libc.syscall = ((real) => (call, ...rest) => call === 444 ? abi : real(call, ...rest))(libc.syscall);
+        confined.push(await attempt({ default: "allow", sandbox: { backend: "landlock" } }, "sandbox"));
+      }
+      const rule = [{ decision: "allow", command: ["python3"], target: "host" }];
+      print({ confined, control: await attempt({ host: { unconfined: true }, rule }, "host") });`,
+    );
+    const all = (value) => Object.fromEntries(Object.keys(control).map((name) => [name, value]));
+    // Yama keeps even an unconfined process from tracing its ancestors.
+    const hasYama = Number(readOrEmpty("/proc/sys/kernel/yama/ptrace_scope")) > 0;
+    const ancestors = hasYama ? { "trace gate": true, "trace launcher": true } : {};
+    expect({ ...control, ...ancestors }).toEqual(all(true));
+    expect(confined).toEqual(
+      ABIS.map((abi) => ({ ...all(false), "own pair": true, "own child": abi >= 6, "own socket": abi >= 9 })),
+    );
+  });
+
+  test("a command has no capabilities, no descriptor of ours, and ordinary streams", async () => {
+    const t = trial(subject);
+    const status = "grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Sig(Blk|Ign)):' /proc/self/status";
+    const results = await t.runAll([
+      status,
+      { argv: ["ls", "/proc/self/fd"] },
+      "cat <(echo a) > /dev/stdout; cat <<< b; mktemp > /dev/null",
+      "unshare --user true",
+    ]);
+    expect(results.slice(0, 3)).toMatchObject([
+      succeeded(expect.stringMatching(/^(\w+:\t0{16}\n){6}NoNewPrivs:\t1\n$/)),
+      // The fourth is the listing's own.
+      succeeded("0\n1\n2\n3\n"),
+      succeeded("a\nb\n"),
+    ]);
+    expect(results[3].exitCode).toBe(1);
+    expect(await t.host(`unshare --user true && ${status}`)).toContain("NoNewPrivs:\t0");
+  });
+
+  test("a hidden path in a read-only folder stays hidden, even behind a folder that a command closed", async () => {
+    const t = trial(subject);
+    for (const name of ["open", "sub/key", "sub/a.pem"]) t.write(`../outside/${name}`, "text\n");
+    const reopen = "chmod 755 ../outside/sub; cat ../outside/sub/key ../outside/sub/a.pem";
+    for (const hide of [["sub/key", "sub/a.pem"], ["sub/*"]]) {
+      const sandbox = { read: [t.outside], hide: hide.map((path) => `${t.outside}/${path}`) };
+      const [seen, , reopened] = await t.runAll(
+        [`cat ../outside/open; ${reopen}`, "chmod 0 ../outside/sub", reopen],
+        {
+          sandbox,
+        },
+      );
+      expect(seen.stdout).toBe("text\n");
+      // Root's gate sees through a closed folder.
+      expect(reopened).toMatchObject({ status: identity.uid === 0 ? "exited" : "refused", stdout: "" });
+      expect(await t.host(reopen)).toBe("text\ntext\n");
+    }
+  });
+
+  test("a state folder that a command loosened is refused, by this gate and the next", async () => {
+    const t = trial(subject);
+    const [loosen, next] = await t.runAll(["chmod 750 ../state", "touch m"]);
+    expect(loosen).toMatchObject(succeeded());
+    expect(statSync(t.state).mode & 0o777).toBe(0o750);
+    expect(next).toMatchObject({ status: "refused", remedy: expect.stringContaining("0700") });
+    await expect(t.run("touch m")).rejects.toThrow("must be private");
+    expect(t.exists("m")).toBe(false);
+  });
+});

@@ -1,0 +1,126 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { parentFor } from "../../src/spawn/limits/hierarchy.js";
+import { statusOf } from "../../src/spawn/linux/processes.js";
+import { open } from "../gate/open.js";
+import { succeeded, trial } from "../sandbox/subjects.js";
+import {
+  identities,
+  runScript,
+  scratch,
+  scriptValue,
+  sleepersWith,
+  uniqueMarker,
+  waitFor,
+} from "../support/index.js";
+
+const opening = (more = {}) =>
+  `const gate = await openGate({ workspace, state, policy: ${JSON.stringify({ default: "allow", sandbox: { backend: "landlock" }, ...more })} });`;
+
+describe.each(identities)("a Landlock entry, as $name", (identity) => {
+  const subject = { backend: "landlock", identity };
+
+  test.each(["its command ends", "its host dies"])(
+    "leaves no process and no folder when %s",
+    async (when) => {
+      const t = trial(subject);
+      const marker = uniqueMarker();
+      t.write(
+        "tree.sh",
+        `trap '' TERM; mkdir -p "$TMPDIR/a/b"; chmod 0 "$TMPDIR/a"
+      setsid sleep ${marker} & ( (setsid sleep ${marker} &) & )
+      until [ -e released ]; do sleep 0.02; done`,
+      );
+      const host = runScript(
+        t.where,
+        `${opening()} await gate.run({ argv: ["bash", "tree.sh"] }); await gate.close();`,
+      );
+      await waitFor(() => sleepersWith(marker).length === 2);
+      const quarters = () => readdirSync(join(t.state, "quarters"));
+      expect(quarters()).toHaveLength(1);
+      if (when === "its host dies") {
+        host.child.kill("SIGKILL");
+        await waitFor(() => quarters().length === 0);
+      } else t.release();
+      await host;
+      expect([sleepersWith(marker), quarters()]).toEqual([[], []]);
+    },
+  );
+
+  test("dies with its shepherd, and is then uncertain", async () => {
+    const t = trial(subject);
+    const marker = uniqueMarker();
+    const running = t.run({ argv: ["sleep", marker] });
+    const shepherd = statusOf(await waitFor(() => sleepersWith(marker)[0])).parent;
+    expect(t.read(`/proc/${shepherd}/cmdline`)).toContain("shepherd/main.js");
+    process.kill(shepherd, "SIGKILL");
+    expect((await running).status).toBe("uncertain");
+    await waitFor(() => sleepersWith(marker).length === 0);
+  });
+
+  test("has jobs, a terminal, limits and caches, and never shares an owner", async () => {
+    const t = trial(subject);
+    const seen = await scriptValue(
+      t.where,
+      `${opening({ entry: { occupied: true }, limits: { open_files: 40, file_size: "1KiB" } })}
+      const job = await gate.run({ owner: "a", command: "cat; echo kept > $PIP_CACHE_DIR", stdin: true, background: true });
+      const beside = await gate.run({ owner: "a", argv: ["touch", "m"] });
+      await gate.send(job.id, "sent", { end: true });
+      const seen = { beside, job: await gate.wait(job.id) };
+      for (const [name, request] of Object.entries({
+        cache: { owner: "a", command: "cat $PIP_CACHE_DIR; echo $PIP_CACHE_DIR > where" },
+        stranger: { owner: "b", command: "cat $(cat where)" },
+        terminal: { command: "stty size < /dev/tty", pty: { columns: 91, rows: 17 } },
+        long: { command: ": " + "x".repeat(140000) + "; echo long" },
+        limits: { command: "ulimit -n; head -c 2000 /dev/zero > big; wc -c < big" },
+      })) seen[name] = await gate.run(request);
+      await gate.close();
+      print(seen);`,
+    );
+    expect(seen).toMatchObject({
+      beside: { status: "refused", code: "occupied-unqualified" },
+      job: { ...succeeded("sent"), backend: "landlock" },
+      cache: succeeded("kept\n"),
+      stranger: { exitCode: 1, stderr: expect.stringContaining("Permission denied") },
+      terminal: succeeded("17 91\r\n"),
+      long: succeeded("long\n"),
+      limits: { stdout: "40\n1024\n" },
+    });
+    expect(t.exists("m")).toBe(false);
+  });
+});
+
+const policy = (limits = {}) => ({ default: "allow", sandbox: { backend: "landlock" }, limits });
+
+test("a changed hook or configuration is reported", async () => {
+  const t = trial({ backend: "landlock", identity: identities[0] });
+  await t.repository();
+  const { notices } = await t.run("touch .git/hooks/pre-commit; echo >> .git/config");
+  const changed = (path) => ({ code: "sensitive-path-changed", message: expect.stringContaining(path) });
+  expect(notices).toMatchObject([changed(".git/config"), changed(".git/hooks"), { code: "git-unprotected" }]);
+});
+
+// Skipped where this process may make no cgroup.
+test.skipIf(parentFor("memory") === null)("a memory limit holds under Landlock", async () => {
+  const hog = { argv: ["python3", "-c", 'b"x" * 128 * 2**20'] };
+  const { gate } = await open(policy({ memory: "48MiB" }));
+  expect(await gate.run(hog)).toMatchObject({ status: "killed", backend: "landlock" });
+  expect(await gate.run({ argv: ["true"] })).toMatchObject(succeeded());
+  expect(await (await open(policy())).gate.run(hog)).toMatchObject(succeeded());
+});
+
+test("a sweep leaves an ended child's status for the shepherd, which would otherwise wait for ever", async () => {
+  const isLeft = await scriptValue(
+    scratch(),
+    `const { libc } = await import(dist + "spawn/linux/libc.js");
+    const { posixSpawn } = await import(dist + "spawn/linux/posix-spawn.js");
+    const { signalDescendants } = await import(dist + "spawn/linux/processes.js");
+    const child = posixSpawn({ argv: ["/bin/true"], descriptors: [0, 1, 2], group: "own-session" });
+    await child.exited();
+    signalDescendants(process.pid, "SIGKILL");
+    print(libc().waitpid(child.pid, new Int32Array(1), 0) === child.pid);
+    child.close();`,
+  );
+  expect(isLeft).toBe(true);
+});
