@@ -73,15 +73,20 @@ export class Pidfd {
     else this.#poll?.unref();
   }
 
+  /** Closes the handle, and leaves the exit status to whoever waits for it. */
+  release(): void {
+    this.#poll?.close();
+    this.#poll = null;
+    if (this.#descriptor !== null) libc().close(this.#descriptor);
+    this.#descriptor = null;
+  }
+
   /** Also reaps the process if it has ended and is our child, and then says how it ended. */
   close(): "exited" | "signalled" | null {
     if (this.#descriptor === null) return null;
-    this.#poll?.close();
-    this.#poll = null;
     const info = new Int32Array(SIGINFO_WORDS);
     libc().waitid(P_PIDFD, this.#descriptor, info, WEXITED | WNOHANG);
-    libc().close(this.#descriptor);
-    this.#descriptor = null;
+    this.release();
     const [signal, , code] = info;
     if (signal === 0) return null;
     return code === CLD_EXITED ? "exited" : "signalled";

@@ -29,7 +29,7 @@ export function pinProcess(
   if (handle === null) return null;
   const status = statusOf(pid);
   if (status !== null && isExpected(status)) return { handle, status };
-  handle.close();
+  handle.release();
   return null;
 }
 
@@ -49,7 +49,7 @@ export function signalDescendants(root: number, signal: NodeJS.Signals): number 
     // Listed before the signal: afterwards they may have a new parent.
     waiting.push(...childrenOf(pid));
     member.handle.signal(signal);
-    member.handle.close();
+    member.handle.release();
     if (!member.status.ended) running += 1;
   }
   return running;

@@ -85,7 +85,8 @@ describe("an instance is not entered, and not replaced,", () => {
 
 test("the self-test runs when the first gate opens, and for no later gate or request", async () => {
   const { where } = await open(SHARED);
-  const tests = () => query(where.state, "SELECT seq FROM journal WHERE body ->> 'subject' = 'isolation'");
+  const tests = () =>
+    query(where.state, "SELECT seq FROM journal WHERE body ->> 'subject' = 'bubblewrap isolation'");
   expect(tests()).toHaveLength(1);
   const { gate } = await open(SHARED, where);
   await gate.run(TOUCH);
