@@ -38,6 +38,8 @@ const LAYERS = new Map([
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;
 const IO_PACKAGES = /^(koffi|better-sqlite3)(\/|$)/;
+/** It must start processes where our Linux calls do not exist. */
+const PORTABLE_BACKEND = "spawn/container/";
 const LOADERS = new Set(["require", "getBuiltinModule"]);
 
 const root = process.argv[2] ?? "src";
@@ -54,7 +56,7 @@ function faultsOf(file) {
   if (!LAYERS.has(layer)) return [`${layer} is not a layer in scripts/check-imports.js`];
   return imports.get(file).flatMap((specifier) => {
     if (typeof specifier !== "string") return "a computed import cannot be checked";
-    if (/^(node:)?child_process$/.test(specifier))
+    if (/^(node:)?child_process$/.test(specifier) && !file.startsWith(PORTABLE_BACKEND))
       return "only a backend starts processes, never child_process";
     if (/^(sallyport(\/|$)|[/#]|file:)/.test(specifier)) return `${specifier} must be a relative import`;
     if (PURE_LAYERS.has(layer) && doesIo(file, specifier))

@@ -3,6 +3,7 @@ import type { Finding } from "../machine/inputs.js";
 import type { BackendName, Policy } from "../policy/types.js";
 import type { Backend } from "../spawn/backend.js";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
+import { findContainer } from "../spawn/container/find.js";
 import { findLandlock } from "../spawn/landlock/backend.js";
 
 export interface Candidate {
@@ -19,12 +20,24 @@ interface Host {
   readonly kept: readonly string[];
 }
 
+const NO_IMAGE: Finding<never> = {
+  obstacle: { cause: "The container backend has no image.", remedy: "Name one in `container.image`." },
+};
+
 /** The backends that the policy lets serve, strongest first. */
-export function candidatesFor({ sandbox }: Policy, { hostEnv, state, writable, kept }: Host): Candidate[] {
+export function candidatesFor(
+  { sandbox, container }: Policy,
+  { hostEnv, state, writable, kept }: Host,
+): Candidate[] {
   const path = hostEnv.PATH?.split(delimiter) ?? [];
   const all: Candidate[] = [
     { name: "bubblewrap", find: () => findBubblewrap(path, writable, state) },
+    {
+      name: "container",
+      find: () => (container ? findContainer(container, hostEnv, writable, state) : NO_IMAGE),
+    },
     { name: "landlock", find: () => findLandlock(state, kept) },
   ];
-  return all.filter(({ name }) => sandbox.backend === "auto" || sandbox.backend === name);
+  const wanted = container?.maps ? "container" : sandbox.backend;
+  return all.filter(({ name }) => (wanted === "auto" ? name !== "container" || container : name === wanted));
 }

@@ -13,7 +13,7 @@ export async function doctor(site: Site): Promise<Diagnosis[]> {
   const { policy } = site.policy.current();
   const route = site.routes.for(policy, "sandbox");
   const { backend } = route;
-  const { view } = site.surveyor.survey(policy, backend?.helpers ?? []);
+  const { view } = site.surveyor.survey(policy, backend?.helpers ?? [], route.evidence);
   const machinery =
     backend instanceof BrokerClient
       ? await diagnoseBroker(site, backend)

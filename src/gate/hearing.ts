@@ -132,7 +132,7 @@ export class Hearing {
     const { surveyor } = this.#site;
     return this.request.target === "host"
       ? surveyor.surveyHost(policy)
-      : surveyor.survey(policy, this.route.backend?.helpers ?? []);
+      : surveyor.survey(policy, this.route.backend?.helpers ?? [], this.route.evidence);
   }
 
   #parsed(policy: Policy): ParsedRequest {

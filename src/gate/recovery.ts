@@ -1,3 +1,4 @@
+import { removeLeftovers } from "../spawn/container/leftovers.js";
 import { pinIdentity } from "../spawn/linux/processes.js";
 import type { Entry } from "../store/entries.js";
 import type { Outcome } from "../store/records.js";
@@ -70,7 +71,8 @@ export class Recovery {
   }
 
   /** Whether no process of the entry is left. One that will not die keeps its owner occupied. */
-  async #end({ lease, root }: Entry): Promise<boolean> {
+  async #end({ id, lease, root }: Entry): Promise<boolean> {
+    if (!(await removeLeftovers(this.#store.folder, id))) return false;
     const survivor = root !== null && this.#ledger.leases.isFromThisBoot(lease) ? pinIdentity(root) : null;
     return survivor === null || (await survivor.kill(KILL_WAIT_MS));
   }

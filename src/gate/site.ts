@@ -56,7 +56,7 @@ export async function openSite(
   const routes = await Routes.open(store, first, candidates, ({ backend, evidence }) => {
     if ("obstacle" in evidence) return evidence.obstacle;
     if (evidence.found.lacks.length === 0) return null;
-    const { view } = surveyor.survey(first, backend?.helpers ?? []);
+    const { view } = surveyor.survey(first, backend?.helpers ?? [], evidence);
     const request = { target: "sandbox", pty: null } as const;
     return obstacleToEnforcing(
       { policy: first, request },

@@ -118,6 +118,22 @@ export interface BackendEvidence {
   readonly version: string;
   /** What it cannot enforce on this host. */
   readonly lacks: readonly Capability[];
+  readonly container?: ContainerEvidence;
+}
+
+/** The image, and how this host's engine must be called to run it. */
+export interface ContainerEvidence {
+  /** The digest of the policy's `[container]` for which this was found. */
+  readonly declared: string;
+  /** The digest that the policy's name led to. */
+  readonly image: string;
+  /** The image's PATH. */
+  readonly path: string;
+  readonly bash: string | null;
+  readonly engineOptions: readonly string[];
+  readonly runOptions: readonly string[];
+  /** Those that make a user namespace. */
+  readonly userOptions: readonly string[];
 }
 
 /** A self-test showed that entries of one instance cannot reach each other's processes. */

@@ -5,6 +5,7 @@ import { unprotectedBy } from "./capabilities.js";
 import type { Mode } from "./classify.js";
 import { type Identity, identityOf } from "./identity.js";
 import type {
+  ContainerEvidence,
   Executable,
   Finding,
   GuardedPath,
@@ -21,6 +22,7 @@ export interface Plan extends Identity {
   readonly id: string;
   readonly mode: Mode;
   readonly backend: Launcher;
+  readonly container?: ContainerEvidence;
   /** With `reportsCwd`, bash says in which folder it ends. */
   readonly invocation: Invocation & { readonly reportsCwd?: boolean };
   readonly executable: Executable;
@@ -63,10 +65,12 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
   const reportsCwd =
     request.carryCwd && "command" in request.invocation && request.pty === null && !request.background;
   const isSandboxed = mode !== "host-native";
+  const { container } = found(evidence.backend);
   return deepFreeze({
     id: request.id,
     mode,
     backend: found(evidence.backend).name,
+    ...(container && { container }),
     invocation: reportsCwd ? { ...request.invocation, reportsCwd } : request.invocation,
     executable: found(evidence.executable),
     cwd: found(evidence.cwd),

@@ -11,9 +11,15 @@ const COULD_WRITE: string =
 
 /** What stands against the host for this identity, or `null`. That a host rule covers the command comes next. */
 export function obstacleToHost(
-  { policy: { broker, host }, request }: HostInput,
+  { policy: { broker, container, host }, request }: HostInput,
   evidence: Pick<Evidence, "host">,
 ): Obstacle | null {
+  if (container?.maps) {
+    return {
+      cause: "This owner's identity exists only in a container, so its commands cannot run on the host.",
+      remedy: "Run the command in the sandbox. `host.unconfined` never covers a mapped owner.",
+    };
+  }
   if (broker === null) {
     if (host.unconfined) return null;
     return {

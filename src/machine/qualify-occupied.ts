@@ -1,3 +1,4 @@
+import { mappedUidOf } from "./identity.js";
 import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
 
 const BUSY: string = "This owner is already running a command, and nothing may start beside it.";
@@ -18,7 +19,7 @@ export function obstacleToJoining(
   }
   if (instance.stopping) return unfit("is being stopped");
   if (instance.policyDigest !== policy.digest) return unfit("was made under another policy");
-  if (instance.uid !== (policy.broker?.uid ?? request.uid)) return unfit("runs under another identity");
+  if (instance.uid !== (mappedUidOf(policy) ?? request.uid)) return unfit("runs under another identity");
   const unproven = obstacleToSharing(evidence);
   if (unproven !== null) return { cause: `${BUSY} ${unproven.cause}`, remedy: unproven.remedy };
   if (instance.kept === null) return unfit("was not made to be shared");

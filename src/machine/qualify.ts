@@ -1,3 +1,4 @@
+import { digestOf } from "../policy/digest.js";
 import { obstacleToEnforcing } from "./capabilities.js";
 import type { Mode } from "./classify.js";
 import { obstacleToIdentity } from "./identity.js";
@@ -47,6 +48,14 @@ function disqualifySandbox(input: MachineInput, evidence: Evidence): Refusal | n
     return refusal("backend-unavailable", {
       cause: `The ${policy.sandbox.backend} backend is not available.`,
       remedy: `Set \`sandbox.backend\` to "auto" or "${backend.found.name}".`,
+    });
+  }
+  // A policy may be trusted anew while a gate is open, but its backend stays.
+  const { container } = backend.found;
+  if ((container || policy.container?.maps) && container?.declared !== digestOf(policy.container ?? null)) {
+    return refusal("backend-unavailable", {
+      cause: "The policy's image, engine or identity has changed since this gate opened.",
+      remedy: "Open the gate again.",
     });
   }
   return disqualifyPlace(input, evidence);

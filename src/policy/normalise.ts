@@ -1,8 +1,9 @@
 import { deepFreeze } from "../freeze.js";
 import { digestOf } from "./digest.js";
 import { parseDuration } from "./duration.js";
+import { parseIdMap } from "./id-map.js";
 import { bytesOf } from "./size.js";
-import type { Policy, PolicyInput, Rule, RuleInput } from "./types.js";
+import type { ContainerPolicy, Policy, PolicyInput, Rule, RuleInput } from "./types.js";
 
 /** Fills in every default of an input that is known to be valid. Shares nothing with the input. */
 export function normalise(input: PolicyInput): Policy {
@@ -24,6 +25,7 @@ export function normalise(input: PolicyInput): Policy {
     entry: { occupied: entry.occupied ?? false, idleTimeoutMs: parseDuration(entry.idle_timeout ?? "15m") },
     host: { unconfined: host.unconfined ?? false },
     broker: input.broker ? { socket: input.broker.socket, uid: input.broker.uid } : null,
+    ...(input.container && { container: normaliseContainer(input.container) }),
     rules: rule.map(normaliseRule),
   };
   return deepFreeze({ digest: digestOf(body), ...body });
@@ -46,6 +48,12 @@ function normaliseLimits({
   };
   const set = Object.entries(limits).filter(([, value]) => value !== undefined);
   return { timeoutMs: timeout === undefined ? null : parseDuration(timeout), ...Object.fromEntries(set) };
+}
+
+function normaliseContainer(input: NonNullable<PolicyInput["container"]>): ContainerPolicy {
+  const uid = parseIdMap(input.uid_map);
+  const maps = uid && { uid, gid: parseIdMap(input.gid_map) ?? uid };
+  return { image: input.image, engine: input.engine ?? "auto", maps };
 }
 
 function normaliseRule(input: RuleInput, index: number): Rule {

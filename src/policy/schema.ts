@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isProgramName, MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
+import { checkContainerAgrees, containerSchema } from "./container-schema.js";
 import { describe } from "./describe.js";
 import { DESTINATION_FORM, PUBLICATION_FORM, parseAllowance, parsePublication } from "./destination.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
@@ -119,9 +120,10 @@ export const policySchema: z.ZodType<PolicyInput> = table({
   entry: table({ occupied: flag.optional(), idle_timeout: duration.optional() }).optional(),
   host: table({ unconfined: flag.optional() }).optional(),
   broker: table({ socket: socketPath, uid }).optional(),
+  container: containerSchema.optional(),
   rule: list(rule, "a list of rules ([[rule]] in TOML)", MAX_RULES).superRefine(checkUniqueIds).optional(),
   $schema: text("a path or URL").optional(),
-});
+}).superRefine(checkContainerAgrees);
 
 function optionalList<Item>(item: z.ZodType<Item>, what: string): z.ZodOptional<z.ZodType<Item[]>> {
   return list(item, `a list of ${what}`, MAX_LIST_LENGTH).optional();

@@ -38,6 +38,7 @@ export interface Policy {
   readonly entry: { readonly occupied: boolean; readonly idleTimeoutMs: number };
   readonly host: { readonly unconfined: boolean };
   readonly broker: BrokerAddress | null;
+  readonly container?: ContainerPolicy;
   readonly rules: readonly Rule[];
 }
 
@@ -59,6 +60,25 @@ export interface BrokerAddress {
   readonly socket: string;
   /** The UID that the broker must have, and so the one that commands get. */
   readonly uid: number;
+}
+
+export type EngineName = "podman" | "docker";
+
+export interface ContainerPolicy {
+  readonly image: string;
+  readonly engine: "auto" | EngineName;
+  readonly maps: IdMaps | null;
+}
+
+export type IdMaps = Readonly<Record<"uid" | "gid", IdMap>>;
+
+/** Commands run as the first ID of the first range. */
+export type IdMap = readonly [IdRange, ...IdRange[]];
+
+export interface IdRange {
+  readonly inside: number;
+  readonly host: number;
+  readonly count: number;
 }
 
 export interface RuleInput {
@@ -101,6 +121,13 @@ export interface PolicyInput {
   readonly entry?: { readonly occupied?: boolean; readonly idle_timeout?: string };
   readonly host?: Partial<Policy["host"]>;
   readonly broker?: BrokerAddress;
+  /** A range of IDs is "INSIDE:HOST:COUNT". */
+  readonly container?: {
+    readonly image: string;
+    readonly engine?: ContainerPolicy["engine"];
+    readonly uid_map?: readonly string[];
+    readonly gid_map?: readonly string[];
+  };
   readonly rule?: readonly RuleInput[];
 }
 

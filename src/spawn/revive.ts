@@ -1,6 +1,7 @@
 import type { Backend } from "./backend.js";
 import { BrokerClient } from "./broker/client.js";
 import { Bubblewrap } from "./bubblewrap/backend.js";
+import { Container } from "./container/backend.js";
 import { HostBackend } from "./host/backend.js";
 import { Landlock } from "./landlock/backend.js";
 import { WindowsHost } from "./windows/backend.js";
@@ -11,6 +12,7 @@ export function reviveBackend(spec: string): Backend {
   if (kind === "bubblewrap") return new Bubblewrap(settings);
   if (kind === "broker") return new BrokerClient(settings);
   if (kind === "landlock") return new Landlock(settings);
+  if (kind === "container") return new Container(settings);
   if (kind === "windows") return new WindowsHost();
   if (kind === "host") return new HostBackend();
   throw new Error(`There is no backend of the kind ${kind}.`);

@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { isAbsolute, resolve } from "node:path";
+import { mappedUidOf } from "../../machine/identity.js";
 import type { Policy } from "../../policy/types.js";
 import { Facts } from "./facts.js";
 import { MountTable } from "./mount-table.js";
@@ -28,7 +29,7 @@ export class Draft {
   constructor(setting: Setting, policy: Policy) {
     this.setting = setting;
     this.sandbox = policy.sandbox;
-    this.mappedUid = policy.broker?.uid ?? null;
+    this.mappedUid = mappedUidOf(policy);
     this.home = homeOf(setting.hostEnv.HOME);
   }
 

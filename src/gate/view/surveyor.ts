@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import type { BackendEvidence, ContainerEvidence, Finding } from "../../machine/inputs.js";
 import { IS_WINDOWS } from "../../platform.js";
 import type { Policy } from "../../policy/types.js";
 import { Draft } from "./draft.js";
 import { drawSurvey } from "./draw.js";
+import { drawContainer } from "./draw-container.js";
 import { drawHost } from "./draw-host.js";
 import { drawWindows } from "./draw-windows.js";
 import { obstacle } from "./obstructed.js";
@@ -18,6 +20,7 @@ const SLOW_FACTS_TRUSTED_MS: number = 1000;
 interface Drawing {
   readonly draft: Draft;
   helpers: readonly string[];
+  readonly container: ContainerEvidence | undefined;
   readonly survey: Survey;
   slowFactsCheckedAtMs: number;
 }
@@ -32,12 +35,14 @@ export class Surveyor {
   }
 
   writableRoots(policy: Policy): string[] {
-    return [...this.#current(policy, this.#drawings.get(policy)?.helpers ?? []).draft.writable];
+    const last = this.#drawings.get(policy);
+    return [...this.#current(policy, last?.helpers ?? [], last?.container).draft.writable];
   }
 
   /** `helpers` are the backend's own programs. */
-  survey(policy: Policy, helpers: readonly string[]): Survey {
-    return this.#current(policy, helpers).survey;
+  survey(policy: Policy, helpers: readonly string[], backend?: Finding<BackendEvidence>): Survey {
+    return this.#current(policy, helpers, backend && "found" in backend ? backend.found.container : undefined)
+      .survey;
   }
 
   surveyHost(policy: Policy): Survey {
@@ -45,15 +50,29 @@ export class Surveyor {
     return drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
   }
 
-  #current(policy: Policy, helpers: readonly string[]): Drawing {
+  #current(policy: Policy, helpers: readonly string[], container?: ContainerEvidence): Drawing {
     const last = this.#drawings.get(policy);
-    if (last !== undefined && this.#holds(last) && this.#serves(last, helpers)) return last;
+    if (
+      last !== undefined &&
+      last.container === container &&
+      this.#holds(last) &&
+      this.#serves(last, helpers)
+    )
+      return last;
     const draft = new Draft(this.#setting, policy);
-    let survey = IS_WINDOWS ? { ...drawWindows(draft), view: NO_WINDOWS_VIEW } : drawSurvey(draft, helpers);
+    const drawPosix = (): Survey =>
+      container ? drawContainer(draft, helpers, policy, container) : drawSurvey(draft, helpers);
+    let survey = IS_WINDOWS ? { ...drawWindows(draft), view: NO_WINDOWS_VIEW } : drawPosix();
     if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
       survey = Object.freeze({ ...survey, view: last.survey.view });
     }
-    const drawing = { draft, helpers: [...helpers], survey, slowFactsCheckedAtMs: performance.now() };
+    const drawing = {
+      draft,
+      helpers: [...helpers],
+      container,
+      survey,
+      slowFactsCheckedAtMs: performance.now(),
+    };
     this.#drawings.set(policy, drawing);
     return drawing;
   }

@@ -8,10 +8,10 @@ import { checked, libc } from "../linux/libc.js";
 import { bootId, pinIdentity } from "../linux/processes.js";
 import type { Inside } from "../network/porter.js";
 import { removeFolder } from "../remove-folder.js";
+import { coveredNames, sharedView } from "../shared-view.js";
 import type { Blueprint } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { type Holder, pinNamespaces, startHolder } from "./holder.js";
-import { coveredNames, sharedView } from "./shared-view.js";
 import { type Berth, startSandbox } from "./start.js";
 
 const KILL_WAIT_MS: number = 1000;

@@ -1,14 +1,13 @@
 import type { Capability } from "../../machine/capabilities.js";
-import type { LimitName, Limits } from "../../policy/types.js";
+import type { Limits } from "../../policy/types.js";
 import type { Ending, Tree } from "../backend.js";
 import { readOrEmpty } from "../linux/processes.js";
 import { delegateTo, holding } from "../tree.js";
 import { Cgroups } from "./cgroup.js";
 import { parentFor } from "./hierarchy.js";
+import { signalledLimit } from "./signalled.js";
 
 const POLL_MS: number = 100;
-const SIGXCPU_CODE: number = 128 + 24;
-const SIGXFSZ_CODE: number = 128 + 25;
 
 /** Moves itself into each cgroup, and only then becomes the rest of its arguments. */
 const ENROL: string =
@@ -59,12 +58,6 @@ export async function withinLimits(
       return { ...delegateTo(tree), ended };
     },
   );
-}
-
-function signalledLimit(ending: Ending, { cpuSeconds, fileSizeBytes }: Limits): LimitName | undefined {
-  if (ending.kind !== "exited") return undefined;
-  if (ending.code === SIGXCPU_CODE && cpuSeconds !== undefined) return "cpu_time";
-  return ending.code === SIGXFSZ_CODE && fileSizeBytes !== undefined ? "file_size" : undefined;
 }
 
 /** A command cannot be given more than we have. */

@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
-import type { Mount, View } from "../../machine/inputs.js";
-import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
+import type { Mount, View } from "../machine/inputs.js";
+import { SANDBOX_HOME, SANDBOX_TMP } from "./layout.js";
 
 /**
  * The names directly in /tmp at or beneath which something is mounted. In a shared /tmp each must be a
- * mount point for every entry, or an occupant could swap it for a link while bubblewrap works beneath it.
+ * mount point for every entry, or an occupant could swap it for a link while the backend works beneath it.
  */
 export function coveredNames({ mounts }: View): string[] {
   if (!mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP)) return [];

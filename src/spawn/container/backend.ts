@@ -1,0 +1,109 @@
+import { type Admission, redeemAdmission } from "../../machine/admission.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Finding, Obstacle } from "../../machine/inputs.js";
+import type { Plan } from "../../machine/plan.js";
+import type { Backend, Custody, InstanceFolders, Launched, Probe } from "../backend.js";
+import { cacheFolder } from "../caches.js";
+import type { Label } from "./engine.js";
+import { removeWritten } from "./leftovers.js";
+import { Pod } from "./pod.js";
+import { diagnose, fingerprintOf, probeContainer } from "./probe.js";
+import { testIsolation } from "./self-test.js";
+import type { Settings, Setup } from "./settings.js";
+import { startContainer } from "./start.js";
+import { Watchdog } from "./watchdog.js";
+
+/** Podman or Docker, through its command-line client. */
+export class Container implements Backend {
+  readonly spec: string;
+  readonly helpers: readonly string[];
+  readonly #settings: Settings;
+  #lastProbe: Finding<Probe> | null = null;
+  #watchdog: Watchdog | null = null;
+  #running: number = 0;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.spec = JSON.stringify({ kind: "container", ...settings });
+    this.helpers = [settings.engine.program];
+  }
+
+  fingerprint(): string {
+    return fingerprintOf(this.#settings);
+  }
+
+  async probe(): Promise<Finding<Probe>> {
+    this.#lastProbe = await probeContainer(this.#settings);
+    return this.#lastProbe;
+  }
+
+  lacks(): Capability[] {
+    return ["network", "publish", "pty", "memory", "processes"];
+  }
+
+  async testIsolation(): Promise<Finding<"passed">> {
+    const finding = this.#lastProbe ?? (await this.probe());
+    return "obstacle" in finding ? finding : testIsolation(this.#setupFor(finding.found));
+  }
+
+  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+    const plan = redeemAdmission(admission);
+    if (!this.#watchdog?.alive)
+      this.#watchdog = new Watchdog(this.#settings.engine, custody.lease, this.#watchdog?.label);
+    this.#running++;
+    const launching = this.#start(plan, custody, [this.#watchdog.label]);
+    const count = (): number => this.#running--;
+    launching.then(({ ended }) => ended).then(count, count);
+    return launching;
+  }
+
+  diagnose(stderr: string): Obstacle {
+    return diagnose(this.#settings, stderr);
+  }
+
+  prove(holder: string): number | null {
+    return Pod.prove(this.#settings, holder);
+  }
+
+  foldersOf(instanceId: string): InstanceFolders {
+    return new Pod(this.#settings, instanceId).folders;
+  }
+
+  release(instanceId: string): Promise<void> {
+    return new Pod(this.#settings, instanceId).release();
+  }
+
+  clearCache(cache: string): Promise<void> {
+    return removeWritten(this.#settings.engine, cacheFolder(this.#settings.state, cache));
+  }
+
+  async close(): Promise<void> {
+    await this.#watchdog?.close({ hasContainers: this.#running > 0 });
+  }
+
+  async #start(plan: Plan, custody: Custody, labels: readonly Label[]): Promise<Launched> {
+    const { instance, generation, view } = plan;
+    const setup = this.#setupFor(plan);
+    if (instance === null) return startContainer(setup, plan, { labels });
+    const pod = new Pod(setup, instance.id);
+    if (plan.mode === "occupied-container") {
+      if (custody.holder === null || this.prove(custody.holder) !== generation)
+        throw new Error("its instance has gone");
+      return pod.enter(setup, plan, custody.holder, labels);
+    }
+    let holder: string;
+    try {
+      holder = await pod.open(setup, { generation, idleTimeoutMs: instance.idleTimeoutMs, view });
+      await custody.recordHolder(holder);
+    } catch (error) {
+      await pod.release().catch(() => {});
+      throw error;
+    }
+    return pod.enter(setup, plan, holder, labels);
+  }
+
+  #setupFor({ container }: Pick<Probe, "container">): Setup {
+    if (container === undefined) throw new Error("no image is pinned");
+    return { ...this.#settings, probed: container };
+  }
+}

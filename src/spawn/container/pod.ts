@@ -1,0 +1,134 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { View } from "../../machine/inputs.js";
+import type { InstanceFolders, Launched } from "../backend.js";
+import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
+import { coveredNames } from "../shared-view.js";
+import { runArguments } from "./arguments.js";
+import { CALL_TIMEOUT_MS, call, type Label, removeLabelled } from "./engine.js";
+import { removeWritten } from "./leftovers.js";
+import type { Settings, Setup } from "./settings.js";
+import { type Blueprint, startContainer } from "./start.js";
+import { makeFile, makeFolder } from "./volumes.js";
+
+const BEAT_SECONDS: number = 2;
+const STALE_AFTER_MS: number = 20_000;
+/** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
+const IDLE_MARGIN_BEATS: number = 10;
+
+/** Gates change `use` while they have entries. The holder ends when it stays the same, or is removed. */
+const HOLDER: string = `
+cd ${SANDBOX_ROOT} || exit
+trap 'rm -f beat' EXIT; trap exit TERM
+idle=0 last=
+while [ -e use ] && [ "$idle" -lt "$1" ]; do
+  echo >beat; read -r now <use
+  [ "$now" = "$last" ] && idle=$((idle + 1)) || idle=0
+  last=$now
+  sleep ${BEAT_SECONDS} & wait
+done`;
+
+interface Holder {
+  readonly instanceId: string;
+  readonly container: string;
+  readonly generation: number;
+  /** See `coveredNames`. */
+  readonly covered: readonly string[];
+}
+
+export interface PodOptions {
+  readonly generation: number;
+  readonly idleTimeoutMs: number;
+  readonly view: View;
+}
+
+/** A kept instance: a holder container that owns a network and runs no command, a /tmp and a home. */
+export class Pod {
+  readonly folders: InstanceFolders;
+  readonly #settings: Settings;
+  readonly #id: string;
+  readonly #label: Label;
+  readonly #folder: string;
+  /** Only the holder has this folder mounted, so no command can fake its heartbeat. */
+  readonly #pulse: string;
+
+  constructor(settings: Settings, id: string) {
+    this.#settings = settings;
+    this.#id = id;
+    this.#label = `sallyport.instance=${id}`;
+    this.#folder = join(settings.state, "instances", id);
+    this.#pulse = join(this.#folder, "pulse");
+    this.folders = new Map([
+      [SANDBOX_TMP, join(this.#folder, "tmp")],
+      [SANDBOX_HOME, join(this.#folder, "home")],
+    ]);
+  }
+
+  /** It only looks. */
+  static prove(settings: Settings, note: string): number | null {
+    const { instanceId, generation }: Holder = JSON.parse(note);
+    const beat = statSync(join(new Pod(settings, instanceId).#pulse, "beat"), { throwIfNoEntry: false });
+    return beat !== undefined && Math.abs(Date.now() - beat.mtimeMs) < STALE_AFTER_MS ? generation : null;
+  }
+
+  /** Starts the holder, and gives its note. */
+  async open(setup: Setup, { generation, idleTimeoutMs, view }: PodOptions): Promise<string> {
+    const source = makeFolder(this.#pulse, 0o777);
+    makeFile(join(source, "use"), "", 0o644);
+    const idleBeats = Math.ceil(idleTimeoutMs / 1000 / BEAT_SECONDS) + IDLE_MARGIN_BEATS;
+    const words = runArguments(setup, {
+      labels: [this.#label],
+      volumes: [{ target: SANDBOX_ROOT, source, isWritable: true }],
+      holder: null,
+      options: ["--detach"],
+      script: [HOLDER, String(idleBeats)],
+    });
+    const container = await call(setup.engine, words);
+    for (
+      const deadlineMs = Date.now() + CALL_TIMEOUT_MS;
+      !existsSync(join(source, "beat"));
+      await sleep(10)
+    ) {
+      if (Date.now() > deadlineMs || !existsSync(source))
+        throw new Error("its instance's holder did not start");
+    }
+    const holder: Holder = { instanceId: this.#id, container, generation, covered: coveredNames(view) };
+    return JSON.stringify(holder);
+  }
+
+  async enter(setup: Setup, plan: Blueprint, note: string, labels: readonly Label[]): Promise<Launched> {
+    const { container, covered }: Holder = JSON.parse(note);
+    // An earlier command may have closed them.
+    for (const folder of this.folders.values()) makeFolder(folder, setup.maps ? 0o777 : 0o700);
+    this.#markUsed();
+    const marking = setInterval(() => this.#markUsed(), BEAT_SECONDS * 1000).unref();
+    try {
+      const instance = { holder: container, folders: this.folders, covered };
+      const launched = await startContainer(setup, plan, { labels: [...labels, this.#label], instance });
+      void launched.ended.then(() => clearInterval(marking));
+      return launched;
+    } catch (error) {
+      clearInterval(marking);
+      // A holder that was killed would otherwise pass for alive until its last beat is stale.
+      const running = ["ps", "--quiet", "--filter", `id=${container}`];
+      if ((await call(setup.engine, running).catch(() => null)) === "")
+        rmSync(join(this.#pulse, "beat"), { force: true });
+      throw error;
+    }
+  }
+
+  async release(): Promise<void> {
+    await removeLabelled(this.#settings.engine, this.#label);
+    await removeWritten(this.#settings.engine, this.#folder);
+  }
+
+  #markUsed(): void {
+    try {
+      writeFileSync(join(this.#pulse, "use"), `${randomUUID()}\n`, { flag: "r+" });
+    } catch {
+      // The instance is being released.
+    }
+  }
+}

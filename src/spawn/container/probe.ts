@@ -1,0 +1,93 @@
+import { randomUUID } from "node:crypto";
+import { statSync } from "node:fs";
+import { release } from "node:os";
+import { text } from "node:stream/consumers";
+import { messageOf } from "../../errors.js";
+import type { ContainerEvidence, Finding, Obstacle } from "../../machine/inputs.js";
+import { printable } from "../../printable.js";
+import { VERSION } from "../../version.js";
+import type { Probe } from "../backend.js";
+import { CALL_TIMEOUT_MS, call } from "./engine.js";
+import { askEngine, ownUlimits } from "./host-options.js";
+import type { Settings, Setup } from "./settings.js";
+import { type Blueprint, startContainer } from "./start.js";
+
+const DEFAULT_PATH: string = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/** For hosts on which Podman's own choice of runtime or cgroup manager cannot work. */
+const PLAIN_PODMAN: readonly string[] = ["--runtime=runc", "--cgroup-manager=cgroupfs"];
+const CONFINED: readonly RegExp[] = [/^CapBnd:\s+0+$/m, /^NoNewPrivs:\s+1$/m, /^Seccomp:\s+2$/m];
+const SCRIPT: string = `
+for tool in cat stat sleep rm readlink; do command -v $tool >/dev/null || echo "missing=$tool"; done
+echo "bash=$(command -v bash)"; cat /proc/self/status`;
+
+/** Pins the image, starts a real container the way a launch does, and has the kernel describe it from inside. */
+export async function probeContainer(settings: Settings): Promise<Finding<Probe>> {
+  const { engine, declared, image: name } = settings;
+  try {
+    const { version, ...options } = await askEngine(settings);
+    const [{ Id, Config }] = JSON.parse(await call(engine, ["image", "inspect", name]));
+    const image = `sha256:${Id.replace(/^sha256:/, "")}`;
+    const path = Config?.Env?.find((pair: string) => pair.startsWith("PATH="))?.slice(5) ?? DEFAULT_PATH;
+    const tryWith = (engineOptions: readonly string[]): Promise<ContainerEvidence> =>
+      confirm({ ...settings, probed: { declared, image, path, bash: null, engineOptions, ...options } });
+    const container = await tryWith([]).catch((error) =>
+      engine.name === "podman"
+        ? tryWith(PLAIN_PODMAN).catch(() => Promise.reject(error))
+        : Promise.reject(error),
+    );
+    return { found: { name: "container", version: `${engine.name} ${version}`, container } };
+  } catch (error) {
+    return { obstacle: diagnose(settings, messageOf(error)) };
+  }
+}
+
+export function diagnose({ engine, image }: Settings, complaint: string): Obstacle {
+  if (/no such image|image not known/i.test(complaint)) {
+    return {
+      cause: "The container image is not on this host.",
+      remedy: `Sallyport never pulls. Run \`${engine.name} pull ${image}\`, then \`sallyport doctor\`.`,
+    };
+  }
+  return {
+    cause: `No container could be started: ${printable(complaint)}.`,
+    remedy: `Check that \`${engine.name} run ${image}\` works for this user, and that the image has what docs/containers.md lists.`,
+  };
+}
+
+/** It cannot cover the image behind a tag without asking the engine, so that stays pinned until the next probe. */
+export function fingerprintOf(settings: Settings): string {
+  const { engine, declared } = settings;
+  const stats = statSync(engine.program, { throwIfNoEntry: false });
+  const { PATH, ...variables } = engine.variables;
+  return JSON.stringify([
+    [VERSION, release(), process.geteuid?.(), process.getegid?.(), ownUlimits()],
+    [engine.program, stats?.ino, stats?.size, stats?.ctimeMs, variables, declared],
+  ]);
+}
+
+/** A script of our own, as the plan of an entry. */
+export function ownBlueprint({ probed }: Setup, script: string): Blueprint {
+  return {
+    id: randomUUID(),
+    invocation: { argv: ["sh", "-c", script] },
+    executable: { launchAs: "/bin/sh" },
+    cwd: "/",
+    environment: { PATH: probed.path },
+    view: { mounts: [], watched: [] },
+    limits: {},
+    stdin: "none",
+    cache: null,
+  };
+}
+
+async function confirm(setup: Setup): Promise<ContainerEvidence> {
+  const launched = await startContainer(setup, ownBlueprint(setup, SCRIPT), { labels: [] });
+  const deadline = setTimeout(() => launched.terminate(0), CALL_TIMEOUT_MS);
+  const [said] = await Promise.all([text(launched.stdout), text(launched.stderr), launched.ended]);
+  clearTimeout(deadline);
+  const missing = /^missing=(.*)$/m.exec(said)?.[1];
+  if (missing !== undefined) throw new Error(`the image lacks ${missing}`);
+  if (!CONFINED.every((pattern) => pattern.test(said)))
+    throw new Error("the engine left it capabilities, new privileges or no seccomp filter");
+  return { ...setup.probed, bash: /^bash=(\/.*)$/m.exec(said)?.[1] ?? null };
+}

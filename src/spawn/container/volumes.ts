@@ -1,0 +1,97 @@
+import { chmodSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { HiddenShape, Mount, View } from "../../machine/inputs.js";
+import { isWithin } from "../../paths.js";
+import type { InstanceFolders } from "../backend.js";
+import { SANDBOX_CACHE, SANDBOX_HOME, SANDBOX_ROOT } from "../layout.js";
+import type { Volume } from "./arguments.js";
+import { REPORT_FILE } from "./init.js";
+
+const HIDDEN_MODE: Readonly<Record<HiddenShape, number>> = { folder: 0, file: 0o444, executable: 0o555 };
+
+/** The files that one entry's mounts come from. They lie in the private state folder, so their modes may be open. */
+export class Stage {
+  readonly report: string;
+  readonly #folder: string;
+  readonly #root: string;
+  #count: number = 0;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+    this.#root = join(folder, "root");
+    for (const path of [SANDBOX_ROOT, SANDBOX_HOME, SANDBOX_CACHE]) makeFolder(this.#inRoot(path), 0o755);
+    this.generate(REPORT_FILE, "");
+    this.report = makeFile(join(folder, "report"), "", 0o666);
+  }
+
+  /** Makes a file directly in the sandbox's own folder, and gives its path back. */
+  generate(path: string, text: string): string {
+    makeFile(this.#inRoot(path), text, 0o444);
+    return path;
+  }
+
+  /** `shared` gives the host's folders for the scratch folders that outlast the entry. */
+  volumes({ mounts }: View, shared: InstanceFolders): Volume[] {
+    const plain = mounts.flatMap((mount) => this.#volumeOf(mount, shared) ?? []);
+    const ofHost = plain.filter((volume) =>
+      mounts.some(({ kind, path }) => path === volume.target && ["read", "write", "hide"].includes(kind)),
+    );
+    return [
+      { target: SANDBOX_ROOT, source: this.#root, isWritable: false },
+      { target: REPORT_FILE, source: this.report, isWritable: true },
+      ...plain,
+      ...mounts.flatMap((mount) => (mount.kind === "link" ? aliases(mount.path, ofHost) : [])),
+    ];
+  }
+
+  #volumeOf(mount: Mount, shared: InstanceFolders): Volume | null {
+    const { path: target } = mount;
+    const spare = join(this.#folder, String(this.#count++));
+    switch (mount.kind) {
+      case "read":
+      case "write":
+        return { target, source: target, isWritable: mount.kind === "write" };
+      case "scratch":
+        return { target, source: shared.get(target) ?? null, isWritable: true };
+      case "hide": {
+        const mode = HIDDEN_MODE[mount.shape];
+        const source = mount.shape === "folder" ? makeFolder(spare, mode) : makeFile(spare, "", mode);
+        return { target, source, isWritable: false };
+      }
+      case "generated":
+        if (dirname(target) !== SANDBOX_ROOT)
+          return { target, source: makeFile(spare, mount.text, 0o444), isWritable: false };
+        this.generate(target, mount.text);
+        return null;
+      case "link":
+        return null;
+    }
+  }
+
+  #inRoot(path: string): string {
+    return path === SANDBOX_ROOT ? this.#root : join(this.#root, basename(path));
+  }
+}
+
+/** An engine cannot make a link, so all that shows at its target is mounted at its path too, covers included. */
+function aliases(link: string, volumes: readonly Volume[]): Volume[] {
+  const real = realpathSync.native(link);
+  const above = volumes.findLast(({ target }) => isWithin(real, target));
+  const isShown = above !== undefined && above.target !== real && above.source === above.target;
+  return [
+    ...(isShown ? [{ ...above, target: real, source: real }] : []),
+    ...volumes.filter(({ target }) => isWithin(target, real)),
+  ].map((volume) => ({ ...volume, target: link + volume.target.slice(real.length) }));
+}
+
+export function makeFolder(path: string, mode: number): string {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  chmodSync(path, mode);
+  return path;
+}
+
+export function makeFile(path: string, text: string, mode: number): string {
+  writeFileSync(path, text);
+  chmodSync(path, mode);
+  return path;
+}
