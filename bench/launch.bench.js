@@ -3,5 +3,6 @@ import { target } from "./support/harness.js";
 import { measureLaunchers } from "./support/launchers.js";
 
 const ms = await measureLaunchers();
-target("gate.run / bubblewrap", ms["gate.run"] / ms.bubblewrap, { atMost: 1.25 });
-target("sandbox-runtime / gate.run", ms["sandbox-runtime"] / ms["gate.run"], { atLeast: 3 });
+target("gate.run / bubblewrap", ms["gate.run"] / ms.bubblewrap, { atMost: 1 });
+for (const other of ["sandbox-runtime", "codex sandbox"])
+  target(`${other} / gate.run`, ms[other] / ms["gate.run"], { atLeast: 4 });

@@ -75,7 +75,7 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
     const truncated = stdout.capture.truncated || stderr.capture.truncated;
     const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
     const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
-    if (endedIn.cwd?.startsWith("/")) void carry(desk, party, endedIn.cwd);
+    if (endedIn.cwd?.startsWith("/") && endedIn.cwd !== plan.cwd) void carry(desk, party, endedIn.cwd);
     const settled = await settle(desk, errand, refusedHosts.explain({ ...outcome, notices }), captured);
     await tidied;
     return { ...settled, ...endedIn };

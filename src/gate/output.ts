@@ -20,7 +20,7 @@ export class Output {
     this.stream = streamed ? streamOf(source) : null;
     source.on("data", (chunk: Buffer) => this.#take(chunk));
     source.on("error", () => {});
-    this.#closed = new Promise((resolve) => source.once("close", resolve));
+    this.#closed = new Promise((resolve) => source.once("end", resolve).once("close", resolve));
     void this.#closed.then(() => this.stream?.push(null));
   }
 

@@ -107,7 +107,10 @@ export const policySchema: z.ZodType<PolicyInput> = table({
     network: optionalList(destination, "destinations"),
     publish: list(publication, "a list of ports", MAX_PUBLISHED).optional(),
     caches: flag.optional(),
-    unprotect: optionalList(oneOf("git-config", "git-hooks", "node-modules"), "protections"),
+    unprotect: optionalList(
+      oneOf("git-config", "git-hooks", "node-modules", "agent-settings"),
+      "protections",
+    ),
   }).optional(),
   limits: table({
     timeout: duration.optional(),

@@ -1,7 +1,7 @@
 export type Decision = "allow" | "ask" | "deny";
 export type Target = "sandbox" | "host";
 export type BackendName = "bubblewrap" | "landlock" | "container";
-export type Protection = "git-config" | "git-hooks" | "node-modules";
+export type Protection = "git-config" | "git-hooks" | "node-modules" | "agent-settings";
 
 export interface Rule {
   readonly id: string;

@@ -7,6 +7,8 @@ import { libc } from "./linux/libc.js";
 import { Pty } from "./linux/pty.js";
 import { delegateTo } from "./tree.js";
 
+const FIONREAD: number = 0x541b;
+
 /** The descriptors that become a command's 0, 1 and 2. */
 export type Streams = readonly [number, number, number];
 
@@ -44,11 +46,12 @@ export async function withStreams(
     }
     const stdin = plan.stdin === "none" ? null : pipe();
     const [stdout, stderr] = [pipe(), pipe()];
+    const tree = await start([stdin?.read ?? opened.nothing(), stdout.write, stderr.write]);
     return {
-      ...delegateTo(await start([stdin?.read ?? opened.nothing(), stdout.write, stderr.write])),
+      ...delegateTo(tree),
       stdin: stdin && opened.writer(stdin.write),
-      stdout: opened.reader(stdout.read),
-      stderr: opened.reader(stderr.read),
+      stdout: endingWith(tree, stdout.read, opened),
+      stderr: endingWith(tree, stderr.read, opened),
       resize: () => {},
     };
   } catch (error) {
@@ -57,4 +60,16 @@ export async function withStreams(
   } finally {
     opened.close();
   }
+}
+
+/** An emptied sandbox holds its pipes open while the kernel takes its mounts apart, which nobody needs to wait for. */
+function endingWith({ ended }: Tree, descriptor: number, opened: Descriptors): Readable {
+  const reader = opened.reader(descriptor);
+  const unread = new Int32Array(1);
+  void ended.then(({ kind }) => {
+    const isDrained =
+      !reader.destroyed && libc().ioctl(descriptor, FIONREAD, unread) === 0 && unread[0] === 0;
+    if (kind === "exited" && isDrained) reader.push(null);
+  });
+  return reader;
 }

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -41,9 +41,13 @@ function copyOfNode(): string {
   return join(copyInto("bin", [process.execPath]), "node");
 }
 
+/** Without the development packages, which are most of node_modules. */
 function copyOfPackage(): string {
-  const parts = ["package.json", "dist", "node_modules"].map((part) => join(checkout, part));
-  return copyInto("sallyport", parts);
+  const { packages } = JSON.parse(readFileSync(join(checkout, "package-lock.json"), "utf8"));
+  const needed = Object.keys(packages).filter(
+    (path) => path !== "" && !packages[path].dev && existsSync(join(checkout, path)),
+  );
+  return copyInto("sallyport", ["--parents", "package.json", "dist", ...needed]);
 }
 
 function copyInto(name: string, sources: readonly string[]): string {
@@ -51,7 +55,7 @@ function copyInto(name: string, sources: readonly string[]): string {
   chmodSync(copies, 0o755);
   const folder = join(copies, name);
   mkdirSync(folder);
-  execFileSync("cp", ["-RH", "--reflink=auto", ...sources, folder]);
+  execFileSync("cp", ["-RH", "--reflink=auto", ...sources, folder], { cwd: checkout });
   execFileSync("chmod", ["-R", "a+rX", folder]);
   return folder;
 }

@@ -10,7 +10,7 @@ import { hidePaths } from "./hide.js";
 import { generateHome } from "./home.js";
 import { Lookup } from "./lookup.js";
 import { obstacleFrom } from "./obstructed.js";
-import { protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
+import { protectAgentSettings, protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
 import { protectGit } from "./protect-git.js";
 import { grantRoots } from "./roots.js";
 import type { Survey } from "./survey.js";
@@ -37,6 +37,7 @@ export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
     hidePaths(draft);
     protectOwnCode(draft);
     protectPolicy(draft);
+    protectAgentSettings(draft);
     protectGit(draft, worktree);
     generateHome(draft, worktree);
     view = { found: table.finish() };

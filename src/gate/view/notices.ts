@@ -5,9 +5,10 @@ import type { Notice } from "../../store/records.js";
 
 export const GIT_UNPROTECTED: Notice = {
   code: "git-unprotected",
-  message: "This backend cannot keep commands from changing git's hooks and configuration.",
+  message:
+    "This backend cannot keep commands from changing git's hooks and configuration, or an agent's settings.",
   remedy:
-    'Inspect them before you run git outside the sandbox. To accept this, add "git-config" and "git-hooks" to `sandbox.unprotect`.',
+    'Inspect them before you run git outside the sandbox. To accept this, add "git-config", "git-hooks" and "agent-settings" to `sandbox.unprotect`.',
 };
 
 export function protectionLost(path: string): Notice {

@@ -9,6 +9,11 @@ import { type Trace, touches, trace } from "./trace.js";
 
 const CODE_FOLDER: string = resolve(fileURLToPath(import.meta.url), "../../..");
 const PACKAGE_FOLDER: string = dirname(CODE_FOLDER);
+const AGENT_SETTINGS: readonly string[] = [
+  ".claude/settings.json",
+  ".claude/settings.local.json",
+  ".mcp.json",
+];
 
 /** Makes a path read-only where it would be writable. What a mount cannot hold is watched instead. */
 export function protect({ table }: Draft, { real, stats, blocked, links }: Trace, guard: Guard): void {
@@ -27,6 +32,13 @@ export function protectPolicy(draft: Draft): void {
   const source = draft.traceOwn(policySource);
   requireNoLink(draft, source, "The policy file", `Name the policy by its real path, ${source.real}.`);
   protect(draft, source, "required");
+}
+
+/** They name hooks and servers that later run on the host, and could switch Sallyport's own off. */
+export function protectAgentSettings(draft: Draft): void {
+  if (draft.sandbox.unprotect.includes("agent-settings")) return;
+  for (const name of AGENT_SETTINGS)
+    protect(draft, trace(join(draft.setting.workspace, name), draft.facts), "preferred");
 }
 
 /** A new file anywhere in a `node_modules` on Node's search path could shadow a dependency. */

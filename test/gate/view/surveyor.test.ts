@@ -128,7 +128,7 @@ describe("protection", () => {
   });
 
   it("watches absent paths and does not mount them", () => {
-    const f = fixture();
+    const f = fixture({ unprotect: ["agent-settings"] });
     expect(f.view().watched).toEqual([".git", "sallyport.toml"].map(f.path));
     f.write(".git/config", "");
     expect(f.mounts()).toEqual(["write workspace", "write workspace/.git", "read workspace/.git/config"]);
