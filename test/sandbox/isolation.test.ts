@@ -59,6 +59,17 @@ print(os.getsid(0) == os.getpgid(0) == os.getpid(), [n for n in range(2048) if i
     await t.host(attempts.join(" && "));
   });
 
+  it("may write none of the kernel's settings, even as root", async () => {
+    const t = trial(subject);
+    // It only asks: a write would change the host.
+    const command = "find /proc -path '/proc/[0-9]*' -prune -o -type f -uid 0 ! -perm -o=w -writable -print";
+    expect((await t.run(command)).stdout).toBe("");
+    const control = await t.unconfined(command);
+    expect(control.stdout.includes("/proc/sys/kernel/core_pattern\n")).toBe(subject.identity.uid === 0);
+    expect(await t.run("test -w /proc/sys/kernel/core_pattern")).toMatchObject({ exitCode: 1 });
+    expect(await t.run("echo reopened > /dev/stdout")).toMatchObject(succeeded("reopened\n"));
+  });
+
   it("cannot read the password hashes, even as root", async () => {
     const t = trial(subject);
     const command = "test -r /etc/shadow && test -s /etc/shadow";

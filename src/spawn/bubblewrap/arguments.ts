@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import type { HiddenShape, Mount } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { isWithinAny } from "../../paths.js";
@@ -44,6 +45,11 @@ const OWN_PROC: readonly string[] = [
   ...["--perms", "0555", "--tmpfs", "/proc/1"],
 ];
 
+/** Root sets kernel.core_pattern and its kind by UID alone, and bubblewrap's own cover of /proc/sys never applies. */
+function procSeal(): readonly string[] {
+  return statSync("/proc").uid === process.getuid?.() ? ["--remount-ro", "/proc"] : [];
+}
+
 let filter: Buffer | undefined;
 
 /** With `folders`, the entry is one of an instance's: it keeps the network namespace that it is started in. */
@@ -61,6 +67,7 @@ export function bubblewrapArguments(
     pass.contents(filter),
     ...(isHost ? ON_HOST : IN_SANDBOX),
     ...OWN_PROC,
+    ...procSeal(),
   ];
   if (folders === undefined && !isHost) options.push("--unshare-net");
   const { mounts } = blueprint.view;
