@@ -10,7 +10,7 @@ main() {
     "") ;;
     --tests) needed+=(strace:strace git:git python3:python3 curl:curl chromium:chromium setfacl:acl podman:podman runc:runc busybox:busybox-static systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
     --windows) needed+=(wine:wine) ;;
-    --bench) needed+=(socat:socat rg:ripgrep) ;; # for sandbox-runtime
+    --bench) needed+=(socat:socat rg:ripgrep podman:podman runc:runc busybox:busybox-static) ;; # the first two for sandbox-runtime
     *) fail "expected no argument, --tests, --windows or --bench, got: $*" ;;
   esac
   [[ $OSTYPE == linux* ]] || fail "the sandbox needs Linux, and this is $OSTYPE"

@@ -1,19 +1,22 @@
 import { execFileSync } from "node:child_process";
 import {
-  copyFileSync,
-  mkdirSync,
+  chmodSync,
+  cpSync,
   mkdtempSync,
+  readdirSync,
   realpathSync,
   rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 
 export const BUSYBOX = "localhost/sallyport-busybox";
 /** With this machine's bash and git. */
 export const TOOLS = "localhost/sallyport-tools";
+/** With its Node, npm and Python too. */
+export const RUNTIMES = "localhost/sallyport-runtimes";
 
 /** Rootless Podman needs an account with subordinate IDs, and tests add none. */
 export const WHY_NO_ENGINE = process.getuid() === 0 ? null : "the tests run Podman as root";
@@ -34,18 +37,10 @@ export function privateEngine(images: readonly string[]) {
       stdio: "pipe",
     }).trim();
 
-  const importImage = (name: string, programs: readonly string[] = name === TOOLS ? ["bash", "git"] : []) => {
+  const importImage = (name: string) => {
     const folder = mkdtempSync(join(root, "image-"));
-    fill(folder, programs);
-    execFileSync("tar", [
-      "-C",
-      folder,
-      "-cf",
-      `${folder}.tar`,
-      "bin",
-      "usr",
-      ...(programs.length ? ["lib", "lib64"] : []),
-    ]);
+    fill(folder, name);
+    execFileSync("tar", ["-C", folder, "-cf", `${folder}.tar`, "."]);
     return podman("import", "--quiet", `${folder}.tar`, name).split("\n").at(-1);
   };
   const ids = Object.fromEntries(images.map((name) => [name, importImage(name)]));
@@ -54,7 +49,6 @@ export function privateEngine(images: readonly string[]) {
     env,
     ids,
     podman,
-    importImage,
     containers: () => podman("ps", "--all", "--quiet").match(/\w+/g) ?? [],
     remove() {
       podman("rm", "--all", "--force", "--time", "0");
@@ -63,20 +57,39 @@ export function privateEngine(images: readonly string[]) {
   };
 }
 
-function fill(folder: string, programs: readonly string[]) {
-  const copy = (source: string, target: string) => {
-    mkdirSync(dirname(join(folder, target)), { recursive: true });
-    copyFileSync(source, join(folder, target));
+function fill(folder: string, image: string) {
+  const copy = (source: string, target = source) =>
+    cpSync(realpathSync(source), join(folder, target), { recursive: true, dereference: true });
+  const install = (source: string, target = source) => {
+    copy(source, target);
+    for (const library of output("ldd", source).match(/\/\S+/g) ?? []) copy(library);
   };
-  const output = (...argv: string[]) => execFileSync(argv[0], argv.slice(1), { encoding: "utf8" }).trim();
-  const find = (name: string) => output("sh", "-c", 'PATH=/usr/bin:/bin; command -v "$0"', name);
+  const link = (target: string, name: string) => symlinkSync(target, join(folder, "usr/bin", name));
+
+  // The image's root takes this folder's mode, and a mapped owner must enter it.
+  chmodSync(folder, 0o755);
   copy(find("busybox"), "usr/bin/busybox");
-  mkdirSync(join(folder, "lib64"));
   symlinkSync("usr/bin", join(folder, "bin"));
   for (const applet of output(find("busybox"), "--list").split("\n"))
-    if (applet !== "busybox") symlinkSync("busybox", join(folder, "usr/bin", applet));
-  for (const name of programs) {
-    copy(find(name), `usr/bin/${name}`);
-    for (const library of output("ldd", find(name)).match(/\/\S+/g)) copy(library, library);
-  }
+    if (applet !== "busybox") link("busybox", applet);
+  if (image === BUSYBOX) return;
+  for (const name of ["bash", "git"]) install(find(name), `usr/bin/${name}`);
+  if (image === TOOLS) return;
+
+  install(process.execPath);
+  if (process.execPath !== "/usr/bin/node") link(process.execPath, "node");
+  copy(join(realpathSync(find("npm", process.env.PATH)), "../.."), "opt/npm");
+  link("/opt/npm/bin/npm-cli.js", "npm");
+  install(find("python3"), "usr/bin/python3");
+  const library = output(find("python3"), "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))");
+  for (const name of readdirSync(library))
+    if (!/^(config-|test$|sitecustomize|__pycache__)/.test(name)) copy(join(library, name));
+}
+
+function output(program: string, ...words: string[]) {
+  return execFileSync(program, words, { encoding: "utf8" }).trim();
+}
+
+function find(name: string, path = "/usr/bin:/bin") {
+  return output("sh", "-c", 'PATH=$1; command -v "$0"', name, path);
 }

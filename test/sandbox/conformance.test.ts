@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
-import { identities, scratch, scriptValue } from "../support/index.js";
+import { expect, onTestFinished, test } from "vitest";
+import { privateEngine, RUNTIMES, WHY_NO_ENGINE } from "../container/engine.js";
+import { currentUser, identities, scratch, scriptValue } from "../support/index.js";
 
-/** Each has a column in the table of docs/backends.md. A new backend is one more entry here. */
+/** Each has a column in the table of docs/backends.md, as the container backend has. */
 const BACKENDS = [
   { backend: "bubblewrap", lacks: ["without-bubblewrap"] },
   { backend: "landlock", lacks: ["hidden-paths", "protected-paths", "git-protection", "occupied-entry"] },
@@ -15,18 +16,31 @@ const subjects = BACKENDS.flatMap((subject) =>
 test.each(subjects)(
   "$name conforms as the manual's table says",
   async ({ subject, identity }) => {
-    const outcomes = await scriptValue(
-      scratch(identity),
-      `const { conformance } = await import(dist + "testing/index.js");
-      const outcomes = {};
-      for (const { name, run } of conformance)
-        outcomes[name] = await run({ ...${JSON.stringify(subject)}, openGate }).catch((error) => error.message);
-      print(outcomes);`,
-    );
-    expect(outcomes).toEqual(documented(subject.backend));
+    expect(await outcomesOf(subject, identity)).toEqual(documented(subject.backend));
   },
   600_000,
 );
+
+test("container conforms as the manual's table says", { timeout: 600_000 }, async ({ skip }) => {
+  if (WHY_NO_ENGINE) skip(WHY_NO_ENGINE);
+  const engine = privateEngine([RUNTIMES]);
+  onTestFinished(engine.remove, 60_000);
+  const subject = { backend: "container", container: { image: RUNTIMES } };
+  expect(await outcomesOf(subject, currentUser, engine.env)).toEqual(documented("container"));
+  expect(engine.containers()).toEqual([]);
+});
+
+function outcomesOf(subject, identity, env = {}) {
+  return scriptValue(
+    scratch(identity),
+    `const { conformance } = await import(dist + "testing/index.js");
+    const outcomes = {};
+    for (const { name, run } of conformance)
+      outcomes[name] = await run({ ...${JSON.stringify(subject)}, openGate }).catch((error) => error.message);
+    print(outcomes);`,
+    { env },
+  );
+}
 
 function documented(backend) {
   const page = readFileSync(new URL("../../docs/backends.md", import.meta.url), "utf8");

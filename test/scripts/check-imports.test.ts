@@ -24,6 +24,7 @@ test("imports that follow the layers pass", () => {
     "cli/main.ts": 'await import("../index.js"); import "../operator/pin.js";',
     "machine/chart.ts":
       'import "xstate"; import "node:crypto"; import "../policy/a.js"; import "../errors.js";',
+    "spawn/container/a.ts": 'import "node:child_process";',
     "spawn/linux/a.ts": 'import "node:fs"; import "../../machine/chart.js"; // import "../../store/a.js"',
   };
   expect(check(files)).toEqual({ status: 0, faults: [] });
@@ -31,7 +32,6 @@ test("imports that follow the layers pass", () => {
 
 test("every way of importing against the layers is named", () => {
   const cases = [
-    ["stray/a.ts", "", "stray is not a layer in scripts/check-imports.js"],
     ["cli/a.ts", 'import "child_process";', "only a backend starts processes, never child_process"],
     [
       "cli/b.ts",
@@ -53,6 +53,7 @@ test("every way of importing against the layers is named", () => {
     ["policy/b.ts", 'import "koffi";', "policy does no I/O, but koffi does"],
     ["spawn/a.ts", 'type A = import("../store/a.js").A;', "spawn may not import store"],
     ["store/deep/a.ts", 'export { a } from "./../../spawn/a.js";', "store may not import spawn"],
+    ["stray/a.ts", "", "stray is not a layer in scripts/check-imports.js"],
   ];
   const files = { "read.ts": 'import "node:fs";', ...Object.fromEntries(cases) };
   expect(check(files)).toEqual({ status: 1, faults: cases.map(([file, , fault]) => `${file}: ${fault}`) });

@@ -66,6 +66,7 @@ export const GOVERNANCE_CASES: readonly ConformanceCase[] = [
   }),
 
   conformanceCase("runs nothing unconfined where bubblewrap is absent", "without-bubblewrap", async (rig) => {
+    if (rig.hasImage) await rig.unconfined("ln -s $(command -v podman docker) ../outside");
     await confinesOrRefuses(rig, `${rig.root}/outside`, /install bubblewrap/);
   }),
 

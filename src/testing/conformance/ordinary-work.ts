@@ -42,10 +42,10 @@ export const WORK_CASES: readonly ConformanceCase[] = [
     rig.write("package.json", "{}");
     await rig.unconfined(INSTALL_NODE);
     await rig.open({}, { env: { HOME: home, PATH: `${home}/.nvm/v0/bin:${process.env.PATH}` } });
-    await rig.succeeds(
-      `npm install --silent --offline ./p.tgz && test -d ~/.npm && ! cat ${home}/.npmrc && command -v node`,
-      `${home}/.nvm/v0/bin/node\n`,
-    );
+    await rig.succeeds(`npm install --silent --offline ./p.tgz && test -d ~/.npm && ! cat ${home}/.npmrc`);
+    // An image brings its own toolchains, in place of the host's.
+    if (rig.hasImage) await rig.succeeds(`! test -e ${home}/.nvm`);
+    else await rig.succeeds("command -v node", `${home}/.nvm/v0/bin/node\n`);
     assert.ok(rig.exists("node_modules/p/package.json"), "nothing was installed");
     assert.ok(!rig.exists("../home/.npm"), "the cache was not private");
   }),

@@ -60,6 +60,10 @@ export class Rig {
     for (const folder of [this.workspace, join(this.root, "outside")]) mkdirSync(folder);
   }
 
+  get hasImage(): boolean {
+    return this.#subject.container !== undefined;
+  }
+
   write(path: string, text: string = "secret\n", mode: number = 0o644): string {
     const file = resolve(this.workspace, path);
     mkdirSync(dirname(file), { recursive: true });
@@ -75,6 +79,7 @@ export class Rig {
   async open(given: PolicyInput = {}, places: Places = {}): Promise<void> {
     const policy: PolicyInput = {
       default: "allow",
+      ...(this.#subject.container && { container: this.#subject.container }),
       ...given,
       sandbox: { ...given.sandbox, backend: this.#subject.backend },
     };

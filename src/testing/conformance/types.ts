@@ -8,6 +8,8 @@ export type Capability =
 export interface ConformanceSubject {
   /** The policy's `sandbox.backend`. */
   readonly backend: NonNullable<NonNullable<PolicyInput["sandbox"]>["backend"]>;
+  /** The policy's `[container]`. The image needs bash, git, npm, Python, and Node at the path of this one. */
+  readonly container?: PolicyInput["container"];
   /** Such as `openGate` itself. */
   openGate(options: {
     policy: string | PolicyInput;
