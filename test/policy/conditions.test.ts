@@ -26,6 +26,12 @@ test.each([
   ["-f", "--diff", "no"],
   ["-rf", "-f -r", "yes"],
   ["-rf", "-r", "no"],
+  ["-abc", "-cba", "yes"],
+  ["-abcd", "-dcba", "no"],
+  ["--all", "-lla", "no"],
+  ["-f", "f -v=f", "no"],
+  ["-f", "--f", "yes"],
+  ["--dry-run", "-dry-run", "yes"],
   ["-delete", ". -delete", "yes"],
   ["-delete", ". -depth -ls", "no"],
 ])("a forbidden %s in %j: %s", (flag, line, answer) => {
@@ -38,6 +44,11 @@ test.each([
 test.each([
   ["--dry-run origin", "yes"],
   ["--depth=1 --dry-run", "yes"],
+  ["a-b --dry-run -- x", "yes"],
+  ["--dry-run --", "yes"],
+  ["--dry-run --dry-run --no-color --n", "yes"],
+  ["--dry-run --dry-run=false", "no"],
+  ["-- x --dry-run", "no"],
   ["--dry", "no"],
   ["--dry-run=false", "no"],
   ["-- --dry-run", "no"],
@@ -53,6 +64,10 @@ test.each([
 
 test.each([
   ["-rf ./build/ build/.cache a/b.log", "yes"],
+  ["-- build", "yes"],
+  ["a..log build/..a build/a.. build/.../a", "yes"],
+  ["build/..", "no"],
+  ["a=../a.log", "no"],
   ["build src", "no"],
   ["build/../src", "no"],
   ["../a.log", "no"],
@@ -72,10 +87,56 @@ test.each([
   ["-f.env", "yes"],
   ["../../etc/shadow", "yes"],
   ["//etc/./shadow", "yes"],
-  [".env.example", "no"],
+  ["../../.env", "yes"],
+  [".env/", "yes"],
+  [".env.example -fv.env a/.env .e-xnv etc/shadow", "no"],
   ["a $X", "maybe"],
 ])("a deny's args on %j: %s", (line, answer) => {
   expect(holds("deny", { args: [".env", "/etc/**"] }, line)).toBe(answer);
+});
+
+test.each([
+  ["allow", { with_flags: ["-a", "-b"] }, "-a -b", "yes"],
+  ["allow", { with_flags: ["-a", "-b"] }, "-a", "no"],
+  ["allow", { with_flags: ["-a"], without_flags: ["-b"] }, "-b -a", "no"],
+  ["allow", { with_flags: ["-a"], args: ["x"] }, "-a x", "yes"],
+  ["allow", { args: ["../x", "/tmp/*"] }, "../x /tmp/a", "yes"],
+  ["allow", { args: ["*"] }, "a-b c-", "yes"],
+  ["allow", { args: ["./a/"] }, "a", "yes"],
+  ["allow", { args: ["a/b"] }, "a/./b", "no"],
+  ["allow", { args: ["/"] }, ".//", "no"],
+  ["deny", { args: ["/"] }, "//", "yes"],
+  ["deny", { args: ["/"] }, "a=", "no"],
+  ["deny", { args: ["a/../b"] }, "a/../b", "yes"],
+  ["deny", { args: ["../b"] }, "./../b", "yes"],
+])("%s with %j on %j: %s", (decision, keys, line, answer) => {
+  expect(holds(decision, keys, line)).toBe(answer);
+});
+
+test("an owner's name that is too long to search counts against the command", () => {
+  const under = (decision) => holds(decision, { owners: ["x", "*a*b"] }, "", "a".repeat(256));
+  expect(["allow", "deny"].map(under)).toEqual(["no", "yes"]);
+  expect(holds("allow", { owners: ["*"] }, "", null)).toBe("no");
+});
+
+test.each([
+  ["*a*b", `${"a".repeat(254)}b`, true],
+  ["*a*b", `${"a".repeat(255)}b`, false],
+  ["*b", `${"a".repeat(255)}b`, true],
+  ["a*", "a\nb", true],
+  ["*", ".a", true],
+  ["a?b", "a\\b", true],
+  ["a/**", "b", false],
+  ["a/**/b", "a/b", true],
+  ["a/b/**/b", "a/b", false],
+  ["a/b", "x/b", false],
+  ["a/", "a/", true],
+])("glob %#: %s", (glob, text, isMatch) => {
+  expect(compileGlob(glob)(text, false)).toBe(isMatch);
+});
+
+test("a glob may have 32 segments, and a later exclamation mark", () => {
+  expect([31, 32].map((count) => isSupportedGlob(`${"a/".repeat(count)}b!`))).toEqual([true, false]);
 });
 
 test("owners are globs, and a one-off owner matches none", () => {
@@ -110,6 +171,6 @@ test("globs agree with picomatch on whole paths", () => {
   );
 });
 
-test.each(["", "(a+)+", "*a*a*b", "{a,b}", "!a", "a**"])("the glob %j is refused", (glob) => {
+test.each(["", "(a+)+", "*a*a*b", "{a,b}", "!a", "a**", "a/b**"])("the glob %j is refused", (glob) => {
   expect(isSupportedGlob(glob)).toBe(false);
 });

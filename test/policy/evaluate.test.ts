@@ -1,33 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these strings are shell text
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { evaluate, programNames } from "../../src/policy/evaluate.js";
-import { parsePolicyObject } from "../../src/policy/parse.js";
+import { programNames } from "../../src/policy/evaluate.js";
+import { INSTALLED_NAMES, judge } from "./subject.js";
 
-const at = (path, realPath = path, writable = false) => ({ path, realPath, writable });
-const INSTALLED = {
-  git: at("/usr/bin/git"),
-  "/usr/bin/git": at("/usr/bin/git"),
-  "/bin/git": at("/bin/git", "/usr/bin/git"),
-  "/opt/git": at("/opt/git"),
-  "./git": at("/work/git", "/work/git", true),
-  "./alias": at("/work/alias", "/usr/bin/git", true),
-  eslint: at("/work/node_modules/.bin/eslint", "/work/node_modules/eslint/cli.js", true),
-};
 const ORDER = ["allow", "ask", "deny"];
-
-function judge(input, request, rest = {}) {
-  const invocation = typeof request === "string" ? { command: request } : { argv: request };
-  const programs = new Map(programNames(invocation).map((name) => [name, INSTALLED[name] ?? null]));
-  return evaluate(parsePolicyObject(input), {
-    invocation,
-    target: "sandbox",
-    owner: null,
-    envNames: [],
-    programs,
-    ...rest,
-  });
-}
 
 test("programNames lists argv[0], and the name under which PATH could find a path", () => {
   expect(programNames({ argv: ["git", "log"] })).toEqual(["git"]);
@@ -167,7 +144,7 @@ test("scripts are judged up to the limits, and denied past them", () => {
 }, 60_000);
 
 describe("for any policy and request", () => {
-  const name = fc.constantFrom(...Object.keys(INSTALLED), "absent");
+  const name = fc.constantFrom(...INSTALLED_NAMES, "absent");
   const argv = fc
     .tuple(name, fc.array(fc.constantFrom("a", "b"), { maxLength: 2 }))
     .map(([first, rest]) => [first, ...rest]);

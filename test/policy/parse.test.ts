@@ -195,7 +195,9 @@ describe("an invalid policy", () => {
     ["default = allow", /^p.toml:1: not valid TOML: .*, in "default = allow"$/],
     ['[__proto__]\ndefault = "allow"', /^p.toml:1: __proto__: unknown key/],
     [`a = ${"[".repeat(100_000)}`, /^p.toml:1: not valid TOML: .*nest/],
-    [`${"a.".repeat(100_000)}a = 1`, /^p.toml:1: a: unknown key/],
+    ['sandbox = { read = [\n1], "write" = [\n2] }', /^p.toml:2: sandbox.read.*\np.toml:3: sandbox.write/],
+    ['\n[sandbox."a b"]', /^p.toml:2: sandbox."a b": unknown key/],
+    ["\nbroker.uid = 1", /^p.toml:2: broker.socket: /],
   ])("in TOML, case %#", (text, message) => {
     const actual = complaint(() => parsePolicyText(text, "p.toml"));
     expect(actual).toEqual(typeof message === "string" ? message : expect.stringMatching(message));
@@ -218,6 +220,7 @@ describe("an invalid policy", () => {
     ['{"default": "ask",\n}', 'p.json:2: not valid JSON: property name expected, at "}"'],
     ["{\n// note\n}", 'p.json:2: not valid JSON: invalid comment token, at "// note"'],
     ["", "p.json:1: not valid JSON: value expected, at the end of the file"],
+    [`${"[".repeat(17)}${"]".repeat(17)}`, "p.json:1: expected a table, got a list of 1"],
     ["[]", "p.json:1: expected a table, got an empty list"],
     ["[".repeat(100_000), "p.json:1: nested more than 16 deep"],
   ])("in JSON, case %#", (text, message) => {
@@ -254,6 +257,11 @@ describe("an invalid policy", () => {
       expect(complaint(() => parsePolicyObject(input))).toMatch(/^policy object: expected a table, got /);
     },
   );
+
+  test("with a key of a hundred thousand parts", () => {
+    const text = `${"a.".repeat(100_000)}a = 1`;
+    expect(complaint(() => parsePolicyText(text, "p.toml"))).toMatch(/^p.toml:1: a: unknown key/);
+  });
 
   test("with too many rules", () => {
     expect(complaint(() => parsePolicyObject({ rule: Array(20_001).fill({}) }))).toBe(

@@ -1,0 +1,187 @@
+import { describe, expect, test } from "vitest";
+import { obstacleToJoining } from "../../src/machine/qualify-occupied.js";
+import { MISSING } from "../../src/testing/machine/inputs.js";
+import { BROKER, BROKERED, contained, HOST_RULE, lacking, look, SHARED, viewOf, WAIVED } from "./look.js";
+
+const ASK = { default: "ask" };
+const WAIT = { wait: true };
+const JOB = { background: true };
+const HOST = { target: "host" };
+const joining = (instance, more) => ({ policy: SHARED, instance, ...more });
+const waiting = (instance) => joining(instance, { request: WAIT });
+const brokered = (evidence) => ({ ...BROKERED, evidence: { ...BROKERED.evidence, ...evidence } });
+const brokerAs = (uid) => ({
+  ...brokered({ host: { found: { uid, guarded: [] } } }),
+  policy: { ...HOST_RULE, broker: { ...BROKER.broker, uid } },
+});
+const nested = (mount, lack = "nested-protection") => ({
+  evidence: { ...lacking(lack), ...viewOf({ path: "/workspace/a", ...mount }) },
+});
+const onWindows = (invocation, path = "C:/git.exe", realPath = path) => ({
+  ...WAIVED,
+  request: { ...HOST, windows: true, invocation },
+  evidence: { executable: path === null ? MISSING : { found: { path, realPath, launchAs: path } } },
+});
+const QUOTED = { argv: ["git", '"'] };
+const rule = (decision, more) => ({ rule: [{ id: "r", decision, command: ["git"], ...more }] });
+
+/** By the state or refusal code that follows: what is so, the inputs, and words of the cause or remedy. */
+const CASES = {
+  committing: [
+    ["nothing stands in the way", {}],
+    ["an idle owner is waited for", { request: WAIT }],
+    ["the host has no queue", { ...WAIVED, request: { ...HOST, ...WAIT }, owner: { queuedAhead: 1 } }],
+    ["only jobs occupy a shared instance", waiting({ entries: 2, jobs: 2 })],
+    ["a full queue is not joined", { policy: SHARED, owner: { queuedAhead: 1024 } }],
+    ["there is room for one more job", { request: JOB, runningJobs: 63 }],
+    ["jobs do not count against a command", { runningJobs: 64 }],
+    [
+      "a grant is about to expire",
+      { policy: ASK, nowMs: 9, approval: { state: "granted", expiresAtMs: 10 } },
+    ],
+    ["the instance is the recorded one", joining({})],
+    ["the instance is the broker's", joining({ uid: 2000 }, { policy: { ...SHARED, ...BROKER } })],
+    ["a mapped owner has its broker", { policy: BROKER, owner: { mapped: true } }],
+    ["the named backend is there", { policy: { sandbox: { backend: "bubblewrap" } } }],
+    ["a container has no map", contained()],
+    ["an image is named, but another backend serves", { policy: contained().policy }],
+    ["a map passes the gate's UID by", { ...contained(["0:990:10", "10:1001:1"]), owner: { mapped: true } }],
+    ["the instance has the mapped UID", { ...contained(["0:2000:1"]), instance: { uid: 2000 } }],
+    [
+      "an image has no bearing on the host",
+      { ...WAIVED, policy: { ...WAIVED.policy, ...contained().policy } },
+    ],
+    ["the host is waived", WAIVED],
+    ["a Windows program is given a quote", onWindows(QUOTED, "C:/a.cmd/git.exe")],
+    ["a batch file is given plain words", onWindows({ argv: ["GIT.CMD", "a b"] }, "C:/git.cmd")],
+    ["the broker's UID was measured", BROKERED],
+    ["a protection is only preferred", nested({ kind: "read", guard: "preferred" })],
+    ["a protection lies outside the writable folders", nested({ kind: "read", path: "/usr" })],
+    ["a nested mount protects nothing", nested({ kind: "scratch" })],
+    ["the backend lacks something else", nested({ kind: "hide" }, "pty")],
+  ],
+  queued: [
+    ["others wait", { request: WAIT, owner: { queuedAhead: 1023 } }],
+    ["the instance is stopping", waiting({ entries: 0, stopping: true })],
+    ["a command runs beside a job", waiting({ entries: 2, jobs: 1 })],
+    ["a job has the sandbox to itself", waiting({ jobs: 1, kept: null })],
+    ["a job runs under another policy", waiting({ jobs: 1, policyDigest: "other" })],
+  ],
+  awaiting: [["an approver is at hand", { policy: ASK, approval: { approverAtHand: true } }]],
+  unstartable: [
+    ["Windows has no such program", onWindows(QUOTED, null)],
+    ["there is no such program", { evidence: { executable: MISSING } }],
+  ],
+  cancelled: [["the caller has gone", { cancelled: true }]],
+  "policy-untrusted": [["the policy is not pinned", { standing: "untrusted" }]],
+  "policy-changed": [["the policy has changed", { standing: "changed" }]],
+  "queue-full": [["1,024 wait", { request: WAIT, owner: { queuedAhead: 1024 } }]],
+  "too-many-jobs": [["64 run", { request: JOB, runningJobs: 64 }]],
+  "policy-denied": [
+    ["the default denies", { policy: { default: "deny" } }, "default that decided"],
+    ["a denied program is absent", { policy: rule("deny"), evidence: { executable: MISSING } }],
+    ["a rule denies it on the host", { ...WAIVED, policy: { ...WAIVED.policy, ...rule("deny") } }],
+  ],
+  "approval-required": [
+    ["nobody has answered", { policy: ASK, approval: {} }, "sallyport approve"],
+    ["a grant has just expired", { policy: ASK, nowMs: 10, approval: { state: "granted", expiresAtMs: 10 } }],
+    ["a host rule asks", { ...WAIVED, policy: { ...WAIVED.policy, ...rule("ask", HOST) }, approval: {} }],
+  ],
+  "approval-denied": [["the approver declined", { policy: ASK, approval: { state: "denied" } }]],
+  "occupied-unqualified": [
+    ["others wait for an idle owner", { owner: { queuedAhead: 1 } }, "Earlier requests"],
+    ["the policy shares nothing", { instance: {} }, "entry.occupied"],
+    ["the instance is stopping", joining({ stopping: true }), "being stopped"],
+    ["it has another policy", joining({ policyDigest: "other" }), "another policy"],
+    ["it has another UID", joining({ uid: 1001 }), "another identity"],
+    ["it is not the broker's", joining({}, { policy: { ...SHARED, ...BROKER } }), "another identity"],
+    ["its owner was mapped", joining({}, { owner: { mapped: true } }), "--reset"],
+    ["it is not kept", joining({ kept: null }), "not made to be shared"],
+    ["it has no holder", joining({ kept: { id: "i", provenGeneration: null } }), "cannot be proven"],
+    ["it is older", joining({ kept: { id: "i", provenGeneration: 2 } }), "another generation"],
+    ["the self-test failed", joining({}, { evidence: { isolation: MISSING } }), "It is missing"],
+    [
+      "the self-test is stale",
+      joining({}, { evidence: { isolation: { found: { testedOn: "old", runningOn: "new" } } } }),
+      "sallyport doctor",
+    ],
+  ],
+  "host-native-unqualified": [
+    ["there is neither broker nor waiver", { policy: HOST_RULE, request: HOST }, "host.unconfined"],
+    ["no host rule covers it", { ...WAIVED, policy: { host: { unconfined: true } } }, "cover it"],
+    ["a mapped owner has only a waiver", { ...WAIVED, owner: { mapped: true } }, "--reset"],
+    ["Windows is given bash text", onWindows({ command: "git" }), "is bash"],
+    ["a batch file is given a quote", onWindows(QUOTED, "C:/git.CMD"), "cannot safely"],
+    ["a link leads to a batch file", onWindows(QUOTED, "C:/git.exe", "C:/git.bat"), "cannot safely"],
+    ["a batch file's path holds a %", onWindows({ argv: ["git"] }, "C:/%a%/git.cmd"), "cannot safely"],
+    [
+      "the identity exists only in a container",
+      { ...WAIVED, policy: { ...WAIVED.policy, ...contained(["0:2000:1"]).policy } },
+      "only in a container",
+    ],
+    ["the broker is root", brokerAs(0), "neither root"],
+    ["the broker is the gate", brokerAs(1000), "neither root"],
+    ["the measurement failed", brokered({ host: MISSING }), "It is missing"],
+    ["another UID was measured", brokered({ host: { found: { uid: 2001, guarded: [] } } }), "another UID"],
+  ],
+  "backend-unavailable": [
+    ["a mapped owner has no broker", { owner: { mapped: true } }, "--reset"],
+    ["there is no backend", { evidence: { backend: MISSING } }],
+    [
+      "the named one is missing",
+      { policy: { sandbox: { backend: "landlock" } }, evidence: { backend: MISSING } },
+    ],
+    ["a map holds the gate's UID", contained(["0:2000:1", "1:1000:1"]), "Keep UID 1000 out"],
+    ["a map has no container", { policy: contained(["0:2000:1"]).policy }, "Open the gate again"],
+    ["the image has changed", contained(undefined, { image: "b" }), "Open the gate again"],
+    ["the image is no longer named", { evidence: contained().evidence }, "Open the gate again"],
+    ["there is none to join with", joining({}, { evidence: { backend: MISSING } })],
+    ["there is none for the host", brokered({ backend: MISSING })],
+    ["another backend is named", { policy: { sandbox: { backend: "landlock" } } }, "landlock backend"],
+    ["there is no view", { evidence: { ...lacking("nested-protection"), view: MISSING } }, "It is missing"],
+    ["a hidden path is nested", nested({ kind: "hide", guard: "preferred" }), "protect /workspace/a"],
+    ["a required path is nested", nested({ kind: "read", guard: "required" }), "protect /workspace/a"],
+    ["a path that was asked for is nested", nested({ kind: "read", guard: "preferred", isAsked: true })],
+  ],
+  "cwd-unusable": [["the folder is missing", { evidence: { cwd: MISSING } }]],
+};
+
+describe.each(Object.entries(CASES))("%s", (outcome, cases) => {
+  test.each(cases)("when %s", (_, inputs, words = "") => {
+    const { state, context } = look(inputs);
+    expect(state === "refused" ? context.refusal.code : state).toBe(outcome);
+    if (state === "committing") expect(context.plan).not.toBeNull();
+    expect(`${context.refusal?.message} ${context.refusal?.remedy}`).toContain(words);
+  });
+});
+
+const NEEDS = {
+  network: { policy: { sandbox: { network: ["example.org"] } } },
+  publish: { policy: { sandbox: { publish: ["3000"] } } },
+  pty: { request: { pty: { columns: 80, rows: 24 } } },
+  memory: { policy: { limits: { memory: "1GiB" } } },
+  processes: { policy: { limits: { processes: 100 } } },
+  cpu_time: { policy: { limits: { cpu_time: "1m" } } },
+  file_size: { policy: { limits: { file_size: "1GiB" } } },
+  open_files: { policy: { limits: { open_files: 100 } } },
+};
+
+test.each(Object.keys(NEEDS))("a backend without %s refuses just the requests that need it", (lack) => {
+  const codeOf = (need) => look({ ...NEEDS[need], evidence: lacking(lack) }).context.refusal?.code;
+  expect(Object.keys(NEEDS).filter(codeOf)).toEqual([lack]);
+  expect(look({ ...NEEDS[lack], evidence: lacking(lack) }).context.refusal).toEqual({
+    code: "backend-unavailable",
+    message: expect.stringContaining("The landlock backend cannot"),
+    remedy: expect.any(String),
+  });
+});
+
+test.each(["network", "publish"])("a host command does not need the sandbox's %s", (lack) => {
+  const policy = { ...WAIVED.policy, ...NEEDS[lack].policy };
+  expect(look({ ...WAIVED, policy, evidence: lacking(lack) }).state).toBe("committing");
+});
+
+test("an instance that has gone cannot be joined", () => {
+  const { context } = look({ policy: SHARED });
+  expect(obstacleToJoining(context, context.observation).cause).toContain("has gone");
+});

@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { makePlan } from "../../src/machine/plan.js";
+import { sha256 } from "../../src/policy/digest.js";
+import { MISSING } from "../../src/testing/machine/inputs.js";
+import { BROKER, BROKERED, contained, lacking, look, SHARED, viewOf, WAIVED } from "./look.js";
+
+const SCRIPT = { command: "git status" };
+const CARRY = { invocation: SCRIPT, carryCwd: true };
+const NETWORK = { sandbox: { network: ["example.org"], publish: ["3000"], caches: true } };
+const HOOKS = viewOf({ kind: "read", path: "/workspace/.git/hooks", guard: "preferred" });
+const timed = (timeout, timeoutMs) => ({ policy: { limits: { timeout } }, request: { timeoutMs } });
+const onHost = (policy) => ({ ...WAIVED, policy: { ...WAIVED.policy, ...policy } });
+const kept = (id) => ({ id, idleTimeoutMs: expect.any(Number) });
+
+test.each([
+  ["an ordinary owner", {}, { uid: 1000, mapped: false, waived: false, guarded: [], network: null }],
+  ["a mapped owner", { policy: BROKER }, { uid: 2000, mapped: true, waived: false, guarded: [] }],
+  ["a waived command", WAIVED, { mode: "host-native", uid: 1000, waived: true, guarded: [], generation: 3 }],
+  ["a brokered command", BROKERED, { uid: 2000, waived: false, guarded: [{ path: "/state", deep: true }] }],
+  [
+    "a mapped container",
+    contained(["0:2000:1", "1:3000:1"]),
+    { uid: 2000, mapped: true, container: { declared: expect.any(String) } },
+  ],
+  ["a sandbox of its own", {}, { mode: "fresh-instance", generation: 4, instance: null }],
+  ["a new shared instance", { policy: SHARED }, { generation: 4, instance: kept("request-1") }],
+  [
+    "a joined instance",
+    { policy: SHARED, instance: {} },
+    { mode: "occupied-container", generation: 3, instance: kept("instance-1") },
+  ],
+  ["a host that cannot share", { policy: SHARED, evidence: { isolation: MISSING } }, { instance: null }],
+  [
+    "a one-off owner",
+    { policy: { ...SHARED, ...NETWORK }, request: { owner: null } },
+    { instance: null, cache: null },
+  ],
+  ["the host", onHost({ ...SHARED, ...NETWORK }), { instance: null, network: null, cache: null }],
+  [
+    "a network and caches",
+    { policy: NETWORK },
+    {
+      network: { allow: ["example.org"], publish: ["3000"], upstream: {} },
+      cache: sha256("/workspace\0agent"),
+    },
+  ],
+  ["no caches", { policy: { sandbox: { caches: false } } }, { cache: null }],
+  ["a shorter time limit", timed("2s", 1000), { timeoutMs: 1000 }],
+  ["a longer time limit", timed("2s", 3000), { timeoutMs: 2000 }],
+  ["the policy's time limit", timed("2s", null), { timeoutMs: 2000 }],
+  ["the request's time limit", timed(undefined, 1000), { timeoutMs: 1000 }],
+  ["a carried folder", { request: CARRY }, { invocation: { ...SCRIPT, reportsCwd: true } }],
+  ["a plain script", { request: { invocation: SCRIPT } }, { invocation: SCRIPT }],
+  ["a job", { request: { ...CARRY, background: true } }, { invocation: SCRIPT }],
+  ["a terminal", { request: { ...CARRY, pty: { columns: 1, rows: 1 } } }, { invocation: SCRIPT }],
+  ["an argv", { request: { carryCwd: true } }, { invocation: { argv: ["git", "status"] } }],
+  ["protected hooks", { evidence: HOOKS }, { unprotected: [] }],
+  [
+    "unprotected hooks",
+    { evidence: { ...HOOKS, ...lacking("nested-protection") } },
+    { unprotected: ["/workspace/.git/hooks"] },
+  ],
+])("the plan for %s", (_, inputs, fields) => {
+  const { plan } = look(inputs).context;
+  expect(plan).toEqual({ ...plan, ...fields });
+});
+
+test("no plan is made from an obstacle", () => {
+  const { context } = look({ evidence: { cwd: MISSING } });
+  expect(() => makePlan(context, context.mode, context.observation)).toThrow("It is missing");
+});
