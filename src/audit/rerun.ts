@@ -6,6 +6,7 @@ import { RequestFlow } from "../machine/drive.js";
 import type { ApprovalEvidence, Observation } from "../machine/inputs.js";
 import { dependsOnOpaque } from "../policy/opaque.js";
 import type { Policy } from "../policy/types.js";
+import { judgedInvocation } from "../policy/windows.js";
 import type { DecisionRecord } from "../store/records.js";
 import { countRedactions, hasRedaction } from "../store/redact.js";
 import type { Archive } from "./archive.js";
@@ -49,7 +50,7 @@ export function doubtAboutText(
   policy: Policy,
 ): string | null {
   const { invocation } = request;
-  if (hasTimedOut(invocation) !== (parseTimedOut ?? false))
+  if (hasTimedOut(judgedInvocation(request)) !== (parseTimedOut ?? false))
     return "whether the command parses in time depends on the machine";
   const words = "argv" in invocation ? invocation.argv : [invocation.command];
   if (words.some(hasRedaction) && isBeyondLimits(invocation) !== (beyondLimits ?? false))

@@ -2,6 +2,7 @@ import { hasTimedOut } from "../gate/parse-deadline.js";
 import { verdictOn } from "../machine/context.js";
 import { suggestRules } from "../policy/suggest.js";
 import type { Policy } from "../policy/types.js";
+import { judgedInvocation } from "../policy/windows.js";
 import type { DecisionRecord } from "../store/records.js";
 import { hasRedaction } from "../store/redact.js";
 import type { Archive, Span } from "./archive.js";
@@ -42,7 +43,7 @@ export async function suggest(
     if (
       !isWanted(record) ||
       ["queued", "awaiting"].includes(conclusion.state) ||
-      hasTimedOut(request.invocation)
+      hasTimedOut(judgedInvocation(request))
     )
       continue;
     requests += 1;

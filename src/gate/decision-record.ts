@@ -1,6 +1,7 @@
 import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
 import type { Invocation } from "../policy/types.js";
+import { judgedInvocation } from "../policy/windows.js";
 import type { DecisionRecord } from "../store/records.js";
 import { hasTimedOut, isBeyondLimits } from "./parse-deadline.js";
 import type { Site } from "./site.js";
@@ -36,7 +37,7 @@ export function decisionRecord(site: Site, context: Context, conclusion: Conclus
       },
     },
     ...(context.approval === null ? {} : { approval: context.approval }),
-    ...(hasTimedOut(invocation) ? { parseTimedOut: true } : {}),
+    ...(hasTimedOut(judgedInvocation(context.request)) ? { parseTimedOut: true } : {}),
     ...(isBeyondLimits(invocation) ? { beyondLimits: true } : {}),
     conclusion,
   };

@@ -5,6 +5,7 @@ import { IS_WINDOWS } from "../platform.js";
 import { programNames } from "../policy/evaluate.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
+import { judgedInvocation } from "../policy/windows.js";
 import { isPrivate } from "../store/folder.js";
 import { readApproval } from "./approval/ask.js";
 import { cwdKey } from "./carried-cwd.js";
@@ -173,17 +174,18 @@ export class Hearing {
   }
 
   #seekWith(finder: Finder): Sought {
-    const { invocation, environment } = this.flow.context.request;
+    const { request } = this.flow.context;
+    const { invocation, environment } = request;
+    const names = [invocation, judgedInvocation(request)].flatMap((read) =>
+      programNames(read, withinDeadline),
+    );
     const cwd = this.request.cwd === undefined ? this.#carriedCwd(finder) : finder.cwd(this.request.cwd);
     const folder = "found" in cwd ? cwd.found : this.#site.workspace;
     const path = environment.PATH ?? "";
     return {
       host: measureHost(this.#site, this.flow.context),
       cwd,
-      programs: programNames(invocation, withinDeadline).map((name) => [
-        name,
-        finder.program(name, folder, path),
-      ]),
+      programs: [...new Set(names)].map((name) => [name, finder.program(name, folder, path)]),
       executable: finder.executable(invocation, folder, path),
     };
   }

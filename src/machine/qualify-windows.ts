@@ -10,7 +10,7 @@ export function isBatchFile({ path, realPath }: Pick<Executable, "path" | "realP
 /** What a Windows host could not run as it was judged, or `null`. */
 export function obstacleOnWindows(
   { windows, invocation }: ParsedRequest,
-  { executable }: Evidence,
+  { executable, cwd }: Evidence,
 ): Obstacle | null {
   if (!windows) return null;
   if (!("argv" in invocation)) {
@@ -20,6 +20,12 @@ export function obstacleOnWindows(
     };
   }
   if (!("found" in executable) || !isBatchFile(executable.found)) return null;
+  if ("found" in cwd && cwd.found.startsWith("\\\\")) {
+    return {
+      cause: "A .cmd or .bat file cannot start on a network share: cmd would run it in the Windows folder.",
+      remedy: "Work on a local drive, or start the program behind the script directly.",
+    };
+  }
   if (![executable.found.path, ...invocation.argv.slice(1)].some((word) => UNSAFE_FOR_CMD.test(word)))
     return null;
   return {

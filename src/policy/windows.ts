@@ -1,10 +1,13 @@
+import { basename } from "node:path/posix";
 import { evaluate } from "./evaluate.js";
 import { couldApply } from "./match.js";
-import type { Policy, Program, Subject, Verdict } from "./types.js";
+import { analyse } from "./shell/analyse.js";
+import type { Invocation, Policy, Program, Subject, Verdict } from "./types.js";
 
 const OTHER_SHELLS: readonly string[] = ["cmd", "powershell", "pwsh"];
 
 const foldedPolicies: WeakMap<Policy, Policy> = new WeakMap();
+const foldedInvocations: WeakMap<Invocation, Invocation> = new WeakMap();
 
 /** The one spelling of a Windows program: no letter case, no extension that can be run, and forward slashes. */
 export function foldName(name: string): string {
@@ -14,25 +17,38 @@ export function foldName(name: string): string {
     .replace(/\.(exe|com|cmd|bat)$/, "");
 }
 
+/** What the rules read. Always the same object, so that a parse that was bounded in time is used again. */
+export function judgedInvocation({
+  invocation,
+  windows,
+}: {
+  readonly invocation: Invocation;
+  readonly windows?: true;
+}): Invocation {
+  if (!windows || !("argv" in invocation)) return invocation;
+  const [written = "", ...args] = invocation.argv;
+  const known = foldedInvocations.get(invocation) ?? { argv: [foldName(written), ...args] };
+  foldedInvocations.set(invocation, known);
+  return known;
+}
+
 /** Judges an `argv` for the Windows host. What cmd or PowerShell is given stays unread: it is not bash. */
 export function evaluateOnWindows(policy: Policy, subject: Subject): Verdict {
   // The machine refuses text there before it asks the rules.
   if (!("argv" in subject.invocation)) return evaluate(policy, subject);
-  const [written = "", ...args] = subject.invocation.argv;
+  const [written = ""] = subject.invocation.argv;
   const fold = (program: Program | null): Program | null =>
     program && { ...program, path: foldName(program.path), realPath: foldName(program.realPath) };
   const programs = new Map([...subject.programs].map(([name, program]) => [foldName(name), fold(program)]));
-  const name = foldName(written);
-  const program = fold(subject.programs.get(written) ?? null);
-  const verdict = evaluate(folded(policy), {
-    ...subject,
-    invocation: { argv: [name, ...args] },
-    programs: programs.set(name, program),
-  });
+  programs.set(foldName(written), fold(subject.programs.get(written) ?? null));
+  const invocation = judgedInvocation({ invocation: subject.invocation, windows: true });
+  const verdict = evaluate(folded(policy), { ...subject, invocation, programs });
 
-  const isOtherShell = [name, program?.realPath ?? ""].some((path) =>
-    OTHER_SHELLS.includes(path.replace(/.*\//, "")),
-  );
+  // Also behind a wrapper, as in `env cmd /c`.
+  const isOtherShell = analyse(invocation)
+    .found.steps.flatMap((step) => (step.kind === "command" ? foldName(step.words[0]?.text ?? "") : []))
+    .flatMap((name) => [name, programs.get(name)?.realPath ?? ""])
+    .some((path) => OTHER_SHELLS.includes(basename(path)));
   const couldHide = policy.rules.some(
     (rule) => rule.decision !== "allow" && rule.targets.includes("host") && couldApply(rule, subject.owner),
   );

@@ -2,6 +2,7 @@ import type { Readable } from "node:stream";
 import { IS_WINDOWS } from "../platform.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
+import { startDetached as startOnWindows } from "./windows/detach.js";
 
 /** On Windows: whether a process got out of its caller's job objects, or dies when one of them closes. */
 export type Detachment = "detached" | "retained";
@@ -11,7 +12,7 @@ export async function startDetached(
   argv: Argv,
   input: (detachment?: Detachment) => string,
 ): Promise<Readable> {
-  if (IS_WINDOWS) return (await import("./windows/detach.js")).startDetached(argv, input);
+  if (IS_WINDOWS) return startOnWindows(argv, input);
   const opened = new Descriptors();
   try {
     const said = opened.pipe();

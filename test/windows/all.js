@@ -3,3 +3,4 @@
 import "./launch.js";
 import "./jobs.js";
 import "./cli.js";
+import "./container.js";

@@ -169,3 +169,20 @@ test("a launch that fails names its cause, and not its arguments", async (t) => 
     assert.doesNotMatch(message, /hunter2/);
   }
 });
+
+test("a request's Path stands over ours, and a wrapper lends no program from the workspace", async (t) => {
+  const where = scratch(t);
+  const rule = [allow("node"), allow("./tool")];
+  const gate = await where.open({ ...WAIVED, rule, sandbox: { env: ["Path"] } });
+  const { stdout } = await gate.run(node("console.log(process.env.PATH)", { env: { Path: "C:\\given" } }));
+  assert.equal(stdout, "C:\\given\n");
+
+  writeFileSync(join(where.tools, "env.exe"), "");
+  where.write("tool.exe", "");
+  const path = process.env.PATH;
+  process.env.PATH = `${where.tools};${path}`;
+  const wrapping = await where.open({ ...WAIVED, rule }).finally(() => (process.env.PATH = path));
+  const decide = async (program) =>
+    (await wrapping.check({ target: "host", argv: ["ENV.EXE", program] })).code;
+  assert.deepEqual([await decide("node"), await decide("./tool")], [null, "host-native-unqualified"]);
+});

@@ -58,9 +58,9 @@ export function node(source, more = {}) {
   return { target: "host", argv: ["node", "-e", source], ...more };
 }
 
-/** A program that writes its PID to a file, and then stays for a minute. */
+/** A program that writes its PID to a file, and then stays far longer than `until` waits for its end. */
 export function lingering(file) {
-  return `fs.writeFileSync(${JSON.stringify(file)}, String(process.pid)); setTimeout(() => {}, 60_000)`;
+  return `fs.writeFileSync(${JSON.stringify(file)}, String(process.pid)); setTimeout(() => {}, 600_000)`;
 }
 
 export function isAlive(pid) {

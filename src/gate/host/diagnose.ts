@@ -51,6 +51,14 @@ export function diagnoseHost(site: Site, machinery: readonly Diagnosis[]): Diagn
   const obstacle = obstacleToHost(input, { host: measureHost(site, input) });
   if (obstacle !== null)
     return { name, status: "unavailable", message: obstacle.cause, remedy: obstacle.remedy };
+  const { evidence } = site.routes.for(input.policy, "host");
+  if ("obstacle" in evidence)
+    return {
+      name,
+      status: "unavailable",
+      message: evidence.obstacle.cause,
+      remedy: evidence.obstacle.remedy,
+    };
   const broken = machinery.find((found) => found.name === "broker" && found.status === "problem");
   if (broken !== undefined) return { ...broken, name, status: "unavailable" };
   const as =

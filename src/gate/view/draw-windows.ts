@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import type { Executable, Finding } from "../../machine/inputs.js";
+import { isWithin } from "../../paths.js";
 import type { Invocation, Program } from "../../policy/types.js";
 import type { Draft } from "./draft.js";
 import { passedVariables } from "./environment.js";
@@ -11,27 +12,14 @@ import type { Survey } from "./survey.js";
 const EXTENSIONS: readonly string[] = [".com", ".exe", ".bat", ".cmd"];
 /** Few Windows programs start without these. */
 const SYSTEM_VARIABLES: readonly string[] = [
-  ...[
-    "SystemRoot",
-    "SystemDrive",
-    "windir",
-    "ComSpec",
-    "PATHEXT",
-    "TEMP",
-    "TMP",
-    "OS",
-    "PROCESSOR_ARCHITECTURE",
-  ],
-  ...[
-    "USERNAME",
-    "USERPROFILE",
-    "APPDATA",
-    "LOCALAPPDATA",
-    "ProgramData",
-    "ProgramFiles",
-    "ProgramFiles(x86)",
-  ],
+  ...["SystemRoot", "SystemDrive", "windir", "ComSpec", "PATHEXT", "TEMP", "TMP", "OS"],
+  ...["PROCESSOR_ARCHITECTURE", "NUMBER_OF_PROCESSORS", "USERNAME", "USERDOMAIN", "USERPROFILE"],
+  ...["HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "ProgramData"],
+  ...["ProgramFiles", "ProgramFiles(x86)", "ProgramW6432"],
 ];
+
+/** Node looks at such a name as it is written, and `CreateProcessW` drops the dot or space: two different files. */
+const TRIMMED_BY_WINDOWS: RegExp = /[. ](\\|$)/;
 
 /** The Windows host, where a command sees everything. It adds the writable folders to the draft. */
 export function drawWindows(draft: Draft): Survey {
@@ -41,11 +29,13 @@ export function drawWindows(draft: Draft): Survey {
     ...draft.sandbox.write.map((path) => realOrNull(draft.expand(path)) ?? draft.expand(path)),
   );
   const isWritable = (path: string): boolean =>
-    draft.writable.some((root) => isBeneath(path, root) || isBeneath(realOrNull(path) ?? path, root));
+    draft.writable.some((root) => isWithin(path, root) || isWithin(realOrNull(path) ?? path, root));
   const variable = (name: string): string | undefined =>
     Object.entries(hostEnv).find(([key]) => key.toUpperCase() === name.toUpperCase())?.[1];
-  const system = [...SYSTEM_VARIABLES, ...draft.sandbox.env].flatMap((name) =>
-    variable(name) === undefined ? [] : [[name, variable(name)]],
+  const listed = [...SYSTEM_VARIABLES, ...draft.sandbox.env].map((name) => [name, variable(name)] as const);
+  // Of two spellings the later stands, and a request's own `Path` must come after ours.
+  const passed = [...Object.entries(passedVariables(draft)), ...listed].flatMap(([name, value]) =>
+    value === undefined || name.toUpperCase() === "PATH" ? [] : [[name, value]],
   );
   const path = foldersOn(variable("PATH") ?? "").filter((folder) => !isWritable(folder));
 
@@ -59,7 +49,7 @@ export function drawWindows(draft: Draft): Survey {
       hasExtension ? [stem] : EXTENSIONS.map((extension) => stem + extension),
     )) {
       // Looking at a share would send this user's credentials to it, and a colon names a hidden stream.
-      if (!/^[a-z]:\\[^:]*$/i.test(candidate)) continue;
+      if (!/^[a-z]:\\[^:]*$/i.test(candidate) || TRIMMED_BY_WINDOWS.test(candidate)) continue;
       const realPath = realOrNull(candidate);
       if (realPath !== null && statSync(realPath, { throwIfNoEntry: false })?.isFile())
         return { path: candidate, realPath, writable: isWritable(candidate) };
@@ -71,8 +61,7 @@ export function drawWindows(draft: Draft): Survey {
     view: { found: { mounts: [], watched: [] } },
     // The last keeps cmd from finding a planted program in the working folder.
     environment: {
-      ...passedVariables(draft),
-      ...Object.fromEntries(system),
+      ...Object.fromEntries(passed),
       PATH: path.join(";"),
       NoDefaultCurrentDirectoryInExePath: "1",
     },
@@ -95,8 +84,13 @@ export function drawWindows(draft: Draft): Survey {
 }
 
 function folderAt(path: string, workspace: string): Finding<string> {
-  const real = /^[a-z]:\\/i.test(path) || isBeneath(path, workspace) ? realOrNull(path) : null;
-  if (real !== null && statSync(real, { throwIfNoEntry: false })?.isDirectory()) return { found: real };
+  const real = /^[a-z]:\\/i.test(path) || isWithin(path, workspace) ? realOrNull(path) : null;
+  if (
+    real !== null &&
+    !TRIMMED_BY_WINDOWS.test(real) &&
+    statSync(real, { throwIfNoEntry: false })?.isDirectory()
+  )
+    return { found: real };
   return obstacle("The working directory is not a folder that exists on the host.", "Create it first.");
 }
 
@@ -105,11 +99,6 @@ function foldersOn(path: string): string[] {
     .split(";")
     .map((folder) => folder.replaceAll('"', ""))
     .filter((folder) => isAbsolute(folder));
-}
-
-function isBeneath(path: string, root: string): boolean {
-  const way = relative(root, path);
-  return !isAbsolute(way) && way.split("\\")[0] !== "..";
 }
 
 function realOrNull(path: string): string | null {

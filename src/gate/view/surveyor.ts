@@ -12,7 +12,7 @@ import { exposedHelper } from "./protect.js";
 import type { Setting, Survey } from "./survey.js";
 
 const NO_WINDOWS_VIEW: Survey["view"] = obstacle(
-  "No sandbox can show a Windows folder.",
+  "No sandbox can show a Windows folder: its paths are not mapped into a container.",
   "Run Sallyport in WSL, or use host entry under the waiver.",
 );
 const SLOW_FACTS_TRUSTED_MS: number = 1000;

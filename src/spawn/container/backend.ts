@@ -2,6 +2,7 @@ import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
+import { IS_WINDOWS } from "../../platform.js";
 import type { Backend, Custody, InstanceFolders, Launched, Probe } from "../backend.js";
 import { cacheFolder } from "../caches.js";
 import type { Label } from "./engine.js";
@@ -12,6 +13,7 @@ import { testIsolation } from "./self-test.js";
 import type { Settings, Setup } from "./settings.js";
 import { startContainer } from "./start.js";
 import { Watchdog } from "./watchdog.js";
+import { WindowsWatchdog } from "./watchdog-windows.js";
 
 /** Podman or Docker, through its command-line client. */
 export class Container implements Backend {
@@ -19,7 +21,7 @@ export class Container implements Backend {
   readonly helpers: readonly string[];
   readonly #settings: Settings;
   #lastProbe: Finding<Probe> | null = null;
-  #watchdog: Watchdog | null = null;
+  #watchdog: Watchdog | WindowsWatchdog | null = null;
   #running: number = 0;
 
   constructor(settings: Settings) {
@@ -49,7 +51,10 @@ export class Container implements Backend {
   async launch(admission: Admission, custody: Custody): Promise<Launched> {
     const plan = redeemAdmission(admission);
     if (!this.#watchdog?.alive)
-      this.#watchdog = new Watchdog(this.#settings.engine, custody.lease, this.#watchdog?.label);
+      this.#watchdog = IS_WINDOWS
+        ? new WindowsWatchdog(this.#settings.engine, this.#watchdog?.label)
+        : new Watchdog(this.#settings.engine, custody.lease, this.#watchdog?.label);
+    if (this.#watchdog instanceof WindowsWatchdog) await this.#watchdog.started;
     this.#running++;
     const launching = this.#start(plan, custody, [this.#watchdog.label]);
     const count = (): number => this.#running--;

@@ -1,6 +1,5 @@
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { PassThrough, type Readable, type Writable } from "node:stream";
-import { attach, CALL_TIMEOUT_MS, type Engine, lastWords } from "./engine.js";
+import { type Attached, attach, CALL_TIMEOUT_MS, type Engine, lastWords } from "./engine.js";
 import { READY_MARK } from "./init.js";
 
 const MAX_DESCRIPTION_BYTES: number = 4 * 1024 * 1024;
@@ -10,7 +9,7 @@ const MAX_COMPLAINT_CHARACTERS: number = 4096;
 export class Client {
   /** `null`: it was killed, or never started. */
   readonly exited: Promise<number | null>;
-  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #child: Attached;
 
   constructor(engine: Engine, words: readonly string[]) {
     const child = attach(engine, words);

@@ -4,6 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { SallyportError } from "../../errors.js";
+import { IS_WINDOWS } from "../../platform.js";
 import { systemHelper } from "../find-helper.js";
 import { call, type Engine, removeLabelled } from "./engine.js";
 
@@ -56,7 +57,7 @@ export async function removeWritten(engine: Engine, folder: string): Promise<voi
     () => run(systemHelper("rm"), ["-rf", folder]),
     async () => engine.name === "podman" && call(engine, ["unshare", systemHelper("rm"), "-rf", folder]),
   ];
-  for (const attempt of attempts) {
+  for (const attempt of IS_WINDOWS ? attempts.slice(0, 1) : attempts) {
     if (!existsSync(folder)) return;
     await Promise.resolve()
       .then((): unknown => attempt())
