@@ -1,0 +1,126 @@
+// What a release wrote, every later one must read. Mend the product, never these files.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parse } from "smol-toml";
+import { describe, expect, test } from "vitest";
+import { openAudit } from "../../src/audit/index.js";
+import { parsePolicyText } from "../../src/policy/parse.js";
+import { MIGRATIONS } from "../../src/store/migrations.js";
+import { currentUser, scratch, scriptValue } from "../support/index.js";
+import { ENVIRONMENT, PATHS, placing, thaw } from "./place.js";
+
+const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
+const formats = readdirSync(beside("formats"));
+
+test("every format has a frozen state folder: `npm run freeze` makes the newest", () => {
+  expect(formats.map(Number).sort((left, right) => left - right)).toEqual(MIGRATIONS.map((_, at) => at + 1));
+});
+
+describe.each(formats)("a state folder of format %s", (format) => {
+  const thawed = () => {
+    const where = scratch();
+    thaw(beside(`formats/${format}`), where.root);
+    return where;
+  };
+  const audited = async ({ state }, head) => {
+    const audit = await openAudit({ state });
+    const [verification, replay] = [await audit.verify({ head }), await audit.replay()];
+    const kinds = new Set();
+    let lastMs = 0;
+    for await (const { kind, atMs } of audit.log()) {
+      kinds.add(kind);
+      lastMs = atMs;
+    }
+    await audit.close();
+    expect(verification).toMatchObject({ ok: true, faults: [] });
+    expect(replay).toMatchObject({ ok: true, findings: [], same: replay.decisions });
+    return { ...verification, ...replay, kinds: [...kinds], lastMs };
+  };
+
+  test("verifies, and replays with no difference", async () => {
+    const { kinds, decisions, prunedThrough } = await audited(thawed());
+    expect(kinds).toEqual(
+      expect.arrayContaining(["decision", "outcome", "answer", "input", "network", "retirement", "prune"]),
+    );
+    expect(decisions).toBeGreaterThanOrEqual(12);
+    expect(prunedThrough).toBeGreaterThan(0);
+  });
+
+  test("opens as a gate, which goes on from its pin, owners, jobs, approvals and chain", async () => {
+    const where = thawed();
+    const before = await audited(where);
+    const seen = await scriptValue(
+      { ...where, identity: { ...currentUser, prefix: placing(where.root) } },
+      // Jobs and approvals expire, so the clock goes on from the last record.
+      `Date.now = () => ${before.lastMs} + Math.round(performance.now());
+      const gate = await openGate(${JSON.stringify(PATHS)});
+      const [job] = await gate.jobs();
+      const log = (await gate.logs(job.id)).text;
+      const run = await gate.run({ owner: "ada", argv: ["echo", "thawed"] });
+      const [pending] = await gate.approvals();
+      await gate.approve(pending.id);
+      const approved = await gate.run({ owner: "ada", argv: ["touch", "pending"] });
+      const owners = await gate.owners();
+      await gate.stop("ada");
+      (await import("node:fs")).appendFileSync("${PATHS.policy}", "[limits]\\ntimeout = '1s'");
+      const reopened = await openGate(${JSON.stringify(PATHS)});
+      print({ job, log, run, approved, owners, edited: await reopened.check({ argv: ["true"] }) });
+      await Promise.all([gate.close(), reopened.close()]);`,
+      { env: ENVIRONMENT },
+    );
+    expect(seen).toMatchObject({
+      job: { owner: "bo", status: "exited", exitCode: 0 },
+      log: "frozen\n",
+      run: { status: "exited", stdout: "thawed\n" },
+      approved: { status: "exited", exitCode: 0 },
+      owners: [
+        { owner: "ada", generation: 3 },
+        { owner: "bo", generation: 1 },
+      ],
+      edited: { code: "policy-changed" },
+    });
+    expect((await audited(where, before.head)).decisions).toBe(before.decisions + 2);
+  });
+
+  test("has the digest for its policy file that the file has today", () => {
+    const frozen = (name) => beside(join("formats", format, name));
+    const [pin] = readdirSync(frozen("state/policies/pins"));
+    const { digest } = JSON.parse(readFileSync(frozen(`state/policies/pins/${pin}`), "utf8"));
+    expect(policyIn(frozen("policy.toml")).digest).toBe(digest);
+  });
+});
+
+// Two files, since a broker and an ID map exclude each other. A new key gets a new file.
+const DIGESTS = {
+  "every-key.toml": "38122b883d49c7b7e6ebc9d2b91eb798b5abb40b8e1d18250732474864f4dccc",
+  "id-maps.toml": "9ada31fb1cae38a7290eb9b703dcbe6d3b68f072c35749e09d40386ed9a18a4f",
+};
+
+test.each(Object.entries(DIGESTS))("%s keeps its digest", (name, digest) => {
+  expect(policyIn(beside(`policies/${name}`)).digest).toBe(digest);
+});
+
+test("the frozen policies use every key", () => {
+  const inSchema = ({ properties = {}, items }, path = "") => [
+    ...Object.entries(properties).flatMap(([key, inner]) => [
+      path + key,
+      ...inSchema(inner, `${path}${key}.`),
+    ]),
+    ...(items ? inSchema(items, path) : []),
+  ];
+  const inValue = (value, path = "") => {
+    if (Array.isArray(value)) return value.flatMap((item) => inValue(item, path));
+    if (typeof value !== "object") return [];
+    return Object.entries(value).flatMap(([key, inner]) => [path + key, ...inValue(inner, `${path}${key}.`)]);
+  };
+  const used = inValue(
+    Object.keys(DIGESTS).map((name) => parse(readFileSync(beside(`policies/${name}`), "utf8"))),
+  );
+  const schema = JSON.parse(readFileSync(beside("../../policy.schema.json"), "utf8"));
+  expect(new Set(used)).toEqual(new Set(inSchema(schema)));
+});
+
+function policyIn(file) {
+  return parsePolicyText(readFileSync(file, "utf8"), file);
+}

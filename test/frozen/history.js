@@ -1,0 +1,68 @@
+// What a frozen state folder has been through.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pruneJournal } from "../../dist/audit/index.js";
+import { openGate } from "../../dist/index.js";
+import { trustPolicy } from "../../dist/operator/pin.js";
+import { PATHS } from "./place.js";
+
+const FIRST = `default = "allow"
+[sandbox]
+network = ["listed.example:443"]
+[entry]
+occupied = true
+[[rule]]
+id = "no-removal"
+decision = "deny"
+command = ["rm"]
+`;
+const SECOND = `${FIRST}[[rule]]
+id = "ask-touch"
+decision = "ask"
+command = ["touch"]
+`;
+
+const { state, policy } = PATHS;
+mkdirSync(state, { mode: 0o700 });
+// A key that is plainly no secret.
+writeFileSync(`${state}/redaction.key`, "0".repeat(64), { mode: 0o600 });
+writeFileSync(policy, FIRST, { mode: 0o644 });
+const gate = await openGate(PATHS);
+const run = async (request, expected) => {
+  const result = await gate.run(request);
+  assert.equal(result.code ?? result.status, expected, JSON.stringify(result));
+  return result;
+};
+
+await run({ owner: "ada", argv: ["true"] }, "exited");
+await sleep(5);
+await pruneJournal({ state, before: new Date() });
+await run({ owner: "ada", command: "echo --password=not-a-real-one | cat" }, "exited");
+await run({ argv: ["rm", "file"] }, "policy-denied");
+await run({ argv: ["true"], target: "host" }, "host-native-unqualified");
+
+writeFileSync(policy, SECOND);
+await run({ owner: "ada", argv: ["true"] }, "policy-changed");
+await trustPolicy({ path: policy, state });
+const touch = (name, expected) => run({ owner: "ada", argv: ["touch", name] }, expected);
+await gate.approve((await touch("granted", "approval-required")).approvalId);
+await touch("granted", "exited");
+await gate.deny((await touch("denied", "approval-required")).approvalId);
+await touch("denied", "approval-denied");
+await touch("pending", "approval-required");
+
+const server = createServer((_request, response) => response.end()).listen(0, "127.0.0.1");
+await once(server, "listening");
+const fetch = ["curl", "--silent", "--noproxy", "", `http://127.0.0.1:${server.address().port}/`];
+assert.equal((await run({ owner: "ada", argv: fetch }, "exited")).refusedHosts.length, 1);
+server.close();
+
+const { id } = await run({ owner: "bo", argv: ["head", "-n1"], background: true, stdin: true }, "running");
+await run({ owner: "bo", argv: ["sleep", "60"], timeoutMs: 50 }, "timed-out");
+await gate.send(id, "frozen\n");
+await gate.wait(id);
+for (const owner of ["ada", "bo"]) await gate.stop(owner);
+await gate.close();
