@@ -50,11 +50,13 @@ function nativePoll(descriptor: number, callback: () => void): Poll {
   isHooked = true;
   const native = koffi().node.poll(descriptor, { readable: true }, () => {
     native.stop();
-    callback();
+    // Thrown here, an error would be held back by koffi, and fail its next call instead.
+    queueMicrotask(() => open.has(poll) && callback());
   });
   const poll: Poll = {
-    ref: () => native.ref(),
-    unref: () => native.unref(),
+    // On a closed handle koffi follows a null pointer.
+    ref: () => open.has(poll) && native.ref(),
+    unref: () => open.has(poll) && native.unref(),
     close: () => open.delete(poll) && native.close(),
   };
   open.add(poll);
