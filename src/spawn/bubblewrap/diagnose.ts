@@ -32,7 +32,7 @@ const KNOWN_FAILURES: readonly (Obstacle & { readonly pattern: RegExp })[] = [
   {
     pattern: /Unknown option/,
     cause: "this bubblewrap is too old",
-    remedy: "Install bubblewrap 0.10 or later, or your distribution's security update that adds `--bind-fd`.",
+    remedy: "Install bubblewrap 0.12 or later, or your distribution's security update that adds `--bind-fd`.",
   },
 ];
 

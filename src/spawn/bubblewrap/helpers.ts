@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import type { Finding } from "../../machine/inputs.js";
 import { findHelper, SYSTEM_PATH } from "../find-helper.js";
 
@@ -13,6 +14,8 @@ const PACKAGES = {
   bash: "bash",
 } as const;
 
+const S_ISUID: number = 0o4000;
+
 export type Helpers = Readonly<Record<keyof typeof PACKAGES, string>>;
 
 export function findHelpers(path: readonly string[], writable: readonly string[]): Finding<Helpers> {
@@ -25,6 +28,15 @@ export function findHelpers(path: readonly string[], writable: readonly string[]
         obstacle: {
           cause: `No sandbox is available: ${name} (from ${packageName}) was not found outside the writable folders.`,
           remedy: `Install ${packageName} (\`apt install ${packageName}\` or \`dnf install ${packageName}\`) and put it on PATH.`,
+        },
+      };
+    }
+    // Its namespaces would belong to root, so that no instance could be joined.
+    if (name === "bwrap" && statSync(found).mode & S_ISUID) {
+      return {
+        obstacle: {
+          cause: `No sandbox is available: ${found} is setuid, which bubblewrap has ceased to support.`,
+          remedy: "Install a bubblewrap that is not setuid, and allow unprivileged user namespaces.",
         },
       };
     }
