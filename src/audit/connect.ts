@@ -15,9 +15,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type Sqlite from "better-sqlite3";
 import { SallyportError } from "../errors.js";
-import { DATABASE_FILE_NAME } from "../store/database.js";
 import { databaseFailure } from "../store/failure.js";
 import { formatOf, requireKnownFormat } from "../store/migrations.js";
+import { DATABASE_FILE_NAME } from "../store/open-named.js";
 import { openSqlite } from "../store/sqlite.js";
 
 const MAGIC: string = "SQLite format 3\0";

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
 import { databaseFailure, isBusy } from "./failure.js";
 import { formatOf, MIGRATIONS, migrate } from "./migrations.js";
+import { DATABASE_FILE_NAME } from "./open-named.js";
 import { openSqlite } from "./sqlite.js";
 
-export const DATABASE_FILE_NAME: string = "state.db";
 const LOCK_TIMEOUT_MS: number = 10_000;
 const MAX_RETRY_PAUSE_MS: number = 16;
 

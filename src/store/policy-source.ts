@@ -1,7 +1,8 @@
-import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, readSync, realpathSync, statSync } from "node:fs";
 import { codeOf, messageOf } from "../errors.js";
 import { invalidPolicy } from "../policy/problems.js";
 import { exposureOf } from "./exposure.js";
+import { openNamed } from "./open-named.js";
 
 const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 
@@ -10,7 +11,7 @@ export function readPolicySource(path: string): Buffer {
   try {
     // Merely opening a device or a FIFO has effects, so look first. The flags cover a swap in between.
     if (!statSync(path).isFile()) throw new Error("it is not a regular file");
-    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    const descriptor = openNamed(realpathSync.native(path));
     try {
       return readWhole(descriptor);
     } finally {

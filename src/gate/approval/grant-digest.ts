@@ -1,8 +1,9 @@
-import { type BigIntStats, closeSync, constants, openSync, readSync, statSync } from "node:fs";
+import { type BigIntStats, closeSync, readSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { known } from "../../machine/context.js";
 import { digestOf, sha256 } from "../../policy/digest.js";
 import { namedFiles } from "../../policy/shell/named-files.js";
+import { openNamed } from "../../store/open-named.js";
 import type { Redactor } from "../../store/redact.js";
 import type { Hearing } from "../hearing.js";
 
@@ -76,7 +77,7 @@ function read(path: string | null, maxBytes: number): Buffer | null {
   const stats = regularFile(path);
   if (path === null || stats === null) return null;
   try {
-    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    const descriptor = openNamed(realpathSync.native(path));
     try {
       const bytes = Buffer.alloc(Math.min(maxBytes, Number(stats.size)));
       return bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, 0));

@@ -1,4 +1,5 @@
-import { closeSync, constants, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
+import { closeSync, readdirSync, readlinkSync, readSync } from "node:fs";
+import { openNamed } from "../../store/open-named.js";
 import { isSameFile, isUnchanged, type Sighting, sight } from "./stamp.js";
 
 const MAX_TEXT_BYTES: number = 256 * 1024;
@@ -72,7 +73,7 @@ function settledStamp(path: string): Sighting | null {
 
 function readStart(path: string): string {
   try {
-    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+    const descriptor = openNamed(path);
     try {
       const bytes = Buffer.allocUnsafe(MAX_TEXT_BYTES);
       return bytes.toString("utf8", 0, readSync(descriptor, bytes, 0, bytes.length, 0));

@@ -1,0 +1,34 @@
+import { readFileSync, statSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { Facts } from "../../src/gate/view/facts.js";
+import { readPolicySource } from "../../src/store/policy-source.js";
+import { open } from "../gate/open.js";
+
+const ASK_ON_HOST = {
+  default: "ask",
+  host: { unconfined: true },
+  rule: [{ decision: "ask", target: "host", command: ["cat"] }],
+};
+
+function isLockedHere(file) {
+  const lock = new RegExp(`POSIX .* ${process.pid} \\S+:${statSync(file).ino} `);
+  return lock.test(readFileSync("/proc/locks", "utf8"));
+}
+
+describe.each(["state.db", "state.db-shm"])("SQLite's lock on %s", (name) => {
+  test("outlasts every reading of a path that leads there", async () => {
+    const { gate, state, workspace } = await open(ASK_ON_HOST);
+    const [file, link] = [join(state, name), join(workspace, "link")];
+    symlinkSync(file, link);
+
+    const asked = await gate.run({ target: "host", argv: ["cat", link] });
+    expect([asked.code, isLockedHere(file)]).toEqual(["approval-required", true]);
+    expect(() => readPolicySource(link)).toThrow("named like Sallyport's database");
+    expect(new Facts().text(file)).toBe("");
+    expect(isLockedHere(file)).toBe(true);
+
+    readFileSync(link);
+    expect(isLockedHere(file)).toBe(false);
+  });
+});
