@@ -14,13 +14,13 @@ interface Context {
   readonly messages: readonly ModelMessage[];
 }
 
-type Status = { type: "user-approval"; reason?: string } | undefined;
+type ApprovalStatus = { type: "user-approval"; reason?: string } | undefined;
 
 /** Spread it into `generateText`, `streamText` or an agent's settings. */
 export interface SallyportTools {
   readonly tools: Record<string, Tool>;
   /** Version 7 reads this, and version 6 the tool's own `needsApproval`. */
-  readonly toolApproval: { readonly bash: (input: Call, context: Context) => Promise<Status> };
+  readonly toolApproval: { readonly bash: (input: Call, context: Context) => Promise<ApprovalStatus> };
   /** Records rejections, of which the SDK tells no tool. */
   readonly prepareStep: (step: Pick<Context, "messages">) => Promise<undefined>;
 }
@@ -34,7 +34,7 @@ const CALL: z.ZodType<Call> = z.strictObject({
 export function sallyportTools(gate: Gate, options: AdapterOptions): SallyportTools {
   const toolbox = new Toolbox(gate, options, PAGER);
 
-  async function statusOf(call: Call, context: Context): Promise<Status> {
+  async function statusOf(call: Call, context: Context): Promise<ApprovalStatus> {
     // The SDK asks again on resuming, and version 6 drops an approved call that says it needs no approval.
     if (isApproved(call, context)) return { type: "user-approval" };
     // `execute` meets the same error, and explains it.

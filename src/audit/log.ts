@@ -3,13 +3,13 @@ import { SallyportError } from "../errors.js";
 import type { DecisionRecord, JournalRecord } from "../store/records.js";
 import type { Archive, Row } from "./archive.js";
 import { recordOf } from "./record.js";
-import type { AuditRecord, LogFilter, LogOptions } from "./types.js";
+import type { AuditLogOptions, AuditRecord, LogFilter } from "./types.js";
 
 const FOLLOW_POLL_MS: number = 200;
 /** Requests and approvals whose later records are still looked out for. */
 const MAX_FOLLOWED: number = 100_000;
 
-export interface LogSettings extends LogOptions {
+export interface LogSettings extends AuditLogOptions {
   isStopped(): boolean;
 }
 

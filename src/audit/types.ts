@@ -22,7 +22,7 @@ export interface LogFilter {
   readonly rule?: string | undefined;
 }
 
-export interface LogOptions extends LogFilter, ProgressOptions {
+export interface AuditLogOptions extends LogFilter, ProgressOptions {
   /** Go on with new records as they come, until `signal` aborts or the audit is closed. */
   readonly follow?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
@@ -124,7 +124,7 @@ export interface Pruning {
 
 /** Reads a state folder. It writes nothing there, and starts nothing. */
 export interface Audit extends AsyncDisposable {
-  log(options?: LogOptions): AsyncIterable<AuditRecord>;
+  log(options?: AuditLogOptions): AsyncIterable<AuditRecord>;
   /** Every record of one request. The first eight characters of its id are enough. */
   entry(id: string): Promise<AuditRecord[]>;
   verify(options?: ProgressOptions & { readonly head?: string | undefined }): Promise<Verification>;

@@ -24,16 +24,13 @@ const NO_INSTANCES: Obstacle = {
 export class FakeBackend implements Backend {
   readonly spec: string = JSON.stringify({ kind: "fake" });
   readonly helpers: readonly string[] = [];
-  /** Every plan that reached it, in order. */
   readonly launched: Plan[] = [];
   readonly #respond: Respond;
 
-  /** The command seems to run until `respond` settles. If that throws, it seems never to have started. */
   constructor(respond: Respond = () => ({})) {
     this.#respond = respond;
   }
 
-  /** A real gate, with a temporary state folder, that sends this backend everything it admits, for either target. */
   async openGate(options: FakeGateOptions = {}): Promise<Gate> {
     // The gate needs native modules that the rest of this package does without.
     return (await import("./fake-gate.js")).openFakeGate(this, options);

@@ -1,14 +1,17 @@
+import type { IAsyncProperty } from "fast-check";
 import { FILE_CASES } from "./conformance/files.js";
 import { GOVERNANCE_CASES } from "./conformance/governance.js";
 import { WORK_CASES } from "./conformance/ordinary-work.js";
 import { PROCESS_CASES } from "./conformance/processes.js";
 import type { ConformanceCase } from "./conformance/types.js";
+import type { Scenario } from "./machine/arbitraries.js";
+import * as properties from "./machine/invariants.js";
 
 export * as arbitraries from "./arbitraries.js";
 export type { Claim, ClaimResult, Counterexample, TestReport } from "./claims/types.js";
 export type { ConformanceCase, ConformanceSubject } from "./conformance/types.js";
-export { type FakeAnswer, FakeBackend } from "./fake-backend.js";
-export * as invariants from "./machine/invariants.js";
+export type { FakeAnswer } from "./fake-backend.js";
+export { FakeBackend, type FakePlan } from "./public-fake.js";
 export { toJunit } from "./report.js";
 export { assertPolicy, type TestOptions, testPolicy } from "./test-policy.js";
 
@@ -19,3 +22,19 @@ export const conformance: readonly ConformanceCase[] = [
   ...WORK_CASES,
   ...GOVERNANCE_CASES,
 ];
+
+type Invariant =
+  | "atMostOneLaunch"
+  | "hostEntryIsQualified"
+  | "jobsAreBounded"
+  | "launchFollowsCommit"
+  | "mappedNeverRunsLocally"
+  | "modeFollowsFromTargetAndOwner"
+  | "noFallback"
+  | "policyInMemoryIsNeverWritten"
+  | "policyOnDiskIsNeverWritten"
+  | "refusalReachesNoBackend"
+  | "sharingNeedsEvidence";
+
+/** Each gives a fast-check property of the machine. */
+export const invariants: Readonly<Record<Invariant, () => IAsyncProperty<[Scenario]>>> = properties;

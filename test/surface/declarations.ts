@@ -10,6 +10,12 @@ export function reachableFrom(entry) {
   const follow = (file, name) => {
     const { declared, imported } = moduleOf(file);
     const link = imported.get(name);
+    if (link?.name === "*") {
+      const members = [...moduleOf(link.file).exported].sort();
+      found.add(`namespace ${name} { ${members.join(", ")} }`);
+      for (const member of members) follow(link.file, member);
+      return;
+    }
     if (link !== undefined) return follow(link.file, link.name);
     for (const { text, names } of declared.get(name) ?? []) {
       if (found.has(text)) continue;
@@ -29,8 +35,8 @@ function moduleOf(file) {
   for (const statement of parseSync(file, source).program.body) {
     const isExport = statement.type === "ExportNamedDeclaration";
     const from = statement.source?.value;
-    for (const { local, imported, exported } of statement.specifiers ?? []) {
-      if (isExport) module.exported.add(exported.name);
+    for (const { local, imported, exported } of specifiersOf(statement, file)) {
+      if (exported) module.exported.add(exported.name);
       if (!from?.startsWith(".")) continue;
       const target = resolve(dirname(file), from.replace(/\.js$/, ".d.ts"));
       module.imported.set((exported ?? local).name, { file: target, name: (imported ?? local).name });
@@ -49,4 +55,13 @@ function moduleOf(file) {
   }
   modules.set(file, module);
   return module;
+}
+
+/** A namespace is given as an import of the name "*". */
+function specifiersOf({ type, specifiers = [], exported }, file) {
+  const imported = { name: "*" };
+  if (type !== "ExportAllDeclaration")
+    return specifiers.map((one) => (one.type === "ImportNamespaceSpecifier" ? { ...one, imported } : one));
+  if (!exported) throw new Error(`${file}: name the exports in place of "export *"`);
+  return [{ exported, imported }];
 }

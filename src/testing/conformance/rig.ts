@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Request, RunResult } from "../../gate/types.js";
 import type { PolicyInput } from "../../policy/types.js";
-import type { Capability, ConformanceCase, ConformanceSubject } from "./types.js";
+import type { ConformanceCase, ConformanceSubject, Guarantee } from "./types.js";
 
 type Opened = Awaited<ReturnType<ConformanceSubject["openGate"]>>;
 
@@ -27,7 +27,7 @@ class Refused extends Error {}
 
 export function conformanceCase(
   name: string,
-  needs: Capability | null,
+  needs: Guarantee | null,
   body: (rig: Rig) => Promise<void>,
 ): ConformanceCase {
   const run: ConformanceCase["run"] = async (subject) => {
@@ -51,10 +51,10 @@ export class Rig {
   readonly workspace: string = join(this.root, "workspace");
   wasNoticed: boolean = false;
   readonly #subject: ConformanceSubject;
-  readonly #lacking: Capability | null;
+  readonly #lacking: Guarantee | null;
   #gate: Opened | undefined;
 
-  constructor(subject: ConformanceSubject, lacking: Capability | null) {
+  constructor(subject: ConformanceSubject, lacking: Guarantee | null) {
     this.#subject = subject;
     this.#lacking = lacking;
     for (const folder of [this.workspace, join(this.root, "outside")]) mkdirSync(folder);

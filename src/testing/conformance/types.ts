@@ -2,7 +2,7 @@ import type { Gate } from "../../gate/types.js";
 import type { PolicyInput } from "../../policy/types.js";
 
 /** What a backend may lack. It must then refuse the request, or, for `git-protection` alone, give a notice. */
-export type Capability =
+export type Guarantee =
   "hidden-paths" | "protected-paths" | "git-protection" | "occupied-entry" | "without-bubblewrap";
 
 export interface ConformanceSubject {
@@ -16,7 +16,7 @@ export interface ConformanceSubject {
     workspace: string;
     state: string;
   }): Promise<Pick<Gate, "run" | "stop" | "close">>;
-  readonly lacks?: readonly Capability[];
+  readonly lacks?: readonly Guarantee[];
 }
 
 export interface ConformanceCase {
