@@ -81,6 +81,18 @@ describe.skipIf(WHY_NO_ENGINE)(
       );
     });
 
+    test("keeps an agent's own settings read-only, unless that is lifted", async () => {
+      const where = scratch();
+      const file = where.write(".claude/settings.json", "{}");
+      const afterAppending = async (unprotect) => {
+        const { gate } = await open(policyFor(BUSYBOX, { sandbox: { unprotect } }), where);
+        expect(await gate.run({ command: `echo x >>${file}` })).toMatchObject({ status: "exited" });
+        return readFileSync(file, "utf8");
+      };
+      expect(await afterAppending([])).toBe("{}");
+      expect(await afterAppending(["agent-settings"])).toBe("{}x\n");
+    });
+
     test("does git's work in a workspace with an awkward name, reached through a link", async () => {
       const where = scratch();
       const workspace = join(where.outside, 'é a,readonly=false,"b":c');

@@ -5,14 +5,11 @@ import type { Policy } from "../../policy/types.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
 import type { Draft } from "./draft.js";
 import { environmentOf } from "./environment.js";
-import { hidePaths } from "./hide.js";
-import { generateHome } from "./home.js";
 import { ImageLookup } from "./image-lookup.js";
 import { Obstructed, obstacleFrom } from "./obstructed.js";
-import { protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
-import { protectGit } from "./protect-git.js";
 import { grantRoots } from "./roots.js";
-import type { Survey } from "./survey.js";
+import { methodsOf, type Survey } from "./survey.js";
+import { takeBack } from "./take-back.js";
 import { trace } from "./trace.js";
 import { grantWorktree } from "./worktree.js";
 
@@ -39,14 +36,8 @@ export function drawContainer(
     grantRoots(draft);
     const worktree = grantWorktree(draft);
     table.prune();
-
-    requireSafeHelpers(draft, helpers);
-    hidePaths(draft);
+    takeBack(draft, helpers, worktree);
     requireEngineOutOfReach(draft);
-    protectOwnCode(draft);
-    protectPolicy(draft);
-    protectGit(draft, worktree);
-    generateHome(draft, worktree);
     view = { found: table.finish() };
   } catch (error) {
     view = obstacleFrom(error);
@@ -61,10 +52,7 @@ export function drawContainer(
     environment: environmentOf(draft, path.split(":"), {}),
     anchors: draft.anchors,
     within: (folders) => new ImageLookup(draft, shell, folders),
-    onHost: lookup.onHost.bind(lookup),
-    cwd: lookup.cwd.bind(lookup),
-    program: lookup.program.bind(lookup),
-    executable: lookup.executable.bind(lookup),
+    ...methodsOf(lookup),
   });
 }
 

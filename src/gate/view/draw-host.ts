@@ -4,7 +4,7 @@ import { firstExposed } from "../host/reach.js";
 import type { Draft } from "./draft.js";
 import { passedVariables } from "./environment.js";
 import { Lookup } from "./lookup.js";
-import type { Survey } from "./survey.js";
+import { methodsOf, type Survey } from "./survey.js";
 import { hostPath } from "./toolchains.js";
 import { GLANCE, touches, trace } from "./trace.js";
 
@@ -27,12 +27,10 @@ export function drawHost(draft: Draft, writable: readonly string[]): Survey {
     environment: { ...passedVariables(draft), ...home, PATH: path.join(":") },
     anchors: [],
     within: () => lookup,
-    onHost: lookup.onHost.bind(lookup),
-    cwd: lookup.cwd.bind(lookup),
+    ...methodsOf(lookup),
     program: (name, cwd, searched) => {
       const program = lookup.program(name, cwd, searched);
       return program && { ...program, writable: program.writable || isExposed(program.path) };
     },
-    executable: lookup.executable.bind(lookup),
   };
 }

@@ -6,14 +6,11 @@ import { SANDBOX_HOME, SANDBOX_TMP } from "../../spawn/layout.js";
 import { systemMounts } from "../../spawn/system-view.js";
 import type { Draft } from "./draft.js";
 import { environmentOf } from "./environment.js";
-import { hidePaths } from "./hide.js";
-import { generateHome } from "./home.js";
 import { Lookup } from "./lookup.js";
 import { obstacleFrom } from "./obstructed.js";
-import { protectAgentSettings, protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
-import { protectGit } from "./protect-git.js";
 import { grantRoots } from "./roots.js";
-import type { Survey } from "./survey.js";
+import { methodsOf, type Survey } from "./survey.js";
+import { takeBack } from "./take-back.js";
 import { grantToolchains, hostPath } from "./toolchains.js";
 import { touches, trace } from "./trace.js";
 import { grantWorktree } from "./worktree.js";
@@ -32,14 +29,7 @@ export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
     toolchains = grantToolchains(draft);
     table.prune();
     path = searchPath(draft);
-
-    requireSafeHelpers(draft, helpers);
-    hidePaths(draft);
-    protectOwnCode(draft);
-    protectPolicy(draft);
-    protectAgentSettings(draft);
-    protectGit(draft, worktree);
-    generateHome(draft, worktree);
+    takeBack(draft, helpers, worktree);
     view = { found: table.finish() };
   } catch (error) {
     view = obstacleFrom(error);
@@ -53,10 +43,7 @@ export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
     environment: environmentOf(draft, path.folders, toolchains),
     anchors: draft.anchors,
     within: (folders) => new Lookup(draft, path.firm, folders),
-    onHost: lookup.onHost.bind(lookup),
-    cwd: lookup.cwd.bind(lookup),
-    program: lookup.program.bind(lookup),
-    executable: lookup.executable.bind(lookup),
+    ...methodsOf(lookup),
   });
 }
 

@@ -35,3 +35,13 @@ export interface Finder {
   program(name: string, cwd: string, path: string): Program | null;
   executable(invocation: Invocation, cwd: string, path: string): Finding<Executable>;
 }
+
+/** A finder's methods as a plain object, to be spread into a survey. */
+export function methodsOf(finder: Finder): Finder {
+  return {
+    onHost: finder.onHost.bind(finder),
+    cwd: finder.cwd.bind(finder),
+    program: finder.program.bind(finder),
+    executable: finder.executable.bind(finder),
+  };
+}
