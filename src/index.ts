@@ -6,6 +6,7 @@ import { OpenGate } from "./gate/gate.js";
 import { openSite } from "./gate/site.js";
 import type { Gate, OnAsk } from "./gate/types.js";
 import { pinPolicy } from "./operator/pin.js";
+import { MAX_PATH_BYTES } from "./paths.js";
 import { MAX_DURATION_MS } from "./policy/duration.js";
 import type { PolicyInput } from "./policy/types.js";
 import { printable } from "./printable.js";
@@ -47,7 +48,6 @@ export interface GateOptions {
 }
 
 const DEFAULT_ASK_TIMEOUT_MS: number = 5 * 60_000;
-const MAX_PATH_BYTES: number = 4095;
 const expect: Expectations = new Expectations("invalid-options");
 
 /** Pins the policy that the caller named, probes the host if need be, and opens a gate. */

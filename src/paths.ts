@@ -1,6 +1,12 @@
 import { win32 } from "node:path";
 import { IS_WINDOWS } from "./platform.js";
 
+/** As many as Linux follows in one path. */
+export const MAX_LINKS: number = 40;
+export const MAX_PATH_BYTES: number = 4095;
+/** In a folder with this mode bit, only a name's owner may remove it. */
+export const STICKY: number = 0o1000;
+
 /** Whether `path` is `root` or lies beneath it. Both are absolute and normalised. */
 export function isWithin(path: string, root: string): boolean {
   if (IS_WINDOWS && !root.startsWith("/")) {

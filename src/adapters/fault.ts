@@ -1,11 +1,15 @@
-import { type ErrorCode, SallyportError } from "../errors.js";
+import { type ErrorCode, messageOf, SallyportError } from "../errors.js";
 
 const ABOUT_THE_CALL: readonly ErrorCode[] = ["invalid-options", "invalid-request", "not-found"];
 
 /** What a model may hear of an error. One about the policy or the state says what to change, so only its code goes. */
 export function faultForModel(error: unknown): string {
+  if (isAboutTheCall(error)) return messageOf(error);
   const code = error instanceof SallyportError ? error.code : "internal-error";
-  return error instanceof SallyportError && ABOUT_THE_CALL.includes(error.code)
-    ? error.message
-    : `Sallyport could not do its job (${code}). Tell the user.`;
+  return `Sallyport could not do its job (${code}). Tell the user.`;
+}
+
+/** The model's own mistake, which it may hear of in full. */
+export function isAboutTheCall(error: unknown): boolean {
+  return error instanceof SallyportError && ABOUT_THE_CALL.includes(error.code);
 }

@@ -2,6 +2,7 @@ import { chmodSync, constants, fchmodSync, lstatSync, realpathSync, rmSync } fro
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../errors.js";
+import { F_SETFL } from "../spawn/linux/constants.js";
 import { Descriptors } from "../spawn/linux/descriptors.js";
 import { checked, libc } from "../spawn/linux/libc.js";
 import { bind, connect, listeningPathOf, openSocket } from "../spawn/linux/unix-socket.js";
@@ -11,7 +12,6 @@ const LOCK_EXCLUSIVE_OR_FAIL: number = 2 | 4;
 const LOCKED_WITHIN_MS: number = 2000;
 const LOCK_PAUSE_MS: number = 20;
 const FIRST_ACTIVATED: number = 3;
-const F_SETFL: number = 4;
 
 export interface Listener {
   readonly descriptor: number;

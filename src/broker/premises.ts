@@ -5,10 +5,9 @@ import { firstExposed } from "../gate/host/reach.js";
 import { sight } from "../gate/view/stamp.js";
 import { GLANCE, trace } from "../gate/view/trace.js";
 import type { GuardedPath, Mount } from "../machine/inputs.js";
-import { isWithin } from "../paths.js";
+import { isWithin, STICKY } from "../paths.js";
 
 const CGROUPS: string = "/sys/fs/cgroup";
-const STICKY: number = 0o1000;
 
 /** What the broker must keep from its commands, which share its UID. All are real paths. */
 export interface Premises {

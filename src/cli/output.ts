@@ -55,7 +55,7 @@ export function warnOfUnused(options: CommonOptions, names: readonly (keyof Comm
 }
 
 /** Reports a refusal, a failure or a notice on stderr. */
-export function warnOf({ code, message, remedy }: Explained): void {
+function warnOf({ code, message, remedy }: Explained): void {
   if (message) warn(code ? `${code}: ${message}` : message);
   if (remedy) warn(`remedy: ${remedy}`);
 }

@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import { Expectations } from "../expect.js";
 import type { TerminalSize } from "../machine/inputs.js";
+import { MAX_PATH_BYTES } from "../paths.js";
 import { MAX_DURATION_MS } from "../policy/duration.js";
 import type { Invocation, Target } from "../policy/types.js";
 import type { Request } from "./types.js";
@@ -13,7 +14,6 @@ const MAX_COMMAND_BYTES: number = 4 * 1024 * 1024;
 const MAX_VARIABLES: number = 512;
 const MAX_ENV_BYTES: number = 512 * 1024;
 const MAX_OWNER_BYTES: number = 256;
-const MAX_PATH_BYTES: number = 4095;
 const DEFAULT_OUTPUT_BYTES: number = 1024 * 1024;
 const MAX_OUTPUT_BYTES: number = 256 * 1024 * 1024;
 /** A job's input is handed to its keeper whole, and its captured output is kept on disk. */

@@ -2,7 +2,7 @@ import type { Decision, Verdict } from "../policy/types.js";
 import type { Mode } from "./classify.js";
 import { type Context, known } from "./context.js";
 import type { State } from "./drive.js";
-import type { Plan } from "./plan.js";
+import type { Launcher } from "./inputs.js";
 import type { RefusalCode } from "./refusal.js";
 
 /** Where one look at the locked owner led. A replay must reach the same. */
@@ -17,7 +17,11 @@ export interface Conclusion {
   /** The one among them that gave the verdict. `null`: the default did, or the rules were not reached. */
   readonly decidedBy: string | null;
   /** Present if it was admitted: what the plan changes about its owner. */
-  readonly entry?: Pick<Plan, "backend" | "uid" | "mapped" | "generation"> & {
+  readonly entry?: {
+    readonly backend: Launcher;
+    readonly uid: number;
+    readonly mapped: boolean;
+    readonly generation: number;
     readonly instanceId: string | null;
   };
   /** Present if the plan is to run on the host as the caller. */

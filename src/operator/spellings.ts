@@ -1,9 +1,7 @@
 import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
+import { MAX_LINKS } from "../paths.js";
 import { IS_WINDOWS } from "../platform.js";
-
-/** Linux gives up after as many. */
-const MAX_LINKS = 40;
 
 /**
  * Every name that an absolute path takes as its symlinks are followed one by one: itself first, its

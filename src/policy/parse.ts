@@ -26,7 +26,7 @@ export function parsePolicyObject(input: unknown): Policy {
 }
 
 /** No TOML document starts with a brace. */
-function parseDocument(text: string, path: string): Document {
+export function parseDocument(text: string, path: string): Document {
   const isJson = /\.json$/i.test(path) || text.trimStart().startsWith("{");
   return isJson ? parseJson(text, path) : parseToml(text, path);
 }

@@ -73,10 +73,13 @@ export interface Tree {
   terminate(graceMs: number): boolean;
 }
 
-/** `limit` names one that the entry ran into. */
-export type Ending = {
+export type Ending = Cause & {
+  /** The limit that the entry ran into. */
   readonly limit?: LimitName;
-} /** `leftovers` counts the processes that outlived the command and were ended. */ & (
+};
+
+type Cause =
+  /** `leftovers` counts the processes that outlived the command and were ended. */
   | { readonly kind: "exited"; readonly code: number; readonly leftovers: number }
   | { readonly kind: "killed" }
   /** The command never ran. Without an obstacle, its stderr says why. */
@@ -84,5 +87,4 @@ export type Ending = {
   /** Something else ended the sandbox, and how far the command got is unknown. */
   | { readonly kind: "lost" }
   /** The same, because the connection to the broker dropped. */
-  | { readonly kind: "disconnected" }
-);
+  | { readonly kind: "disconnected" };

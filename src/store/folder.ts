@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { codeOf, messageOf, SallyportError } from "../errors.js";
 import { IS_WINDOWS } from "../platform.js";
+import { singleQuoted } from "../single-quoted.js";
 
 const PRIVATE = 0o700;
 
@@ -45,8 +46,9 @@ function tighten(folder: string): void {
   // Looked at again, since a process like this one may have tightened and filled it meanwhile.
   if (isPrivate(folder)) return;
   const mode = (statSync(folder).mode & 0o777).toString(8);
-  const quoted = `'${folder.replaceAll("'", "'\\''")}'`;
-  throw unusable(`The state folder ${folder} has mode ${mode} and must be private. Run: chmod 700 ${quoted}`);
+  throw unusable(
+    `The state folder ${folder} has mode ${mode} and must be private. Run: chmod 700 ${singleQuoted(folder)}`,
+  );
 }
 
 export function isPrivate(folder: string): boolean {

@@ -33,7 +33,7 @@ export interface Owner {
   readonly instance: Instance | null;
 }
 
-export const NEW_OWNER: Owner = { mapped: false, generation: 0, instance: null };
+const NEW_OWNER: Owner = { mapped: false, generation: 0, instance: null };
 
 /** Named owners. A one-off owner has no row. */
 export class Owners {

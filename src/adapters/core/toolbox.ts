@@ -1,10 +1,11 @@
-import { type ErrorCode, messageOf, SallyportError } from "../../errors.js";
+import { messageOf, SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
 import type { Job } from "../../gate/jobs/types.js";
 import { checkOwner } from "../../gate/request.js";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import type { Approval } from "../../store/approvals.js";
+import { isAboutTheCall } from "../fault.js";
 import { Questions } from "./questions.js";
 import { type Reply, replyOf, transcriptOf } from "./reply.js";
 import { boundary, Transcripts } from "./transcripts.js";
@@ -12,7 +13,6 @@ import { boundary, Transcripts } from "./transcripts.js";
 export const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
 const CAPTURED_BYTES: number = 4 * 1024 * 1024;
-const MODELS_MISTAKES: readonly ErrorCode[] = ["invalid-request", "invalid-options", "not-found"];
 
 const expect: Expectations = new Expectations("invalid-options");
 
@@ -66,12 +66,10 @@ export class Toolbox {
     expect.that(typeof onError === "function", "onError", "a function", onError);
     expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
     expect.integer(maxOutputCharacters, "maxOutputCharacters", 100, CAPTURED_BYTES);
-    [this.#gate, this.#owner, this.#timeoutMs, this.#maxCharacters] = [
-      gate,
-      owner,
-      timeoutMs,
-      maxOutputCharacters,
-    ];
+    this.#gate = gate;
+    this.#owner = owner;
+    this.#timeoutMs = timeoutMs;
+    this.#maxCharacters = maxOutputCharacters;
     this.questions = new Questions(gate, owner);
     this.#onError = onError;
     this.#hint = (id, offset) => `use ${pager} with id ${id} and offset ${offset}`;
@@ -114,7 +112,7 @@ export class Toolbox {
 
   /** What a model may be told of a thrown error. Any but its own mistakes go to the host instead. */
   explain(error: unknown): string {
-    if (error instanceof SallyportError && MODELS_MISTAKES.includes(error.code)) return error.message;
+    if (isAboutTheCall(error)) return messageOf(error);
     this.#onError(error);
     return "Sallyport failed, and has told its operator why.";
   }

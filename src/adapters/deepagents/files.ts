@@ -15,6 +15,7 @@ import {
 } from "deepagents";
 import picomatch from "picomatch";
 import type { RunResult } from "../../gate/types.js";
+import { singleQuoted } from "../../single-quoted.js";
 import { MAX_FILE_BYTES, type Operation, Stopped } from "./operation.js";
 
 const MAX_COMPLAINT_CHARACTERS: number = 1000;
@@ -51,7 +52,7 @@ export class Files extends BaseSandbox {
   async uploadFiles(files: [string, Uint8Array][]): Promise<FileUploadResponse[]> {
     for (const [path, stdin] of files) {
       if (stdin.length > MAX_FILE_BYTES) throw tooLarge();
-      const command = `mkdir -p ${quoted(operand(dirname(path)))} && tee ${quoted(operand(path))} >/dev/null`;
+      const command = `mkdir -p ${singleQuoted(operand(dirname(path)))} && tee ${singleQuoted(operand(path))} >/dev/null`;
       succeeded(await this.#operation.helper({ command, stdin }));
     }
     return files.map(([path]) => ({ path, error: null }));
@@ -139,10 +140,6 @@ function searchRoot(path: string): string {
 function operand(path: string): string {
   if (path === "") throw new Stopped("The path is empty.");
   return /^\.?(\/|$)/.test(path) ? path : `./${path}`;
-}
-
-function quoted(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 function succeeded(result: RunResult): RunResult {

@@ -1,4 +1,5 @@
 import { SallyportError } from "../../errors.js";
+import { singleQuoted } from "../../single-quoted.js";
 
 /** Claude Code quotes the line once more, and passes it as one argument, which Linux bounds at 128 KiB. */
 const MAX_LINE_BYTES: number = 100 * 1024;
@@ -26,20 +27,16 @@ export function lineFor({ cli, ...fixed }: Setup, step: "exec" | "page", flags: 
   const unset = CARRIED_VARIABLES.filter((name) => process.env[name] === undefined);
   const set = CARRIED_VARIABLES.flatMap((name) => {
     const value = process.env[name];
-    return value === undefined ? [] : `${name}=${quoted(value)}`;
+    return value === undefined ? [] : `${name}=${singleQuoted(value)}`;
   });
   const options = Object.entries({ ...fixed, ...flags }).flatMap(([name, value]) =>
-    value === undefined ? [] : `--${name}=${quoted(String(value))}`,
+    value === undefined ? [] : `--${name}=${singleQuoted(String(value))}`,
   );
-  const call = [...set, "exec", ...cli.map(quoted), "hook", step, ...options].join(" ");
+  const call = [...set, "exec", ...cli.map(singleQuoted), "hook", step, ...options].join(" ");
   const line = `(${unset.length > 0 ? `unset ${unset.join(" ")}; ` : ""}${call})`;
   if (Buffer.byteLength(line) <= MAX_LINE_BYTES) return line;
   throw new SallyportError(
     "invalid-request",
     `command: too large; once quoted, the limit is ${MAX_LINE_BYTES} bytes.`,
   );
-}
-
-function quoted(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -1,10 +1,10 @@
 import { readdirSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import type { GuardedPath } from "../../machine/inputs.js";
+import { STICKY } from "../../paths.js";
 import { sight } from "../view/stamp.js";
 import { GLANCE, trace } from "../view/trace.js";
 
-const STICKY: number = 0o1000;
 const MAX_EXAMINED: number = 100_000;
 
 export interface Suspect {

@@ -1,10 +1,7 @@
 import { readlinkSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
-import { isWithinAny } from "../../paths.js";
+import { isWithinAny, MAX_LINKS } from "../../paths.js";
 import { type Sighting, sight } from "./stamp.js";
-
-/** The kernel's own limit. */
-const MAX_LINKS: number = 40;
 
 export interface Link {
   readonly path: string;

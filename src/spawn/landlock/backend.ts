@@ -8,12 +8,12 @@ import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
 import type { Backend, Custody, Launched, Probe, Tree } from "../backend.js";
-import { cacheFolder } from "../caches.js";
+import { removeCache } from "../caches.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
 import { LoneBackend } from "../lone-backend.js";
 import { type Brief, briefOf } from "../remote/messages.js";
-import { removeFolder, systemRemovers } from "../remove-folder.js";
+import { systemRemovers } from "../remove-folder.js";
 import { startShepherd } from "../shepherd/start.js";
 import { type Streams, withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
@@ -120,7 +120,7 @@ export class Landlock extends LoneBackend implements Backend {
   }
 
   clearCache(cache: string): Promise<void> {
-    return removeFolder(cacheFolder(this.#settings.state, cache), systemRemovers());
+    return removeCache(this.#settings.state, cache, systemRemovers());
   }
 
   #start(brief: Brief, streams: Streams, custody: Custody): Tree {

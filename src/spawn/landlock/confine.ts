@@ -1,4 +1,5 @@
 import { koffi } from "../koffi.js";
+import { INSTRUCTION_BYTES } from "../linux/bpf.js";
 import { checked, libc } from "../linux/libc.js";
 import { furtherFilter, seccompFilter } from "../linux/seccomp.js";
 import type { Architecture } from "../linux/syscall-numbers.js";
@@ -9,7 +10,6 @@ const PR_SET_SECCOMP: number = 22;
 const PR_SET_NO_NEW_PRIVS: number = 38;
 const SECCOMP_MODE_FILTER: number = 2;
 const CAPABILITY_VERSION_3: number = 0x20080522;
-const INSTRUCTION_BYTES: number = 8;
 
 export interface Confinement {
   readonly abi: number;

@@ -1,10 +1,10 @@
 import { type Block, finish, ifAnyBit, ifNoneOf, ifOneOf } from "../linux/bpf.js";
-import { AF_UNIX, ALLOW, EPERM, loadArgument, type Rule } from "../linux/seccomp.js";
+import { AF_UNIX, SOCK_STREAM } from "../linux/constants.js";
+import { ALLOW, EPERM, loadArgument, type Rule } from "../linux/seccomp.js";
 import { SINCE } from "./ruleset.js";
 
 const ENOTSUP: Block = finish(0x00050000 | 95);
 const EAFNOSUPPORT: Block = finish(0x00050000 | 97);
-const SOCK_STREAM: number = 1;
 const SOCK_SEQPACKET: number = 5;
 const SOCKET_FLAGS: readonly number[] = [0, 0o4000, 0o2000000, 0o2004000];
 const [F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP] = [8, 15, 0x8901, 0x8902];

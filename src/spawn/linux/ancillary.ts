@@ -1,8 +1,8 @@
 import { koffi } from "../koffi.js";
+import { SOL_SOCKET } from "./constants.js";
 import { checked, libc } from "./libc.js";
 import type { Credentials } from "./unix-socket.js";
 
-const SOL_SOCKET: number = 1;
 const SCM_RIGHTS: number = 1;
 const SCM_CREDENTIALS: number = 2;
 const MSG_CTRUNC: number = 0x8;

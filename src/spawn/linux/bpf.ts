@@ -14,7 +14,7 @@ const JUMP_IF_EQUAL = 0x15;
 const JUMP_IF_ABOVE = 0x25;
 const JUMP_IF_ANY_BIT = 0x45;
 const RETURN = 0x06;
-const INSTRUCTION_BYTES = 8;
+export const INSTRUCTION_BYTES: number = 8;
 
 /** An array of little-endian `struct sock_filter`. A jump too long for its byte throws. */
 export function assemble(program: Block): Buffer {

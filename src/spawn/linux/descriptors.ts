@@ -1,9 +1,9 @@
 import { constants, readlinkSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
+import { O_PATH } from "./constants.js";
 import { checked, libc } from "./libc.js";
 
 const O_CLOEXEC: number = 0o2000000;
-const O_PATH: number = 0o10000000;
 const MFD_CLOEXEC: number = 1;
 
 export interface Pipe {
@@ -11,7 +11,7 @@ export interface Pipe {
   readonly write: number;
 }
 
-export function openPipe(): Pipe {
+function openPipe(): Pipe {
   const ends = new Int32Array(2);
   checked("pipe2", libc().pipe2(ends, O_CLOEXEC));
   return { read: ends[0] as number, write: ends[1] as number };

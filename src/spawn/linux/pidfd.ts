@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { codeOf } from "../../errors.js";
+import { WNOHANG } from "./constants.js";
 import { checked, libc } from "./libc.js";
 import { type Poll, whenReadable } from "./poll.js";
 
@@ -7,7 +8,6 @@ import { type Poll, whenReadable } from "./poll.js";
 const SYS_PIDFD_SEND_SIGNAL: number = 424;
 const SYS_PIDFD_OPEN: number = 434;
 const P_PIDFD: number = 3;
-const WNOHANG: number = 1;
 const WEXITED: number = 4;
 const CLD_EXITED: number = 1;
 const SIGINFO_WORDS: number = 32;

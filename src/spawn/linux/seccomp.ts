@@ -1,4 +1,5 @@
 import { assemble, type Block, finish, ifAbove, ifAnyBit, ifNoneOf, ifOneOf, load } from "./bpf.js";
+import { AF_UNIX } from "./constants.js";
 import { type Architecture, NEWEST_KNOWN_SYSCALL, type Syscall, syscallNumbers } from "./syscall-numbers.js";
 
 const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000003e, arm64: 0xc00000b7 };
@@ -16,7 +17,6 @@ const ENOSYS = finish(0x00050000 | 38);
 const CLONE_NEWUSER = 0x10000000;
 const TIOCSTI = 0x5412;
 const TIOCLINUX = 0x541c;
-export const AF_UNIX = 1;
 const AF_INET = 2;
 const AF_INET6 = 10;
 const AF_NETLINK = 16;

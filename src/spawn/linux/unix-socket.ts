@@ -1,11 +1,9 @@
 import { codeOf } from "../../errors.js";
 import { MAX_SOCKET_PATH_BYTES } from "../../policy/bounds.js";
+import { AF_UNIX, SOCK_STREAM, SOL_SOCKET } from "./constants.js";
 import { checked, libc } from "./libc.js";
 
-const AF_UNIX: number = 1;
-const SOCK_STREAM: number = 1;
 const NONBLOCK_CLOEXEC: number = 0o4000 | 0o2000000;
-const SOL_SOCKET: number = 1;
 const SO_TYPE: number = 3;
 const SO_PASSCRED: number = 16;
 const SO_PEERCRED: number = 17;

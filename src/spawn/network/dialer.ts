@@ -11,7 +11,7 @@ import { connectToUpstream, tunnelThrough, upstreamFor } from "./upstream.js";
 
 const CONNECT_WITHIN_MS: number = 30_000;
 const MAX_PENDING_LOOKUPS: number = 256;
-export const MAX_REFUSALS_TOLD: number = 64;
+const MAX_REFUSALS_TOLD: number = 64;
 
 /** The policy's answer, as against a failure to connect. The message is safe to show the agent. */
 export class Forbidden extends Error {}

@@ -1,4 +1,5 @@
 import { receiveWith, sendWith } from "../linux/ancillary.js";
+import { F_SETFL } from "../linux/constants.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
 import type { Pidfd } from "../linux/pidfd.js";
@@ -8,7 +9,6 @@ import { openSocketPair } from "../linux/unix-socket.js";
 import { ownScript } from "../own-script.js";
 
 const ANSWERED_WITHIN_MS: number = 20_000;
-const F_SETFL: number = 4;
 
 /** An instance's network namespace, as far as it is needed here. */
 export interface Inside {

@@ -1,10 +1,10 @@
 import type { Ending, Tree } from "../backend.js";
+import { WNOHANG } from "../linux/constants.js";
 import { checked, libc } from "../linux/libc.js";
 import type { Pidfd } from "../linux/pidfd.js";
 import { type ProcessIdentity, signalDescendants, statusOf } from "../linux/processes.js";
 
 const PR_SET_CHILD_SUBREAPER: number = 36;
-const WNOHANG: number = 1;
 const LEFTOVER_GRACE_MS: number = 250;
 const KILL_AGAIN_MS: number = 20;
 const KILLED_CODE: number = 128 + 9;

@@ -2,11 +2,9 @@ import { lstatSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { messageOf, SallyportError } from "../../errors.js";
 import { decode } from "../../policy/decode.js";
-import { parseJson } from "../../policy/json.js";
 import type { Document } from "../../policy/key-lines.js";
-import { parsePolicyObject, parsePolicyWithLines } from "../../policy/parse.js";
+import { parseDocument, parsePolicyObject, parsePolicyWithLines } from "../../policy/parse.js";
 import { invalidPolicy } from "../../policy/problems.js";
-import { parseToml } from "../../policy/toml.js";
 import type { Policy, PolicyInput } from "../../policy/types.js";
 import { readPolicySource } from "../../store/policy-source.js";
 import { claimsSchema } from "./schema.js";
@@ -56,12 +54,6 @@ function readClaims(path: string): Buffer {
     const message = messageOf(error).replace("cannot read the policy", "cannot read the claims");
     throw new SallyportError("invalid-policy", message);
   }
-}
-
-function parseDocument(text: string, path: string): Document {
-  return /\.json$/i.test(path) || text.trimStart().startsWith("{")
-    ? parseJson(text, path)
-    : parseToml(text, path);
 }
 
 function check(value: unknown, source: string, locate?: Document["locate"]): readonly Claim[] {

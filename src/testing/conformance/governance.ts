@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
+import { singleQuoted } from "../../single-quoted.js";
 import { ownScript } from "../../spawn/own-script.js";
 import { PACKAGE_FOLDER } from "../../version.js";
 import { conformanceCase, type Rig } from "./rig.js";
@@ -20,9 +21,7 @@ export const GOVERNANCE_CASES: readonly ConformanceCase[] = [
     const policy = `${rig.root}/conf/policy.json`;
     const read = [PACKAGE_FOLDER, modules, `${rig.root}/conf`];
     await rig.open({ sandbox: { read }, rule: [{ decision: "ask", command: ["sync"] }] }, { policy });
-    const cli = ownScript("cli/main.js")
-      .map((word) => `'${word.replaceAll("'", "'\\''")}'`)
-      .join(" ");
+    const cli = ownScript("cli/main.js").map(singleQuoted).join(" ");
     const asked = { argv: ["sync", "--version"] };
     const { approvalId } = await rig.send(asked);
     const approve = `${cli} approve ${approvalId} --state ../state`;

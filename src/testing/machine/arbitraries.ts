@@ -77,7 +77,7 @@ export function policies(): Arbitrary<PolicyInput> {
   );
 }
 
-export function requests(): Arbitrary<ParsedRequest> {
+function requests(): Arbitrary<ParsedRequest> {
   const invocation = argvs().chain((argv) => mostly({ argv }, fc.constant({ command: argv.join(" ") })));
   return fc
     .record({
@@ -92,7 +92,7 @@ export function requests(): Arbitrary<ParsedRequest> {
     .map(requestWith);
 }
 
-export function ownerStates(policyDigest: string): Arbitrary<Partial<OwnerSnapshot>> {
+function ownerStates(policyDigest: string): Arbitrary<Partial<OwnerSnapshot>> {
   return fc.nat(1000).chain((generation) =>
     fc.record({
       mapped: mostly(false, fc.constant(true)),
@@ -120,7 +120,7 @@ function instances(policyDigest: string, generation: number): Arbitrary<Instance
     );
 }
 
-export function observations(policyDigest: string): Arbitrary<Observation> {
+function observations(policyDigest: string): Arbitrary<Observation> {
   const lacking = fc.subarray(["backend", "view", "cwd", "executable"], { minLength: 1, maxLength: 2 });
   return fc
     .record({
@@ -142,7 +142,7 @@ export function observations(policyDigest: string): Arbitrary<Observation> {
 }
 
 /** Pure noise seldom gets as far as a launch, so half are orderly lives, cut short and run together. */
-export function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> {
+function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> {
   const locked = observations(policyDigest).map(
     (observation): MachineEvent => ({ type: "LOCKED", observation }),
   );

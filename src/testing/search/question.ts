@@ -1,5 +1,6 @@
 import { basename } from "node:path/posix";
 import { digestOf } from "../../policy/digest.js";
+import { STRICTNESS } from "../../policy/shell/judge.js";
 import type { Decision, Policy, Rule, Target } from "../../policy/types.js";
 import { loadPolicy } from "../claims/load.js";
 import type { Claim, Words } from "../claims/types.js";
@@ -21,7 +22,6 @@ export interface Question {
   holds(decision: Decision, circumstances: { isHidden: boolean; before?: Decision | undefined }): boolean;
 }
 
-const STRICTNESS: readonly Decision[] = ["allow", "ask", "deny"];
 const UNRULED: Shape = { command: [["some-program"]], flags: [] };
 
 export function questionOf(claim: Claim, policy: Policy): Question {
@@ -48,7 +48,7 @@ export function questionOf(claim: Claim, policy: Policy): Question {
         for (const rule of guides) yield* plainLeads(shapeOf(rule), rule.owners);
       },
       ...{ guides, targets, owners, older },
-      holds: (decision, { before = "deny" }) => STRICTNESS.indexOf(decision) >= STRICTNESS.indexOf(before),
+      holds: (decision, { before = "deny" }) => STRICTNESS[decision] >= STRICTNESS[before],
     };
   }
 

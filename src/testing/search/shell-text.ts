@@ -1,3 +1,5 @@
+import { singleQuoted } from "../../single-quoted.js";
+
 // Ways to have bash run a command. Each must really run it: the tests hold them against bash itself.
 
 /** Where a disguise `hides`, only running the script would tell what it runs. */
@@ -8,17 +10,13 @@ export interface Disguise<Form> {
 
 type Argv = readonly string[];
 
-export function quote(word: string): string {
+function quote(word: string): string {
   // A leading NAME= would be an assignment.
   return /^[\w./:@%+,-]+$|^-[\w./:=,-]+$/.test(word) && word !== "time" ? word : singleQuoted(word);
 }
 
 export function textOf(argv: Argv): string {
   return argv.map(quote).join(" ");
-}
-
-function singleQuoted(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 export const QUOTINGS: readonly ((word: string) => string)[] = [
