@@ -83,8 +83,7 @@ export class Load {
     const candidates = processes().filter((found) => found.role === role && found.pid !== spared);
     const victim = candidates.length > 0 ? pinIdentity(random.pick(candidates)) : null;
     victim?.signal("SIGKILL");
-    // Closing the handle at once could reap a child of ours before Node does.
-    if (victim !== null) setTimeout(() => victim.close(), 5000).unref();
+    victim?.release();
     return victim !== null;
   }
 

@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 
 export async function sabotageRemains(load) {
@@ -14,7 +15,7 @@ export async function sabotageRemains(load) {
   const crashed = await hosts[1].ready();
   await new Promise((resolve) => crashed.on("close", resolve).kill("SIGHUP"));
   // `ready` gives up on a service that has crashed.
-  while (hosts[1].child === null || hosts[1].child === crashed) await new Promise((go) => setTimeout(go, 20));
+  while (hosts[1].child === null || hosts[1].child === crashed) await sleep(20);
 }
 
 export function sabotageRecords({ site, results }) {

@@ -51,7 +51,7 @@ export class SimulatedBackend extends FakeBackend {
     const { oracle, random, running } = this.#world;
     oracle.onStart(plan, [...running.values()]);
     const [stdout, stderr] = [new Readable({ read() {} }), new Readable({ read() {} })];
-    let end;
+    let end = null;
     const ended = new Promise((resolve) => {
       end = (ending) => {
         if (!running.delete(plan.id)) return false;

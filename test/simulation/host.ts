@@ -57,11 +57,12 @@ export class Host {
     const [locked, reading] = [database.locked.bind(database), database.reading.bind(database)];
     let lastInLine = Promise.resolve();
     database.reading = (work) => (this.isDead ? never() : reading(work));
-    database.locked = (durability, work) => {
+    database.locked = (_durability, work) => {
       const turn = lastInLine.then(async () => {
         await pause(world.random.below(4));
         await this.mayCrash("before a commit");
-        const value = await locked(durability, () => {
+        // No power is cut here, so nothing need wait for the disk.
+        const value = await locked("NORMAL", () => {
           const changes = () => database.get("SELECT total_changes() AS count").count;
           const before = changes();
           const result = work();

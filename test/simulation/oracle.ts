@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { History } from "../../src/audit/history.js";
@@ -49,7 +49,8 @@ export class Oracle {
     return ({ id, status, notices }) => {
       this.#open.delete(open);
       this.look();
-      if (status === "refused") this.require(!this.#launched.has(id), "promise 2", `${id} was refused, and launched`);
+      if (status === "refused")
+        this.require(!this.#launched.has(id), "promise 2", `${id} was refused, and launched`);
       else if (id !== undefined && !notices.some(({ code }) => code === "outcome-unrecorded"))
         this.require(this.#outcomes.get(id) === status, "promise 4", `${id} is not recorded as ${status}`);
     };
@@ -78,7 +79,8 @@ export class Oracle {
     const ownerOf = (entry) => this.#admitted.get(entry)?.request.owner;
     for (const { plan } of mode === "host-native" || !ownerOf(id) ? [] : running) {
       if (plan.mode === "host-native" || ownerOf(plan.id) !== ownerOf(id)) continue;
-      const mayShare = instance !== null && instance.id === plan.instance?.id && policyDigest === plan.policyDigest;
+      const mayShare =
+        instance !== null && instance.id === plan.instance?.id && policyDigest === plan.policyDigest;
       this.require(mayShare, "promise 3", `${id} started beside ${plan.id}, and not in its instance`);
     }
   }
@@ -90,7 +92,15 @@ export class Oracle {
   /** After every step. */
   check() {
     this.look();
-    this.require(this.#readPins() === this.#pins, "promise 1", "the pinned policies changed without the operator");
+    for (const { id } of this.all("SELECT id FROM approvals WHERE state = 'pending'")) {
+      const hasText = existsSync(join(this.#world.state, "approvals", id));
+      this.require(hasText, "liveness", `the approval ${id} is pending, and nobody can see it`);
+    }
+    this.require(
+      this.#readPins() === this.#pins,
+      "promise 1",
+      "the pinned policies changed without the operator",
+    );
   }
 
   /** Takes in what has been committed since the last look. */
@@ -140,14 +150,17 @@ export class Oracle {
     this.require(!this.#outcomes.has(id), "promise 3", `${id} has two outcomes`);
     this.#outcomes.set(id, status);
     const ending = this.#endings.get(id) ?? "unstarted";
-    const truths = { unstarted: ["failed"], exited: ["exited"], killed: ["killed", "timed-out"] }[ending] ?? [];
+    const truths =
+      { unstarted: ["failed"], exited: ["exited"], killed: ["killed", "timed-out"] }[ending] ?? [];
     const isTrue = ending !== "running" && [...truths, "uncertain"].includes(status);
     this.require(isTrue, "promise 3", `${id} was ${ending}, and is recorded as ${status}`);
   }
 
   #readPins() {
     const folder = join(this.#world.state, "policies");
-    const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((file) => file.isFile());
+    const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((file) =>
+      file.isFile(),
+    );
     return files.map((file) => file.name + readFileSync(join(file.parentPath, file.name), "utf8")).join();
   }
 }

@@ -5,19 +5,24 @@ import { STEPS } from "./steps.js";
 
 function setting(name, fallback) {
   const text = process.env[name] ?? String(fallback);
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new Error(`${name}: expected a positive whole number, got ${text}.`);
+  if (!/^[1-9]\d{0,8}$/.test(text))
+    throw new Error(`${name}: expected a positive whole number, got ${text}.`);
   return Number(text);
 }
 
 const [first, count, steps] = [setting("SEED", 1), setting("SEEDS", 3), setting("STEPS", 300)];
 const seen = [];
 
-test.each(Array.from({ length: count }, (_, index) => first + index))("seed %i keeps the promises", async (seed) => {
-  const { violations, events, records } = await simulate(seed, steps);
-  const again = `SEED=${seed} SEEDS=1 STEPS=${steps} npm run simulate`;
-  expect(violations, `${events.slice(-30).join("\n")}\nTo repeat it: ${again}\n`).toEqual([]);
-  seen.push(...events.flatMap((event) => event.match(/(step|fault): .*/g) ?? []), ...records.map(kindOf));
-}, 600_000);
+test.each(Array.from({ length: count }, (_, index) => first + index))(
+  "seed %i keeps the promises",
+  async (seed) => {
+    const { violations, events, records } = await simulate(seed, steps);
+    const again = `SEED=${seed} SEEDS=1 STEPS=${steps} npm run simulate`;
+    expect(violations, `${events.slice(-30).join("\n")}\nTo repeat it: ${again}\n`).toEqual([]);
+    seen.push(...events.flatMap((event) => event.match(/(step|fault): .*/g) ?? []), ...records.map(kindOf));
+  },
+  600_000,
+);
 
 function kindOf({ kind, conclusion, status, reason, state }) {
   if (kind !== "decision") return `${kind}: ${status ?? reason ?? state ?? "made"}`;

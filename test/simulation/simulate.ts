@@ -1,5 +1,5 @@
 import "./seams.js";
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { vi } from "vitest";
@@ -11,12 +11,12 @@ import { STEPS } from "./steps.js";
 import { OWNERS, World } from "./world.js";
 
 const WEIGHTS = Object.fromEntries(Object.entries(STEPS).map(([name, [weight]]) => [name, weight]));
-const PATIENCE_MS = 60_000;
+/** For the next call to return. No command lasts more than a second. */
+const PATIENCE_MS = 3000;
 
 /** Stops at the first step that breaks a promise. All that it gives follows from its two arguments. */
 export async function simulate(seed, steps) {
-  // In memory where that can be had, since no commit here has to survive a power cut.
-  const root = realpathSync(mkdtempSync(join(existsSync("/dev/shm") ? "/dev/shm" : tmpdir(), "sallyport-")));
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-")));
   const random = seeded(seed);
   const handBack = takeOver(random);
   const world = new World(root, random);
@@ -53,6 +53,7 @@ async function windDown(world) {
   await world.trust(POLICIES[0]);
   await world.replaceTheDead();
   await untilAnswered(world);
+  if (oracle.violations.length > 0) return;
   const [host] = world.hosts;
   for (const owner of OWNERS) {
     world.run(host, { owner, argv: ["true"], target: "sandbox", wait: true }, ({ status, code }) =>
@@ -65,15 +66,15 @@ async function windDown(world) {
   oracle.check();
   for (const { id } of oracle.all("SELECT id FROM entries UNION SELECT id FROM queue"))
     oracle.require(false, "liveness", `${id} has no outcome`);
-  const listed = (await host.gate.approvals()).map(({ id }) => id);
-  for (const { id } of oracle.all("SELECT id FROM approvals WHERE state = 'pending' AND expiresAtMs > ?", Date.now()))
-    oracle.require(listed.includes(id), "liveness", `the approval ${id} is pending, and nobody can see it`);
 }
 
 async function untilAnswered(world) {
   const unanswered = () => [...world.calls].filter(({ host }) => !host.isDead);
-  for (let waitedMs = 0; waitedMs < PATIENCE_MS && unanswered().length > 0; waitedMs += 200)
+  for (let waitedMs = 0; waitedMs < PATIENCE_MS && unanswered().length > 0; ) {
+    const before = world.calls.size;
     await vi.advanceTimersByTimeAsync(200);
+    waitedMs = world.calls.size < before ? 0 : waitedMs + 200;
+  }
   for (const { host, what } of unanswered())
     world.oracle.require(false, "liveness", `${host.name} never answered ${what}`);
 }

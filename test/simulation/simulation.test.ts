@@ -6,15 +6,16 @@ import { Ledger } from "../../src/gate/ledger.js";
 import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { Recovery } from "../../src/gate/recovery.js";
 import { Approvals } from "../../src/store/approvals.js";
+import { Database } from "../../src/store/database.js";
 import { Journal } from "../../src/store/journal.js";
 import { simulate } from "./simulate.js";
 
 afterEach(() => vi.restoreAllMocks());
 
 test("a seed gives one history, and another seed another", async () => {
-  // Digests cover the folder's name, which is new each time.
+  // Digests depend on the folder's name and its key, which are new each time.
   const historyOf = async (seed) =>
-    JSON.stringify(await simulate(seed, 100)).replace(/[0-9a-f]{64}|sallyport-\w{6}/g, "");
+    JSON.stringify(await simulate(seed, 100), null, 1).replace(/[0-9a-f]{16,64}|sallyport-\w{6}/g, "");
   const history = await historyOf(7);
   expect(history).toContain("fault: ");
   expect(await historyOf(7)).toBe(history);
@@ -55,7 +56,9 @@ const PLANTED = {
     "append",
     (real, record) => (record.conclusion?.state === "admitted" ? 0 : real(record)),
   ],
-  "a grant for once is not used up": [/^promise 2: .* without a grant/, Approvals, "remove", () => {}],
+  "a grant for once is not used up": [/^promise 2: .* without a grant/, Approvals, "remove", function (real, id) {
+      if (this.find(id)?.state !== "granted") real(id);
+    }],
   "an unknown outcome is called a failure": [
     /^promise 3: .* was (lost|disconnected), and is recorded as failed/,
     Ledger,
@@ -67,7 +70,15 @@ const PLANTED = {
     Journal,
     "append",
     (real, record) =>
-      real(record.kind === "decision" ? { ...record, conclusion: { ...record.conclusion, rules: [] } } : record),
+      real(
+        record.kind === "decision" ? { ...record, conclusion: { ...record.conclusion, rules: [] } } : record,
+      ),
+  ],
+  "a failed write takes an approval's text with it": [
+    /^liveness: the approval/,
+    Database,
+    "afterCommit",
+    (_real, tidy) => tidy(),
   ],
   "an outcome that could not be written is forgotten": [/^liveness/, Recovery, "owe", () => {}],
 };
@@ -76,6 +87,7 @@ test.each(Object.keys(PLANTED))("it notices when %s", async (name) => {
   const [violation, ...fault] = PLANTED[name];
   replace(...fault);
   let found = [];
-  for (let seed = 1; seed <= 10 && found.length === 0; seed += 1) found = (await simulate(seed, 100)).violations;
+  for (let seed = 1; seed <= 10 && found.length === 0; seed += 1)
+    found = (await simulate(seed, 100)).violations;
   expect(found).toContainEqual(expect.stringMatching(violation));
 });
