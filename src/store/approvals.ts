@@ -99,6 +99,9 @@ export class Approvals {
     this.#database.run("DELETE FROM approvals WHERE expiresAtMs <= ?", Date.now());
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     const pending = new Set(this.pendingIds(null));
-    for (const id of readdirSync(this.#folder)) if (!pending.has(id)) rmSync(join(this.#folder, id));
+    for (const id of readdirSync(this.#folder)) {
+      // A rollback would leave it pending, with nothing to show an approver.
+      if (!pending.has(id)) this.#database.afterCommit(() => rmSync(join(this.#folder, id), { force: true }));
+    }
   }
 }

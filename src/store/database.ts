@@ -16,6 +16,7 @@ export type Durability = "FULL" | "NORMAL";
 export class Database {
   readonly #connection: Sqlite.Database;
   readonly #statements: Map<string, Sqlite.Statement> = new Map();
+  #afterCommit: (() => void)[] = [];
   #durability: Durability | null = null;
   #lastInLine: Promise<unknown> = Promise.resolve();
 
@@ -58,6 +59,11 @@ export class Database {
     return whenFree(this.#connection.name, deadline(), () => this.#transact("BEGIN", work));
   }
 
+  /** For tidying that a rollback could not undo. It is dropped if this transaction fails, and may itself fail unheard. */
+  afterCommit(tidy: () => void): void {
+    this.#afterCommit.push(tidy);
+  }
+
   run(sql: string, ...values: unknown[]): number {
     return this.#prepared(sql).run(...values).changes;
   }
@@ -80,8 +86,10 @@ export class Database {
     try {
       const result = work();
       this.run("COMMIT");
+      for (const tidy of this.#afterCommit) tryTo(tidy);
       return result;
     } finally {
+      this.#afterCommit = [];
       if (this.#connection.inTransaction) this.run("ROLLBACK");
     }
   }
@@ -90,6 +98,14 @@ export class Database {
     const statement = this.#statements.get(sql) ?? this.#connection.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;
+  }
+}
+
+function tryTo(tidy: () => void): void {
+  try {
+    tidy();
+  } catch {
+    // The commit stands, and its caller must not be told otherwise.
   }
 }
 

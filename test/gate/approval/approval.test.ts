@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Database } from "../../../src/store/database.js";
 import { runScript, scratch, waitFor } from "../../support/index.js";
 import { occupy, open } from "../open.js";
 
@@ -11,6 +12,22 @@ const statusOf = async (gate, request = REQUEST) => {
   return code ?? status;
 };
 const asking = (onAsk, options = {}) => open(ASK, scratch(), { onAsk, ...options });
+
+test("an answer that cannot be committed leaves the approval to be answered again", async () => {
+  const { gate } = await open(ASK);
+  const { approvalId } = await gate.run(REQUEST);
+  // A real disk cannot be made to fill at just this statement.
+  const { run } = Database.prototype;
+  const failing = vi.spyOn(Database.prototype, "run").mockImplementation(function (sql, ...values) {
+    if (sql === "COMMIT") throw Object.assign(new Error("full"), { code: "SQLITE_FULL" });
+    return run.call(this, sql, ...values);
+  });
+  const answering = gate.approve(approvalId).finally(() => failing.mockRestore());
+  await expect(answering).rejects.toMatchObject({ code: "state-full" });
+  expect(await gate.approvals()).toMatchObject([{ id: approvalId, command: REQUEST.command }]);
+  await gate.approve(approvalId);
+  expect(await statusOf(gate)).toBe("exited");
+});
 
 test("a grant for once serves the same request once", async () => {
   const { gate, records } = await open(ASK);
