@@ -1,5 +1,6 @@
 // The run itself. Only run.js starts it, in namespaces of its own.
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { checkRecords } from "./check-records.js";
 import { checkRemains, takeBaseline } from "./check-remains.js";
 import { Load } from "./load.js";
@@ -10,7 +11,8 @@ import { makeSite } from "./site.js";
 const MAX_SHOWN_FAULTS = 5;
 
 // It kills processes by their role, which is safe only where it can see none but its own.
-if (process.pid !== 2) throw new Error("Use `npm run stress`.");
+if (!readFileSync("/proc/1/cmdline", "utf8").includes("\0sallyport-stress\0"))
+  throw new Error("Use `npm run stress`.");
 
 const options = JSON.parse(process.argv[2]);
 const site = makeSite(options);

@@ -29,7 +29,7 @@ if (process.geteuid() !== 0) program.error("The stress run needs root, to give t
 const root = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-stress-")));
 const main = fileURLToPath(new URL("main.js", import.meta.url));
 // bash is the namespace's init, and reaps what the kills orphan.
-const init = ["bash", "-c", '"$@"; exit', "init"];
+const init = ["bash", "--norc", "-c", '"$@"; exit', "sallyport-stress"];
 const run = spawn(
   "unshare",
   [

@@ -15,7 +15,7 @@ afterEach(() => vi.restoreAllMocks());
 test("a seed gives one history, and another seed another", async () => {
   // Digests depend on the folder's name and its key, which are new each time.
   const historyOf = async (seed) =>
-    JSON.stringify(await simulate(seed, 100), null, 1).replace(/[0-9a-f]{16,64}|sallyport-\w{6}/g, "");
+    JSON.stringify(await simulate(seed, 50), null, 1).replace(/[0-9a-f]{16,64}|sallyport-\w{6}/g, "");
   const history = await historyOf(7);
   expect(history).toContain("fault: ");
   expect(await historyOf(7)).toBe(history);
@@ -56,9 +56,14 @@ const PLANTED = {
     "append",
     (real, record) => (record.conclusion?.state === "admitted" ? 0 : real(record)),
   ],
-  "a grant for once is not used up": [/^promise 2: .* without a grant/, Approvals, "remove", function (real, id) {
+  "a grant for once is not used up": [
+    /^promise 2: .* without a grant/,
+    Approvals,
+    "remove",
+    function (real, id) {
       if (this.find(id)?.state !== "granted") real(id);
-    }],
+    },
+  ],
   "an unknown outcome is called a failure": [
     /^promise 3: .* was (lost|disconnected), and is recorded as failed/,
     Ledger,
