@@ -1,24 +1,18 @@
 import type { Readable } from "node:stream";
-import { messageOf } from "../errors.js";
-import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { RequestFlow } from "../machine/drive.js";
 import type { Backend, Custody } from "../spawn/backend.js";
-import type { Notice, Outcome } from "../store/records.js";
+import type { Notice } from "../store/records.js";
 import { carry, withoutCwdReport } from "./carried-cwd.js";
-import { redactDerived } from "./decision-record.js";
 import type { Desk } from "./desk.js";
 import { retireInPassing } from "./instances/retire.js";
 import type { Party } from "./ledger.js";
 import { launchFailure, ordered } from "./outcomes.js";
 import { RefusedHosts } from "./refused-hosts.js";
 import { checkSize } from "./request.js";
-import { type Charge, Supervisor } from "./supervise.js";
+import { type Captured, NO_OUTPUT, settle } from "./settle.js";
+import { type Supervision, Supervisor } from "./supervise.js";
 import type { Handle, RunResult } from "./types.js";
-
-export type Captured = Pick<RunResult, "stdout" | "stderr" | "truncated">;
-
-export const NO_OUTPUT: Captured = { stdout: "", stderr: "", truncated: false };
 
 /** A handle without its `kill`. The streams are `null` unless they were asked for. */
 export interface Started extends Pick<Handle, "id" | "stdin" | "result" | "resize"> {
@@ -27,7 +21,7 @@ export interface Started extends Pick<Handle, "id" | "stdin" | "result" | "resiz
 }
 
 /** An admitted request, as its gate or its keeper holds it. */
-export interface Errand extends Pick<Charge, "request" | "cancellation" | "streamed"> {
+export interface AdmittedRequest extends Pick<Supervision, "request" | "cancellation" | "streamed"> {
   readonly flow: RequestFlow;
   readonly party: Party;
   /** Takes the output of a job. It has had all of it before the outcome is recorded. */
@@ -35,8 +29,8 @@ export interface Errand extends Pick<Charge, "request" | "cancellation" | "strea
 }
 
 /** Hands the admission to the backend, and sees the entry through to its record. */
-export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Promise<Started> {
-  const { flow, party, request, archive } = errand;
+export async function runEntry(desk: Desk, backend: Backend, admitted: AdmittedRequest): Promise<Started> {
+  const { flow, party, request, archive } = admitted;
   const plan = known(flow.context, "plan");
   const refusedHosts = new RefusedHosts(desk, party, plan.invocation);
   const endedIn: { cwd?: string } = {};
@@ -44,7 +38,7 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
   try {
     const launch = async (): ReturnType<Backend["launch"]> => {
       const custody = {
-        ...(await custodyOf(desk, errand)),
+        ...(await custodyOf(desk, admitted)),
         onRefusedHost: refusedHosts.add.bind(refusedHosts),
       };
       const launched = await backend.launch(known(flow.context, "admission"), custody);
@@ -54,9 +48,9 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
         stderr: withoutCwdReport(launched.stderr, (cwd) => Object.assign(endedIn, { cwd })),
       };
     };
-    supervisor = await Supervisor.start({ ...errand, plan, backend, launch });
+    supervisor = await Supervisor.start({ ...admitted, plan, backend, launch });
   } catch (error) {
-    return notStarted(await settle(desk, errand, launchFailure(error), NO_OUTPUT));
+    return notStarted(await settle(desk, admitted, launchFailure(error), NO_OUTPUT));
   }
   flow.send({ type: "LAUNCHED" });
   void recordRoot(desk, party.id, supervisor);
@@ -76,7 +70,7 @@ export async function runEntry(desk: Desk, backend: Backend, errand: Errand): Pr
     const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
     const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
     if (endedIn.cwd?.startsWith("/") && endedIn.cwd !== plan.cwd) void carry(desk, party, endedIn.cwd);
-    const settled = await settle(desk, errand, refusedHosts.explain({ ...outcome, notices }), captured);
+    const settled = await settle(desk, admitted, refusedHosts.explain({ ...outcome, notices }), captured);
     await tidied;
     return { ...settled, ...endedIn };
   });
@@ -102,37 +96,10 @@ export function notStarted(result: RunResult): Started {
   };
 }
 
-/** The command has run, so its caller gets the result even if the record must wait. */
-export async function settle(
-  desk: Desk,
-  { flow, party }: Pick<Errand, "flow" | "party">,
-  outcome: Outcome,
-  captured: Captured,
-): Promise<RunResult> {
-  const { mode, backend, invocation } = known(flow.context, "plan");
-  const result = { id: party.id, mode, backend, ...waiverOf(flow.context), ...outcome, ...captured };
-  const isBare = outcome.message === undefined && outcome.notices.length === 0;
-  const recorded = isBare ? outcome : redactDerived(desk, invocation, outcome);
-  try {
-    await desk.store.database.locked("NORMAL", () => desk.ledger.settle(party, recorded));
-    return result;
-  } catch (error) {
-    desk.recovery.owe(party, recorded);
-    const notice: Notice = {
-      code: "outcome-unrecorded",
-      message: "This outcome is not in the journal yet.",
-      remedy: `${messageOf(error)} The write is tried again while the gate is open.`,
-    };
-    return { ...result, notices: [...outcome.notices, notice] };
-  } finally {
-    flow.send({ type: "SETTLED" });
-  }
-}
-
 /** An instance cannot be replaced while it has an entry, so the one that is stored is the one in the plan. */
 async function custodyOf(
   { store, ledger }: Desk,
-  { flow, party }: Errand,
+  { flow, party }: AdmittedRequest,
 ): Promise<Omit<Custody, "onRefusedHost">> {
   const { workspace, owner } = party;
   const isJoining = flow.context.mode === "occupied-container";

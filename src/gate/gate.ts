@@ -11,19 +11,19 @@ import { check } from "./check.js";
 import { clearCaches } from "./clear-caches.js";
 import { doctor } from "./doctor.js";
 import type { Started } from "./entry.js";
-import { Events, type GateEvents, jobEndedEvent } from "./events.js";
+import type { GateEvents } from "./events.js";
 import { holdErrors } from "./input.js";
 import { stopOwner } from "./instances/stop.js";
 import { JobControl } from "./jobs/control.js";
 import { handleOfJob } from "./jobs/handle.js";
 import { resizeJob } from "./jobs/terminal.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
-import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
 import { ownerStatuses } from "./owner-status.js";
 import { decline, propose } from "./propose.js";
 import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
 import { seeThrough } from "./see-through.js";
 import { closeSite, type Site } from "./site.js";
+import { Subscriptions } from "./subscriptions.js";
 import type {
   CheckResult,
   Diagnosis,
@@ -44,13 +44,12 @@ export class OpenGate implements Gate {
   readonly #site: Site;
   readonly #calls: Calls = new Calls();
   readonly #jobs: JobControl;
-  readonly #events: Events = new Events();
-  /** Runs while someone listens for the ends of jobs. */
-  #jobWatch: JobWatch | null = null;
+  readonly #subscriptions: Subscriptions;
   #closed: Promise<void> | null = null;
 
   constructor(site: Site) {
     this.#site = site;
+    this.#subscriptions = new Subscriptions(site);
     this.#jobs = new JobControl(site, site.workspace, this.#calls.closing);
   }
 
@@ -86,7 +85,7 @@ export class OpenGate implements Gate {
   propose(request: Request, reference: string): Promise<Approval | null> {
     return this.#calls.track(() => {
       expect.text(reference, "reference", MAX_REFERENCE_BYTES);
-      return propose(this.#site, this.#events, checkRequest(request), reference);
+      return propose(this.#site, this.#subscriptions.events, checkRequest(request), reference);
     });
   }
 
@@ -162,19 +161,7 @@ export class OpenGate implements Gate {
 
   on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void {
     this.#calls.requireOpen();
-    const events = this.#events;
-    expect.that(events.names().includes(name), "event", `one of ${events.names().join(", ")}`, name);
-    expect.that(typeof listener === "function", "listener", "a function", listener);
-    if (name === "job-ended") {
-      this.#jobWatch ??= watchJobEnds(this.#site, this.#site.workspace, (job) =>
-        events.emit("job-ended", () => jobEndedEvent(job)),
-      );
-    }
-    const off = events.on(name, listener);
-    return () => {
-      off();
-      if (events.count("job-ended") === 0) this.#stopJobWatch();
-    };
+    return this.#subscriptions.add(name, listener);
   }
 
   owners(): Promise<OwnerStatus[]> {
@@ -186,18 +173,13 @@ export class OpenGate implements Gate {
   }
 
   close(): Promise<void> {
-    this.#stopJobWatch();
+    this.#subscriptions.stopJobWatch();
     this.#closed ??= this.#calls.close().then(() => closeSite(this.#site));
     return this.#closed;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  #stopJobWatch(): void {
-    this.#jobWatch?.stop();
-    this.#jobWatch = null;
   }
 
   #answering(id: string): Answering {
@@ -209,12 +191,18 @@ export class OpenGate implements Gate {
     const releaseInput = holdErrors(request.stdin);
     return new Promise((resolve, reject) => {
       const onStarted = (started: Started): void => {
-        if (request.background) this.#jobWatch?.expectEnd();
+        if (request.background) this.#subscriptions.expectJobEnd();
         resolve(started);
       };
       this.#calls
         .track(
-          () => seeThrough(this.#site, this.#events, { request, cancellation, streamed, onStarted }),
+          () =>
+            seeThrough(this.#site, this.#subscriptions.events, {
+              request,
+              cancellation,
+              streamed,
+              onStarted,
+            }),
           cancellation,
         )
         .catch(reject)

@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { RequestFlow } from "../machine/drive.js";
-import type { Evidence, Observation, OwnerSnapshot, ParsedRequest } from "../machine/inputs.js";
-import { IS_WINDOWS } from "../platform.js";
+import type { Evidence, Observation, OwnerSnapshot } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
-import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import { judgedInvocation } from "../policy/windows.js";
 import { isPrivate } from "../store/folder.js";
@@ -13,6 +11,7 @@ import { measureHost } from "./host/measure.js";
 import { UNTESTED } from "./isolation.js";
 import type { Party } from "./ledger.js";
 import { withinDeadline } from "./parse-deadline.js";
+import { parsedRequest } from "./parsed-request.js";
 import type { CheckedRequest } from "./request.js";
 import type { Route } from "./routes.js";
 import type { Site } from "./site.js";
@@ -20,15 +19,6 @@ import { obstacle } from "./view/obstructed.js";
 import type { Finder, Survey } from "./view/survey.js";
 
 type Sought = Pick<Evidence, "host" | "cwd" | "programs" | "executable">;
-
-/** `env: process.env` would point these at folders that a sandbox lacks. */
-const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
-
-function upstreamVariables(hostEnv: Site["hostEnv"]): Record<string, string> {
-  const isProxy = (pair: [string, string | undefined]): pair is [string, string] =>
-    /^(https?|all|no)_proxy$/i.test(pair[0]) && Boolean(pair[1]);
-  return Object.fromEntries(Object.entries(hostEnv).filter(isProxy));
-}
 
 /** One request before its machine, with the facts gathered for it. `check` and `run` share it. */
 export class Hearing {
@@ -56,7 +46,8 @@ export class Hearing {
     this.route = site.routes.for(policy, request.target);
     this.#standing = standing;
     this.#survey = this.#surveyUnder(policy);
-    this.flow = new RequestFlow({ policy, request: this.#parsed(policy) });
+    const parsed = parsedRequest(site, policy, this.party, request, this.#survey.environment);
+    this.flow = new RequestFlow({ policy, request: parsed });
   }
 
   get anchors(): Survey["anchors"] {
@@ -134,35 +125,6 @@ export class Hearing {
     return this.request.target === "host"
       ? surveyor.surveyHost(policy)
       : surveyor.survey(policy, this.route.backend?.helpers ?? [], this.route.evidence);
-  }
-
-  #parsed(policy: Policy): ParsedRequest {
-    const { invocation, target, stdin, timeoutMs, wait, background, pty, carryCwd } = this.request;
-    const isHostFolder = ([name, value]: [string, string]): boolean =>
-      target === "sandbox" && HOST_FOLDERS.includes(name) && value === this.#site.hostEnv[name];
-    const env = Object.fromEntries(Object.entries(this.request.env).filter((pair) => !isHostFolder(pair)));
-    const environment: Record<string, string> = {
-      ...(pty && { TERM: "xterm-256color" }),
-      ...this.#survey.environment,
-      ...env,
-    };
-    return {
-      ...this.party,
-      invocation,
-      target,
-      uid: this.#site.uid,
-      environment,
-      hasRelativePath: isRelativeSearchPath(environment.PATH ?? ""),
-      envNames: Object.keys(env),
-      stdin: stdin === null ? "none" : Buffer.isBuffer(stdin) ? "data" : "stream",
-      timeoutMs,
-      wait,
-      background,
-      pty,
-      carryCwd,
-      ...(IS_WINDOWS && target === "host" && { windows: true }),
-      upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(this.#site.hostEnv),
-    };
   }
 
   /** A folder that has gone must not lock its owner out. */

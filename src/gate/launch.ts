@@ -2,10 +2,11 @@ import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import { pendingFields } from "./approval/ask.js";
 import type { Cancellation } from "./cancellation.js";
-import { NO_OUTPUT, notStarted, runEntry, type Started } from "./entry.js";
+import { notStarted, runEntry, type Started } from "./entry.js";
 import type { Hearing } from "./hearing.js";
 import { handOver } from "./jobs/hand-over.js";
 import { failure } from "./outcomes.js";
+import { NO_OUTPUT } from "./settle.js";
 import type { Site } from "./site.js";
 import type { RunResult } from "./types.js";
 

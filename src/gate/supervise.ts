@@ -13,7 +13,7 @@ import { type ViewWatch, watchView } from "./view/watch.js";
 const GRACE_MS: number = 2000;
 const STDERR_TAIL_BYTES: number = 2048;
 
-export interface Charge {
+export interface Supervision {
   readonly plan: Plan;
   readonly backend: Backend;
   readonly request: Pick<CheckedRequest, "stdin" | "maxOutputBytes">;
@@ -32,14 +32,14 @@ export class Supervisor {
   #stderrTail: Buffer = Buffer.alloc(0);
 
   /** If it rejects, the command was not started. */
-  static async start(charge: Charge): Promise<Supervisor> {
+  static async start(supervision: Supervision): Promise<Supervisor> {
     let lose: (notice: Notice) => void = () => {};
     const lost = new Promise<Notice>((resolve) => {
       lose = resolve;
     });
-    const watch = watchView(charge.plan.view, lose, charge.plan.unprotected);
+    const watch = watchView(supervision.plan.view, lose, supervision.plan.unprotected);
     try {
-      const supervisor = new Supervisor(charge, await charge.launch(), watch);
+      const supervisor = new Supervisor(supervision, await supervision.launch(), watch);
       void lost.then((notice) =>
         supervisor.interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0),
       );
@@ -51,7 +51,7 @@ export class Supervisor {
   }
 
   private constructor(
-    { plan, backend, request, cancellation, streamed }: Charge,
+    { plan, backend, request, cancellation, streamed }: Supervision,
     launched: Launched,
     watch: ViewWatch,
   ) {
@@ -69,7 +69,7 @@ export class Supervisor {
 
   async #awaitOutcome(
     { timeoutMs, limits }: Plan,
-    { stdin }: Charge["request"],
+    { stdin }: Supervision["request"],
     backend: Backend,
     finishWatch: (stderrTail: string) => Notice[],
   ): Promise<Outcome> {

@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Store } from "../../store/store.js";
-import type { Captured } from "../entry.js";
+import type { Captured } from "../settle.js";
 import { readLog } from "./log.js";
 
 /** `id` must come from a row. */

@@ -8,10 +8,10 @@ import { type Detachment, startDetached } from "../../spawn/detach.js";
 import { ownScript } from "../../spawn/own-script.js";
 import { redactInvocation } from "../decision-record.js";
 import type { Desk } from "../desk.js";
-import { NO_OUTPUT, settle } from "../entry.js";
 import type { Hearing } from "../hearing.js";
 import type { Party } from "../ledger.js";
 import { launchFailure } from "../outcomes.js";
+import { NO_OUTPUT, settle } from "../settle.js";
 import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 

@@ -9,7 +9,8 @@ import type { Notice } from "../../store/records.js";
 import { openStore, type Store } from "../../store/store.js";
 import { Cancellation } from "../cancellation.js";
 import { closeDesk, openDesk } from "../desk.js";
-import { type Captured, type Errand, runEntry } from "../entry.js";
+import { type AdmittedRequest, runEntry } from "../entry.js";
+import type { Captured } from "../settle.js";
 import { expireJobs, jobFolder, keepCaptured } from "./files.js";
 import type { Commission } from "./hand-over.js";
 import { LogWriter } from "./log.js";
@@ -50,14 +51,14 @@ export async function keep(commission: Commission, onLaunched: () => void): Prom
             // Once the job has ended, nothing else listens.
             .on("error", () => {})
         : data;
-    const errand = {
+    const admitted = {
       flow,
       party: { id, workspace, owner },
       request: { stdin, maxOutputBytes },
       cancellation,
     };
     const { result, resize } = await runEntry(desk, backend, {
-      ...errand,
+      ...admitted,
       streamed: false,
       archive: archiveIn(folder),
     });
@@ -76,7 +77,7 @@ function recordDetachment(store: Store, id: string, detachment: Detachment): voi
   store.jobs.describe(id, { ...description, detachment });
 }
 
-function archiveIn(folder: string): Errand["archive"] {
+function archiveIn(folder: string): AdmittedRequest["archive"] {
   const log = new LogWriter(folder);
   const finish = (captured: Captured): Notice[] => {
     try {

@@ -2,7 +2,7 @@ import { SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
 import type { JobRow } from "../../store/jobs.js";
 import type { Store } from "../../store/store.js";
-import { NO_OUTPUT } from "../entry.js";
+import { NO_OUTPUT } from "../settle.js";
 import type { RunResult } from "../types.js";
 import { jobFolder, readCaptured } from "./files.js";
 import type { Job } from "./types.js";

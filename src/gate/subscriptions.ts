@@ -1,0 +1,42 @@
+import { Expectations } from "../expect.js";
+import { Events, type GateEvents, jobEndedEvent } from "./events.js";
+import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
+import type { Site } from "./site.js";
+
+const expect: Expectations = new Expectations("invalid-options");
+
+/** Adds and removes a gate's listeners, and watches for the ends of jobs only while one listens for them. */
+export class Subscriptions {
+  readonly events: Events = new Events();
+  readonly #site: Site;
+  #jobWatch: JobWatch | null = null;
+
+  constructor(site: Site) {
+    this.#site = site;
+  }
+
+  add<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void {
+    const { events } = this;
+    expect.that(events.names().includes(name), "event", `one of ${events.names().join(", ")}`, name);
+    expect.that(typeof listener === "function", "listener", "a function", listener);
+    if (name === "job-ended") {
+      this.#jobWatch ??= watchJobEnds(this.#site, this.#site.workspace, (job) =>
+        events.emit("job-ended", () => jobEndedEvent(job)),
+      );
+    }
+    const off = events.on(name, listener);
+    return () => {
+      off();
+      if (events.count("job-ended") === 0) this.stopJobWatch();
+    };
+  }
+
+  expectJobEnd(): void {
+    this.#jobWatch?.expectEnd();
+  }
+
+  stopJobWatch(): void {
+    this.#jobWatch?.stop();
+    this.#jobWatch = null;
+  }
+}
