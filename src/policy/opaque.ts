@@ -64,7 +64,8 @@ function readsAgain({ words, isBuiltin }: CommandStep, isLiteral: boolean): bool
 /** The arguments to which the analysis itself gives no meaning. */
 function dataOf({ words: [first, ...args], isBuiltin }: CommandStep, { programs }: Subject): readonly Word[] {
   const name = first?.text ?? "";
-  if (isBuiltin) return name === "echo" ? args : [];
+  // Only `echo` gets past `readsAgain`.
+  if (isBuiltin) return args;
   const program = programs.get(name);
   const paths = program ? [name, program.path, program.realPath] : [name];
   const kinds = paths.flatMap((path) => PROGRAMS.get(basename(path))?.kind ?? []);

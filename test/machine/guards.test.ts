@@ -52,6 +52,7 @@ const CASES = {
       { ...WAIVED, policy: { ...WAIVED.policy, ...contained().policy } },
     ],
     ["the host is waived", WAIVED],
+    ["a Linux host is given bash text", { ...WAIVED, request: { ...HOST, invocation: { command: "git" } } }],
     ["a Windows program is given a quote", onWindows(QUOTED, "C:/a.cmd/git.exe")],
     ["a batch file is given plain words", onWindows({ argv: ["GIT.CMD", "a b"] }, "C:/git.cmd")],
     ["the broker's UID was measured", BROKERED],

@@ -8,7 +8,7 @@ test.each([
   ["Listed.Test.", "listed.test"],
   ["bü.test", "xn--b-eha.test"],
   ["0x7f.1", "127.0.0.1"],
-  ["[FD00:0::1]", "fd00::1"],
+  ["[FD00:0::12]", "fd00::12"],
   ["::1", "::1"],
   [`${LONGEST}.`, LONGEST],
 ])("the host %s is spelt %s", (written, host) => expect(canonicalHost(written)).toBe(host));

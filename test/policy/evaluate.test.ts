@@ -59,6 +59,7 @@ test.each([
   ["git", "./git", false, true],
   ["git", "./alias", false, true],
   ["git", "/missing/git", false, true],
+  ["tool", "./tool", false, true],
   ["git", "gitk", false, false],
   ["/usr/bin/git", "git", true, true],
   ["/opt/git", "git", false, true],

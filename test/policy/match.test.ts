@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { isRelativeSearchPath } from "../../src/policy/match.js";
+import { parsePolicyObject } from "../../src/policy/parse.js";
+import { findRules } from "../../src/policy/shell/rule-index.js";
 import { allow, ask, deny, judge } from "./subject.js";
 
 const HOST = { target: "host" };
@@ -43,7 +45,9 @@ test.each([
   ["npm -g", false],
   ["npm --new -s", false],
   ["npm --new install", false],
-  ["npm +a", true],
+  ["npm +a b", true],
+  ["cargo", false],
+  ["git status; /opt/alias status", false],
   ["cargo -q test", true],
   ["cargo +nightly test", false],
   ["timeout 9 ls", true],
@@ -91,6 +95,8 @@ test.each([
   [deny("echo"), "echo", "deny"],
   [deny("timeout"), "timeout 9 ls", "deny"],
   [ask("git push"), "$a", "ask"],
+  [deny("git", { with_flags: ["-f"] }), "$a", "ask"],
+  [deny("git push", { args: ["a"] }), "git $a", "ask"],
   [allow("git push"), "$a", "allow"],
   [ask("git push", HOST), "$a", "allow"],
   [deny("git push", { owners: ["ci"] }), "$a", "allow"],
@@ -153,6 +159,31 @@ test("a part holds at most 16 words, up to the first that is not known", () => {
   const wordsOf = (command) => judge({}, command).parts[0].words;
   expect(["git -C a log $b c", "ls $a b"].map(wordsOf)).toEqual([["git", "log"], ["ls"]]);
   expect(wordsOf("a ".repeat(17))).toHaveLength(16);
+});
+
+test("what is no command has a part without words or rules", () => {
+  const { parts, rules } = judge({ default: "allow" }, "true");
+  expect(rules).toEqual([]);
+  expect(parts).toMatchObject([
+    { text: "true", words: ["true"], decision: "allow" },
+    { text: "", words: [], decision: "allow", why: "The policy allows shell text by default." },
+  ]);
+});
+
+test("the index grows at most 256 branches for the alternatives of a rule", () => {
+  const isLeftOut = (counts) => {
+    const command = counts.map((length) => Array.from({ length }, (_, index) => `a${index}`));
+    const positions = new Set();
+    findRules(parsePolicyObject({ rule: [{ decision: "allow", command }] }), "a0", [], positions);
+    return positions.size === 0;
+  };
+  expect(
+    [
+      [16, 16],
+      [16, 17],
+      [1, 257],
+    ].map(isLeftOut),
+  ).toEqual([true, false, true]);
 });
 
 test("of more than 256 parts the strictest are kept, in their order", () => {

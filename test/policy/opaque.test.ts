@@ -23,13 +23,21 @@ test.each([
   ["ls HIDDEN >a"],
   ["timeout 9 ls HIDDEN"],
   [["ls", "HIDDEN"]],
+  [["a", "HID", "DEN"]],
   [["sh", "-c", "ls HIDDEN"]],
 ])("no rule reads what is hidden in %j", (request) => expect(depends(request)).toBe(false));
 
 test.each(
   [
     ...["HIDDEN", "a HIDDEN", "b HIDDEN", "c HIDDEN", "git push HIDDEN", "git HIDDEN", "make HIDDEN"],
-    ...["make -C HIDDEN a", "./alias -C HIDDEN log", "timeout HIDDEN ls", "cd HIDDEN", "eval ls HIDDEN"],
+    ...[
+      "make -C HIDDEN a",
+      "./alias -C HIDDEN log",
+      "go a HIDDEN",
+      "timeout HIDDEN ls",
+      "cd HIDDEN",
+      "eval ls HIDDEN",
+    ],
     ...["ls HIDDEN; $a", "ls HIDDEN $((n))", "ls '$HIDDEN'", "ls HIDDEN*", "ls >HIDDEN", "ls; A=HIDDEN ls"],
     ...["find HIDDEN", "env ls HIDDEN", "sh -c 'ls HIDDEN'", "ls HIDDEN # HIDDEN"],
     [["A=HIDDEN", "ls"]],

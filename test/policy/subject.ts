@@ -10,6 +10,9 @@ const INSTALLED = {
   "/opt/git": at("/opt/git"),
   "./git": at("/work/git", "/work/git", true),
   "./alias": at("/work/alias", "/usr/bin/git", true),
+  "/opt/alias": at("/opt/alias", "/usr/bin/git"),
+  make: at("/usr/bin/make"),
+  go: at("/bin/go", "/bin/busybox"),
   "./tool": at("/opt/tool"),
   eslint: at("/work/node_modules/.bin/eslint", "/work/node_modules/eslint/cli.js", true),
 };

@@ -37,7 +37,7 @@ function treeOf(policy: Policy): Branch {
   for (const [position, { command, decision }] of policy.rules.entries()) {
     let level = [root];
     for (const [at, words] of command.entries()) {
-      if (at > 0 && level.length > 1 && level.length * words.length > MAX_BRANCHES) break;
+      if (level.length > 1 && level.length * words.length > MAX_BRANCHES) break;
       if (decision !== "allow") for (const branch of level) branch.strictBelow.push(position);
       level = level.flatMap((branch) => words.map((word) => grow(branch, at === 0 ? basename(word) : word)));
     }
