@@ -35,6 +35,9 @@ test.each([
   ["trap -- -pa EXIT", "-pa"],
   ["eval -- a b", "a b"],
   ["sh <<-E\n\t\ta 'b\t\n\tc'\nE", "a b\t\nc"],
+  ["sh <<-E\n\t\ta 'b\n\t\tc'\nE", "a b\nc"],
+  ["a $'\\10'", "a ?"],
+  ["trap -a EXIT", "-a"],
   ["sh <<E\na 'b\n\tc'\nE", "a b\n\tc"],
   ["sh <<<a <<<b", "b"],
 ])("%j runs %j", (command, words, at = -1) => {
@@ -128,6 +131,14 @@ test.each([
     return analyse({ argv }).found.excess;
   };
   expect([excessAt(98), excessAt(99)]).toEqual([null, "is nested more than 100 levels deep"]);
+});
+
+test("a script of exactly 1 MiB is read", () => {
+  expect(foundIn("#".repeat(2 ** 20)).excess).toBeNull();
+});
+
+test("an argv names a file, even if bash has such a builtin", () => {
+  expect(analyse({ argv: ["true"] }).found.steps).toMatchObject([{ role: "program", isBuiltin: false }]);
 });
 
 test("a script past 1 MiB is not read, and names nothing", () => {

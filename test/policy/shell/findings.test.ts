@@ -12,7 +12,7 @@ const FINDINGS = {
     // Builtins.
     ...each("alias enable fc bind compgen complete history", (name) => `${name} a`),
     "eval a $b ¦ trap $a EXIT ¦ source ¦ . $a ¦ . /dev/stdin ¦ . -a ¦ . 10 ¦ . a/stderr ¦ . /proc/a ¦ . fd/a",
-    ". ~/$a ¦ . $a~/b ¦ let a * ¦ let 'a[$(b)]' ¦ read -Z ¦ read -p $a b ¦ read a 'b[c]' ¦ read -a 'b[c]' ¦ read $a",
+    ". ~/a$b ¦ . ~/$a ¦ . $a~/b ¦ let a * ¦ let 'a[$(b)]' ¦ read -Z ¦ read -p $a b ¦ read a 'b[c]' ¦ read -a 'b[c]' ¦ read $a",
     "mapfile -r a ¦ readarray -C a ¦ getopts $a b ¦ getopts a 'b[c]' ¦ getopts -- a 'b[c]' ¦ unset 'a[b]'",
     "unset a-f ¦ unset -fa ¦ printf -v 'a[b]' c ¦ printf $a ¦ printf \"-$a\" ¦ wait 1 -p a ¦ wait -np a ¦ wait $a",
     'wait $a$! ¦ wait $!$a ¦ [ $a ] ¦ test $a$# ¦ test $#$a ¦ test -v "$a" ¦ [ "$a" "b[c]" ] ¦ set -e -k ¦ set -ek',
@@ -43,7 +43,9 @@ const FINDINGS = {
     'timeout 9$a b ¦ timeout -k $a 9 b ¦ env -S a ¦ env --split-string=a ¦ env a=$b c ¦ xargs -I "$a" b',
     'find $a ¦ find "$a" b \\; ¦ find "$a" b {} + ¦ find -name -name "$a" b \\; ¦ find a-name "$a" b \\;',
     'find -names "$a" b \\; ¦ find -exec {} \\; ¦ nice "-1 -2" a',
+    "a {b[c]}<<<d ¦ a {b[c]}<<E\nE ¦ read a; for ((;a;)); do ((1)); done ¦ declare a=$b; : ${a[0]:=1}",
     // Shells.
+    "sh <<< ¦ a >",
     "zsh -c a ¦ ksh -c a ¦ sh -i -c a ¦ sh -o posix -c a ¦ sh -o xtracea -c a ¦ sh -o noxtrace -c a ¦ sh +e a ¦ sh -o",
     "sh ¦ sh $a ¦ sh -s a ¦ sh <a ¦ sh <<<$a ¦ sh 3<<<a ¦ sh <<<a 0>b ¦ sh <b <<<a ¦ sh {b}<<<a ¦ sh /dev/fd/0 <<<a",
     "sh -s $a <<<b ¦ sh <<E\na $b\nE ¦ sh <<<'exec a' ¦ find -exec sh \\; <<<a",
@@ -57,6 +59,7 @@ const FINDINGS = {
   ),
   effect: scripts(
     "a >b ¦ a >>b ¦ a <>b ¦ a &>b ¦ a >1 ¦ a >&b1 ¦ a >&1b ¦ a >$b ¦ a > >(b)c ¦ a >\"b\" ¦ a >'$b' ¦ a <&$b ¦ a <$b",
+    'a <"/dev/t$b" ¦ env n=1 a; ((n))',
     "a </dev/tcp/b ¦ a </dev/udp/b ¦ a </dev/$b ¦ sh -c 'a >b' ¦ a {PATH}<b ¦ set -a ¦ set -e -a -- b",
     "a=1 b ¦ IFS= a ¦ IFS= ¦ a=1 read ¦ export a ¦ export a+=b ¦ declare -g -x a ¦ env a=1 b ¦ sudo a=1 b",
     ...each(
@@ -79,6 +82,7 @@ const FINDINGS = {
     "read a; b=([1]=a); for ((;;)); do : a; done ¦ : ${a:-'b'} ${a:-$b} ¦ coproc a ¦ a $(b) <(c)",
     'a <b ¦ a </dev ¦ a <b"$c" ¦ a >/dev/null 2>/dev/stderr >/dev/stdout ¦ a >&10 <&- 2>&1- ¦ a > >(b) ¦ a {bc}<d ¦ a <<<b',
     'timeout "9$a" b ¦ timeout -k "$a" 9 b ¦ nice -- a ¦ sudo -S a ¦ find "$a" -name b ¦ find "$a" \\; ¦ find "a$b" c \\;',
+    'find "$a" b c',
     'find "$a" -exec b \\;',
     ...each("name path regex mtime maxdepth", (name) => `find -${name} "$a" b \\;`),
     "sh -c ¦ sh -eo pipefail -c a ¦ sh a ¦ sh --version ¦ bash -c '[[ a ]] &>/dev/null' ¦ sh -c 'a >&2' ¦ sh <<<a",
@@ -86,6 +90,7 @@ const FINDINGS = {
     ...scripts(`heads; ahead ¦ grep a-m -i ¦ a -m $b ¦ aselect a; a selects ¦ ${"a".repeat(4094)}`).map(
       (line) => `bash <<<'${line}\nb'`,
     ),
+    "getopts ¦ trap -l $a ¦ : ${PATH:-a} ¦ sh <<<'a >/dev/null\nb' ¦ timeout 9 a $b",
     "head; sh <<<'a\nb'",
     Array.from({ length: 256 }, (_, at) => `a${at}`).join(";"),
   ),

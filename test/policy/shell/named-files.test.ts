@@ -8,7 +8,7 @@ test.each([
   ["sed -fa --file=b --makefile=c --file d x-f e -f1 f --files g x-fh <i", ["a", "b", "c", "d", "1", "i"]],
   ["make -f a; gmake -f b; gawk -f c; xsed -f d; sedx -f e", ["a", "b", "c"]],
   ["python3.12 -W a b c; deno run d e; sh +x f g h; perl -w i", ["a", "b", "run", "d", "+x", "f", "g", "i"]],
-  ["node a-b c; nodejs runs d; ruby; mynode e; nodemon f", ["a-b", "runs"]],
+  ["node a-b c; lua -x y-z w v; nodejs runs d; ruby; mynode e; nodemon f", ["a-b", "y-z", "w", "runs"]],
   ["/bin/sh -c a <b", ["/bin/sh"]],
 ])("the scripts of %s", (command, scripts) => {
   expect(
@@ -24,7 +24,7 @@ test("the list is bounded, and scripts come first", () => {
 });
 
 test.each([
-  ["cat a -b -cd --ef --g=h i=j $k ''", "a d h i=j j"],
+  ["cat a -b -cdd --ef --g=h i=j $k ''", "a dd h i=j j"],
   ["cat a-bc <d <>e >f", "a-bc d e"],
   ["cd a; cd b; cd $c; cat /d", "a b /d a/a a/b b/a b/b a/b/a a/b/b"],
   [`cat ${"a".repeat(4095)} ${"b".repeat(4096)}`, "a".repeat(4095)],
