@@ -122,6 +122,10 @@ test("a file is JSON by its ending or its first character", () => {
   expect(parsePolicyText(' {"default": "deny"}\n', "p").default).toBe("deny");
 });
 
+test("lines are found in TOML 1.1 too", () => {
+  expect(() => parsePolicyText("entry = {\n  a = 1,\n}", "p.toml")).toThrow("p.toml:2: entry.a");
+});
+
 test("each rule's line is known", () => {
   const rule = '\n[[rule]]\ndecision = "deny"\ncommand = ["a"]\n';
   expect(parsePolicyWithLines(rule + rule, "p.toml").ruleLines).toEqual([2, 6]);

@@ -44,6 +44,7 @@ const FINDINGS = {
     'find $a ¦ find "$a" b \\; ¦ find "$a" b {} + ¦ find -name -name "$a" b \\; ¦ find a-name "$a" b \\;',
     'find -names "$a" b \\; ¦ find -exec {} \\; ¦ nice "-1 -2" a',
     "a {b[c]}<<<d ¦ a {b[c]}<<E\nE ¦ read a; for ((;a;)); do ((1)); done ¦ declare a=$b; : ${a[0]:=1}",
+    "read a; : `: \\$b \\$b \\$b; for ((;a;)); do :; done`",
     // Shells.
     "sh <<< ¦ a >",
     "zsh -c a ¦ ksh -c a ¦ sh -i -c a ¦ sh -o posix -c a ¦ sh -o xtracea -c a ¦ sh -o noxtrace -c a ¦ sh +e a ¦ sh -o",
