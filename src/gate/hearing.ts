@@ -144,11 +144,13 @@ export class Hearing {
     const cwd = this.request.cwd === undefined ? this.#carriedCwd(finder) : finder.cwd(this.request.cwd);
     const folder = "found" in cwd ? cwd.found : this.#site.workspace;
     const path = environment.PATH ?? "";
+    const programs = new Map([...new Set(names)].map((name) => [name, finder.program(name, folder, path)]));
+    const first = "argv" in invocation ? programs.get(invocation.argv[0] ?? "") : null;
     return {
       host: measureHost(this.#site, this.flow.context),
       cwd,
-      programs: [...new Set(names)].map((name) => [name, finder.program(name, folder, path)]),
-      executable: finder.executable(invocation, folder, path),
+      programs: [...programs],
+      executable: finder.executable(invocation, folder, path, first),
     };
   }
 }

@@ -62,13 +62,15 @@ export class Lookup implements Finder {
     return null;
   }
 
-  executable(invocation: Invocation, cwd: string, path: string): Finding<Executable> {
+  executable(invocation: Invocation, cwd: string, path: string, found?: Program | null): Finding<Executable> {
     if (!("argv" in invocation)) return this.#bash();
     const [name = ""] = invocation.argv;
     const tried = candidates(name, cwd, path);
+    const known = found ? tried.indexOf(found.path) : -1;
     for (const [position, candidate] of tried.entries()) {
-      const program = this.#programAt(candidate);
-      if (program === null) continue;
+      if (position < known) continue;
+      const program = position === known ? found : this.#programAt(candidate);
+      if (!program) continue;
       const searched = path.split(":", position + 1);
       const isFirm = !name.includes("/") && searched.every((folder) => this.#firm.includes(folder));
       return {

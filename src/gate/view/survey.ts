@@ -33,7 +33,8 @@ export interface Finder {
   cwd(requested: string | undefined): Finding<string>;
   /** Where `name` leads inside the sandbox. */
   program(name: string, cwd: string, path: string): Program | null;
-  executable(invocation: Invocation, cwd: string, path: string): Finding<Executable>;
+  /** `found` is what `program` gave for `argv[0]`, which spares a second search. */
+  executable(invocation: Invocation, cwd: string, path: string, found?: Program | null): Finding<Executable>;
 }
 
 /** A finder's methods as a plain object, to be spread into a survey. */

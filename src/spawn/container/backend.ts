@@ -55,6 +55,7 @@ export class Container implements Backend {
         ? new WindowsWatchdog(this.#settings.engine, this.#watchdog?.label)
         : new Watchdog(this.#settings.engine, custody.lease, this.#watchdog?.label);
     if (this.#watchdog instanceof WindowsWatchdog) await this.#watchdog.started;
+    if (!this.#watchdog.alive) throw new Error("nothing would end its container if this process died");
     this.#running++;
     const launching = this.#start(plan, custody, [this.#watchdog.label]);
     const count = (): number => this.#running--;
