@@ -22,6 +22,7 @@ const onWindows = (invocation, path = "C:/git.exe", realPath = path) => ({
   request: { ...HOST, windows: true, invocation },
   evidence: { executable: path === null ? MISSING : { found: { path, realPath, launchAs: path } } },
 });
+const PLAIN_BATCH = onWindows({ argv: ["git"] }, "C:/git.cmd");
 const QUOTED = { argv: ["git", '"'] };
 const rule = (decision, more) => ({ rule: [{ id: "r", decision, command: ["git"], ...more }] });
 
@@ -120,6 +121,14 @@ const CASES = {
       { ...WAIVED, policy: { ...WAIVED.policy, ...contained(["0:2000:1"]).policy } },
       "only in a container",
     ],
+    [
+      "a batch file would start on a network share",
+      {
+        ...PLAIN_BATCH,
+        evidence: { ...PLAIN_BATCH.evidence, cwd: { found: "\\\\server\\share" } },
+      },
+      "network share",
+    ],
     ["the broker is root", brokerAs(0), "neither root"],
     ["the broker is the gate", brokerAs(1000), "neither root"],
     ["the measurement failed", brokered({ host: MISSING }), "It is missing"],
@@ -144,7 +153,10 @@ const CASES = {
     ["a required path is nested", nested({ kind: "read", guard: "required" }), "protect /workspace/a"],
     ["a path that was asked for is nested", nested({ kind: "read", guard: "preferred", isAsked: true })],
   ],
-  "cwd-unusable": [["the folder is missing", { evidence: { cwd: MISSING } }]],
+  "cwd-unusable": [
+    ["a batch file has no folder", { ...PLAIN_BATCH, evidence: { ...PLAIN_BATCH.evidence, cwd: MISSING } }],
+    ["the folder is missing", { evidence: { cwd: MISSING } }],
+  ],
 };
 
 describe.each(Object.entries(CASES))("%s", (outcome, cases) => {
