@@ -73,7 +73,7 @@ async function awaitTurn(site: Site, hearing: Hearing, cancellation: Cancellatio
   const { flow, party } = hearing;
   let { owner } = known(flow.context, "observation");
   while (mustWait(flow.context, owner) && !cancellation.requested) {
-    await site.waitingRoom.pause(party.owner, party.id, cancellation);
+    await site.waitingRoom.pause(party.owner, party.id, owner.queuedAhead, cancellation);
     await site.recovery.run();
     owner = await site.store.database.reading(() => site.ledger.forecast(party, hearing.pinnedDigest));
   }

@@ -1,6 +1,8 @@
 import type { Cancellation } from "./cancellation.js";
 
+/** For each request ahead, since none of them takes less. */
 const POLL_MS: number = 20;
+const SLOWEST_POLL_MS: number = 500;
 
 type Owner = string | null;
 
@@ -13,7 +15,7 @@ export class WaitingRoom {
   readonly #lines: Map<Owner, Map<string, () => void>> = new Map();
 
   /** The first call for a request gives it its place. */
-  pause(owner: Owner, id: string, cancellation: Cancellation): Promise<void> {
+  pause(owner: Owner, id: string, ahead: number, cancellation: Cancellation): Promise<void> {
     const line = this.#lines.get(owner) ?? new Map<string, () => void>();
     this.#lines.set(owner, line);
     return new Promise((resolve) => {
@@ -22,7 +24,10 @@ export class WaitingRoom {
         resolve();
       };
       line.set(id, wake);
-      const timer = line.keys().next().value === id ? setTimeout(wake, POLL_MS) : undefined;
+      const timer =
+        line.keys().next().value === id
+          ? setTimeout(wake, Math.min((ahead + 1) * POLL_MS, SLOWEST_POLL_MS))
+          : undefined;
       cancellation.listen(wake);
     });
   }

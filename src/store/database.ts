@@ -7,7 +7,10 @@ import { DATABASE_FILE_NAME } from "./open-named.js";
 import { openSqlite } from "./sqlite.js";
 
 const LOCK_TIMEOUT_MS: number = 10_000;
-const MAX_RETRY_PAUSE_MS: number = 16;
+/** While other processes keep committing, the lock is only in demand, and is waited for this much longer. */
+const BUSY_TIMEOUT_MS: number = 50_000;
+/** Many that ask often would take the processor from the one that holds the lock. */
+const MAX_RETRY_PAUSE_MS: number = 128;
 
 /** `FULL` survives a power cut; `NORMAL` survives the death of the process. */
 export type Durability = "FULL" | "NORMAL";
@@ -44,11 +47,16 @@ export class Database {
   locked<T>(durability: Durability, work: () => T): Promise<T> {
     const deadlineMs = deadline();
     const turn = this.#lastInLine.then(() =>
-      whenFree(this.#connection.name, deadlineMs, () => {
-        if (durability !== this.#durability) this.#connection.exec(`PRAGMA synchronous = ${durability}`);
-        this.#durability = durability;
-        return this.#transact("BEGIN IMMEDIATE", work);
-      }),
+      whenFree(
+        this.#connection.name,
+        deadlineMs,
+        () => {
+          if (durability !== this.#durability) this.#connection.exec(`PRAGMA synchronous = ${durability}`);
+          this.#durability = durability;
+          return this.#transact("BEGIN IMMEDIATE", work);
+        },
+        () => this.get<{ data_version: number }>("PRAGMA data_version")?.data_version,
+      ),
     );
     this.#lastInLine = turn.catch(() => {});
     return turn;
@@ -101,11 +109,12 @@ export class Database {
   }
 }
 
-function tryTo(tidy: () => void): void {
+/** For what must not change a transaction's answer by failing. */
+function tryTo(extra: () => unknown): unknown {
   try {
-    tidy();
+    return extra();
   } catch {
-    // The commit stands, and its caller must not be told otherwise.
+    return undefined;
   }
 }
 
@@ -113,12 +122,24 @@ function deadline(): number {
   return performance.now() + LOCK_TIMEOUT_MS;
 }
 
-async function whenFree<T>(file: string, deadlineMs: number, attempt: () => T): Promise<T> {
-  for (let pauseMs = 1; ; pauseMs = Math.min(2 * pauseMs, MAX_RETRY_PAUSE_MS)) {
+/** `commits` changes whenever another process commits. */
+async function whenFree<T>(
+  file: string,
+  deadlineMs: number,
+  attempt: () => T,
+  commits?: () => unknown,
+): Promise<T> {
+  let [seen, giveUpAtMs]: [unknown, number] = [undefined, deadlineMs];
+  for (let pauseMs = 1; ; pauseMs = Math.min(1.5 * pauseMs, MAX_RETRY_PAUSE_MS)) {
     try {
       return attempt();
     } catch (error) {
-      if (!isBusy(error) || performance.now() > deadlineMs) throw databaseFailure(file, error);
+      if (!isBusy(error)) throw databaseFailure(file, error);
+      const before = seen;
+      seen = commits === undefined ? undefined : (tryTo(commits) ?? before);
+      if (before !== undefined && before !== seen)
+        giveUpAtMs = Math.min(deadline(), deadlineMs + BUSY_TIMEOUT_MS);
+      if (performance.now() > giveUpAtMs) throw databaseFailure(file, error);
     }
     await sleep(1 + Math.random() * pauseMs);
   }

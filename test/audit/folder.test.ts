@@ -128,8 +128,8 @@ test("a reader that leaves early ends even --follow, with no error", async () =>
 
 test("progress shows at a terminal, is wiped, and never goes to a pipe", async () => {
   const where = await withRefusals(600);
-  // A clock that runs fast stands in for a long journal.
-  const clock = where.write("clock.cjs", "let ms = 0; performance.now = () => (ms += 1000);");
+  // A clock that runs fast stands in for a long journal. The bundle reads this one.
+  const clock = where.write("clock.cjs", "let seconds = 0; process.uptime = () => ++seconds;");
   const options = { env: { NODE_OPTIONS: `--require ${clock}` } };
   const line = shellLine(where, ["verify"]);
   const [terminal, piped] = await Promise.all([

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openGate } from "../../src/index.js";
 import { MIGRATIONS, migrate } from "../../src/store/migrations.js";
 import { open } from "../gate/open.js";
@@ -44,6 +44,21 @@ test("a locked database starts nothing, leaves the event loop free, and serves a
   const waiting = gate.run({ argv: ["touch", "m"] });
   setTimeout(() => holder.exec("ROLLBACK"), 50);
   expect((await waiting).exitCode).toBe(0);
+});
+
+test("a lock that others keep using is waited for longer than one that is stuck (feigned clock)", async () => {
+  const { gate, state } = await open();
+  const holder = new Sqlite(join(state, "state.db")).exec("BEGIN IMMEDIATE");
+  const real = performance.now.bind(performance);
+  let turns = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => real() + 3000 * turns);
+  const busy = setInterval(() => {
+    holder.exec(`INSERT INTO facts VALUES ('${++turns}', ''); COMMIT; ${turns < 8 ? "BEGIN IMMEDIATE" : ""}`);
+    if (turns === 8) clearInterval(busy);
+  }, 100);
+  onTestFinished(() => void [clock.mockRestore(), clearInterval(busy), holder.close()]);
+  expect((await gate.run({ argv: ["true"] })).exitCode).toBe(0);
+  expect(turns).toBe(8);
 });
 
 test("on a full disk nothing runs without its record, and nothing is lost", async () => {
