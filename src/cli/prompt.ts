@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import type { OnAsk } from "../gate/types.js";
 
@@ -20,7 +21,6 @@ export function terminalApprover(): OnAsk | undefined {
 
 /** `null` at the end of input, or once the answer is no longer awaited. */
 async function readReply(prompt: string, signal: AbortSignal): Promise<string | null> {
-  const { createInterface } = await import("node:readline");
   process.stderr.write(prompt);
   const lines = createInterface({ input: process.stdin, terminal: false, signal });
   for await (const line of lines) {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { coveredNames, sharedView } from "../../src/spawn/bubblewrap/shared-view.js";
+import { coveredNames, sharedView } from "../../src/spawn/shared-view.js";
 import { withGate } from "../gate/instances/kit.js";
 import { identities, scratch } from "../support/index.js";
 import { succeeded } from "./subjects.js";

@@ -57,7 +57,7 @@ export class Pidfd {
       void this.exited().then(() => resolve(true));
     });
     clearTimeout(limit);
-    this.close();
+    this.release();
     return ended;
   }
 

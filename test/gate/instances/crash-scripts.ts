@@ -64,14 +64,14 @@ export const FLOWS = `
     },
     stop: (gate, { owner }) => gate.stop(owner),
   };
-  /** The keeper is given the tripwire on its command line. */
+  /** The keeper is given the tripwire on its command line, and runs unbundled, where the tripwire can reach. */
   async function armKeeper(round) {
     const calls = (await import(round.dist + "spawn/linux/libc.js")).libc();
     const { posix_spawn } = calls;
     const preload = "await (await import('" + new URL("tripwire.mjs", import.meta.url) + "')).arm(" + JSON.stringify(round) + ")";
     calls.posix_spawn = (pid, path, actions, attributes, [program, ...rest], env) => {
       const added = program === process.execPath ? ["--import", "data:text/javascript," + encodeURIComponent(preload)] : [];
-      return posix_spawn(pid, path, actions, attributes, [program, ...added, ...rest], env);
+      return posix_spawn(pid, path, actions, attributes, [program, ...added, ...rest.map((word) => word?.replace("/dist/bundle/", "/dist/") ?? null)], env);
     };
     return () => (calls.posix_spawn = posix_spawn);
   }

@@ -3,7 +3,8 @@ import { runScript, scratch } from "../../support/index.js";
 
 const PRELUDE = `
 const { whenReadable } = await import(dist + "spawn/linux/poll.js");
-const { openPipe } = await import(dist + "spawn/linux/descriptors.js");
+const { Descriptors } = await import(dist + "spawn/linux/descriptors.js");
+const openPipe = () => new Descriptors().pipe();
 const { writeSync } = await import("node:fs");
 const pipe = openPipe();`;
 
