@@ -11,6 +11,8 @@ export const TRIPWIRE = `
       }
     }).map(Number);
   }
+  /** Counts lines, since the shell makes the file a moment before it writes one. */
+  export const runsIn = (log) => fs.existsSync(log) ? fs.readFileSync(log, "utf8").split("\\n").length - 1 : 0;
   export async function until(condition, what) {
     for (const deadline = Date.now() + 15000; !(await condition()); ) {
       if (Date.now() > deadline) throw new Error("Still not so: " + what);
@@ -44,14 +46,13 @@ export const TRIPWIRE = `
 
 /** A module. Each flow is what one caller does. */
 export const FLOWS = `
-  import fs from "node:fs";
-  import { arm, until } from "./tripwire.mjs";
+  import { arm, runsIn, until } from "./tripwire.mjs";
   const flows = {
     async enter(gate, request, log) {
       const handle = await gate.start(request);
       let ended = false;
       handle.result.then(() => (ended = true));
-      await until(() => ended || fs.existsSync(log), "it started");
+      await until(() => ended || runsIn(log) > 0, "it started");
       handle.kill();
       await handle.result;
     },
@@ -59,7 +60,7 @@ export const FLOWS = `
     async job(gate, request, log) {
       const { id } = await gate.run({ ...request, background: true });
       const hasEnded = async () => (await gate.wait(id, { timeoutMs: 0 })).status !== "running";
-      await until(async () => fs.existsSync(log) || (await hasEnded()), "it started");
+      await until(async () => runsIn(log) > 0 || (await hasEnded()), "it started");
       await gate.kill(id);
     },
     stop: (gate, { owner }) => gate.stop(owner),
@@ -88,7 +89,7 @@ export const FLOWS = `
 export const sweep = ({ victim, flow, before, marker }) => `
   import fs from "node:fs";
   import { spawn } from "node:child_process";
-  const { pidsWith, until } = await import(outside + "/tripwire.mjs");
+  const { pidsWith, runsIn, until } = await import(outside + "/tripwire.mjs");
   const { perform } = await import(outside + "/flows.mjs");
   const [victim, flow, before, marker] = ${JSON.stringify([victim, flow, before, marker])};
   const options = { workspace, state };
@@ -101,7 +102,7 @@ export const sweep = ({ victim, flow, before, marker }) => `
     try {
       if (before === "instance") await gate.run({ owner, argv: ["true"] });
       const occupant = before === "occupant" ? await gate.start(request) : null;
-      if (occupant) await until(() => fs.existsSync(log), "the occupant started");
+      if (occupant) await until(() => runsIn(log) > 0, "the occupant started");
       if (victim === "caller") {
         const caller = spawn(process.execPath, [outside + "/flows.mjs", JSON.stringify(round)], { stdio: "inherit" });
         if (await new Promise((resolve) => caller.on("exit", resolve))) throw new Error("The caller failed.");
@@ -122,7 +123,7 @@ export const sweep = ({ victim, flow, before, marker }) => `
     }
     const left = () => [...pidsWith("\\0" + marker), ...pidsWith("sallyport-holder", state + "/"), ...pidsWith("keeper-main", encodeURIComponent(state))];
     await until(() => left().length + fs.readdirSync(state + "/instances").length === 0, "nothing is left, after step " + nth);
-    rounds.at(-1).runs = fs.existsSync(log) ? fs.readFileSync(log, "utf8").split("\\n").length - 1 : 0;
+    rounds.at(-1).runs = runsIn(log);
   }
   await gate.close();
   print(rounds);`;
