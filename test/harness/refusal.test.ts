@@ -115,17 +115,21 @@ describe.each(identities)("beside a peer of the same UID, as $name", (identity) 
         await gate.close();
         return result;
       }
-      // Node opens some descriptors at first use and keeps them, so the count is taken on a second run.
+      // Node opens some descriptors at first use and keeps them, so the count starts after one run.
       const result = await once();
-      const descriptors = [fs.readdirSync("/proc/self/fd").length];
-      await once();
-      descriptors.push(fs.readdirSync("/proc/self/fd").length);
+      const count = () => fs.readdirSync("/proc/self/fd").length;
+      const descriptors = [count()];
+      for (let round = 0; round < 5; round++) await once();
+      // The handles on an emptied sandbox close just after its result.
+      for (const deadline = Date.now() + 15000; count() > descriptors[0] && Date.now() < deadline; )
+        await new Promise((resolve) => setTimeout(resolve, 5));
+      descriptors.push(count());
       print({ result, descriptors });`,
     );
 
     expect(result).toMatchObject({ status: "exited", stdout: "0\n1\n2\ndone\n" });
     expect(result.stderr).toContain(`connect ENOENT ${peer.folder}/socket`);
-    expect(descriptors[1]).toBe(descriptors[0]);
+    expect(descriptors[1]).toBeLessThanOrEqual(descriptors[0]);
     expect(peer.snapshot()).toEqual(before);
     expect(await peer.stop()).toEqual({ touches: [], occupant: "killed" });
     expect(leftBehind(where, marker)).toEqual([]);
