@@ -56,8 +56,10 @@ export class SandboxTree {
     const code = await exitCode;
     const killed = this.#killed;
 
-    // An init without children is only taking its mounts apart, which nobody needs to wait for.
-    const isEmpty = code !== null && this.#init !== null && isChildless(this.#init.pid);
+    // An init without children is only taking its mounts apart, which nobody needs to wait for,
+    // except a caller who ended the command and relies on nothing being left.
+    const endedByItself = code !== null && !killed && this.#killTimer === undefined;
+    const isEmpty = endedByItself && this.#init !== null && isChildless(this.#init.pid);
     let leftovers = 0;
     if (isEmpty) {
       this.#kill();
