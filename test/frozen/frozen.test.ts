@@ -60,12 +60,12 @@ describe.each(formats)("a state folder of format %s", (format) => {
       const run = await gate.run({ owner: "ada", argv: ["echo", "thawed"] });
       const [pending] = await gate.approvals();
       await gate.approve(pending.id);
-      const approved = await gate.run({ owner: "ada", argv: ["touch", "pending"] });
+      const stillPending = await gate.approvals();
       const owners = await gate.owners();
       await gate.stop("ada");
       (await import("node:fs")).appendFileSync("${PATHS.policy}", "[limits]\\ntimeout = '1s'");
       const reopened = await openGate(${JSON.stringify(PATHS)});
-      print({ job, log, run, approved, owners, edited: await reopened.check({ argv: ["true"] }) });
+      print({ job, log, run, pending, stillPending, owners, edited: await reopened.check({ argv: ["true"] }) });
       await Promise.all([gate.close(), reopened.close()]);`,
       { env: ENVIRONMENT },
     );
@@ -73,14 +73,16 @@ describe.each(formats)("a state folder of format %s", (format) => {
       job: { owner: "bo", status: "exited", exitCode: 0 },
       log: "frozen\n",
       run: { status: "exited", stdout: "thawed\n" },
-      approved: { status: "exited", exitCode: 0 },
+      // The grant is not used: it is bound to the UID and the program file of the host that froze it.
+      pending: { owner: "ada" },
+      stillPending: [],
       owners: [
         { owner: "ada", generation: 3 },
         { owner: "bo", generation: 1 },
       ],
       edited: { code: "policy-changed" },
     });
-    expect((await audited(where, before.head)).decisions).toBe(before.decisions + 2);
+    expect((await audited(where, before.head)).decisions).toBe(before.decisions + 1);
   });
 
   test("has the digest for its policy file that the file has today", () => {
