@@ -1,4 +1,5 @@
 import { Readable } from "node:stream";
+import { timeLimit } from "../time-limit.js";
 import { Capture } from "./capture.js";
 
 /** Once an entry has ended, its pipe holds little more, unless a process elsewhere was given the other end. */
@@ -29,10 +30,9 @@ export class Output {
     if (this.#source.closed) return;
     this.#allowanceBytes = DRAIN_LIMIT_BYTES;
     this.#source.resume();
-    // After a stall of the event loop, the pipe gets its turn before the limit counts.
-    const limit = setTimeout(() => setImmediate(() => this.#source.destroy()), DRAIN_LIMIT_MS);
+    const cancelLimit = timeLimit(DRAIN_LIMIT_MS, () => this.#source.destroy());
     await this.#closed;
-    clearTimeout(limit);
+    cancelLimit();
   }
 
   #take(chunk: Buffer): void {

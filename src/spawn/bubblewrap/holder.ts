@@ -1,7 +1,10 @@
 import { constants, fstatSync, statSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { timeLimit } from "../../time-limit.js";
 import type { Descriptors } from "../linux/descriptors.js";
+import type { Pidfd } from "../linux/pidfd.js";
 import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
-import { bootId, type ProcessIdentity, statusOf } from "../linux/processes.js";
+import { bootId, killGroup, type ProcessIdentity, statusOf } from "../linux/processes.js";
 import { REMOVE_FOLDER } from "../remove-folder.js";
 import type { Helpers } from "./helpers.js";
 
@@ -25,6 +28,7 @@ export interface HolderOptions {
 
 /** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
 const IDLE_MARGIN_SECONDS: number = 6;
+const STARTED_WITHIN_MS: number = 10_000;
 
 /**
  * `read` gives 1 only when no entry holds the FIFO. The second `read` holds it itself, to pause without a
@@ -56,18 +60,36 @@ export async function startHolder(
   const said = opened.pipe();
   const monitor = posixSpawn({ argv, descriptors: [use, said.write, said.write], group: "own-session" });
   opened.release(said.write);
-  const output = opened.reader(said.read);
+  const { pid, startTicks } = await awaitHolder(monitor, opened.reader(said.read));
+  const inode = (name: string): number => statSync(`/proc/${pid}/ns/${name}`).ino;
+  return { pid, startTicks, boot: bootId(), user: inode("user"), net: inode("net") };
+}
+
+/** The holder's first words are its PID. Anything else is bubblewrap's complaint. */
+async function awaitHolder(monitor: Pidfd, output: Readable): Promise<ProcessIdentity> {
+  let isStarting = true;
+  void monitor.exited().then(() => {
+    // A child that its monitor never woke would wait, and hold the pipe, for ever.
+    if (isStarting) killGroup(monitor);
+    monitor.close();
+  });
+  let cause = "its holder was killed";
+  const cancelLimit = timeLimit(STARTED_WITHIN_MS, () => {
+    cause = "its holder did not start in time";
+    monitor.signal("SIGKILL");
+  });
   const firstWords = await new Promise<string>((resolve) => {
     output.once("data", (chunk) => resolve(String(chunk))).once("close", () => resolve(""));
   });
-  const status = /^\d+\n$/.test(firstWords) ? statusOf(Number(firstWords)) : null;
-  const isOurs = status?.parent === monitor.pid;
-  monitor.abandon();
+  cancelLimit();
   output.destroy();
-  if (status === null || !isOurs) throw new Error(`its instance could not be made: ${firstWords.trim()}`);
-  const { pid, startTicks } = status;
-  const inode = (name: string): number => statSync(`/proc/${pid}/ns/${name}`).ino;
-  return { pid, startTicks, boot: bootId(), user: inode("user"), net: inode("net") };
+  const isPid = /^\d+\n$/.test(firstWords);
+  const status = isPid ? statusOf(Number(firstWords)) : null;
+  if (status?.parent !== monitor.pid)
+    throw new Error(`its instance could not be made: ${(!isPid && firstWords.trim()) || cause}`);
+  isStarting = false;
+  monitor.holdEventLoop(false);
+  return status;
 }
 
 export function provenGeneration(note: string): number | null {

@@ -1,11 +1,21 @@
 import type { Readable } from "node:stream";
+import { timeLimit } from "../../time-limit.js";
 import type { Ending } from "../backend.js";
 import type { Pidfd } from "../linux/pidfd.js";
-import { isChildless, type ProcessIdentity, pinProcess, signalDescendants } from "../linux/processes.js";
-import { watchStatus } from "./status.js";
+import {
+  isChildless,
+  type ProcessIdentity,
+  pinProcess,
+  pinStrandedInits,
+  signalDescendants,
+} from "../linux/processes.js";
+import { type Status, watchStatus } from "./status.js";
 
 /** How long what a finished command left behind has to clean up. */
 const LEFTOVER_GRACE_MS: number = 250;
+/** How long an entry that was told to end may still go without an init, before its monitor counts as stalled. */
+const STALL_MS: number = 2000;
+const KILL_WAIT_MS: number = 1000;
 
 /**
  * The processes of one sandbox: bubblewrap's monitor outside, its init inside, and the command's
@@ -14,6 +24,7 @@ const LEFTOVER_GRACE_MS: number = 250;
 export class SandboxTree {
   readonly root: Promise<ProcessIdentity | null>;
   readonly ended: Promise<Ending>;
+  readonly #monitor: Pidfd;
   #init: Pidfd | null = null;
   #initGone: Promise<void> = Promise.resolve();
   #killAtMs: number = Number.POSITIVE_INFINITY;
@@ -23,12 +34,18 @@ export class SandboxTree {
 
   constructor(monitor: Pidfd, statusPipe: Readable, group: number) {
     const status = watchStatus(statusPipe);
+    this.#monitor = monitor;
     this.root = status.initPid.then((pid) => (pid === null ? null : this.#pinInit(pid, group)));
-    this.ended = this.#awaitEnd(monitor, status.exitCode);
+    this.ended = this.#awaitEnd(status, group);
   }
 
   terminate(graceMs: number): boolean {
+    const cancelLimit = timeLimit(STALL_MS, () => {
+      this.#killed = true;
+      this.#monitor.signal("SIGKILL");
+    });
     void this.root.then(() => {
+      cancelLimit();
       if (graceMs === 0 || this.#signalCommand() === 0) this.#kill();
       else this.#killAfter(graceMs);
     });
@@ -47,12 +64,15 @@ export class SandboxTree {
     return { pid, startTicks: init.status.startTicks };
   }
 
-  async #awaitEnd(monitor: Pidfd, exitCode: Promise<number | null>): Promise<Ending> {
-    await Promise.all([monitor.exited(), this.root]);
+  async #awaitEnd({ initPid, exitCode }: Status, group: number): Promise<Ending> {
+    await Promise.all([this.#monitor.exited(), this.root]);
     this.#commandEnded = true;
-    const monitorWasKilled = monitor.close() === "signalled";
+    const monitorWasKilled = this.#monitor.close() === "signalled";
     // An init still being set up would hold the status pipe open for ever.
     if (monitorWasKilled) this.#init?.signal("SIGKILL");
+    // A monitor names its init before it wakes it, so one that was never named waits for ever.
+    if ((await initPid) === null)
+      await Promise.all(pinStrandedInits(group).map((init) => init.kill(KILL_WAIT_MS)));
     const code = await exitCode;
     const killed = this.#killed;
 

@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { codeOf } from "../../errors.js";
+import { timeLimit } from "../../time-limit.js";
 import { WNOHANG } from "./constants.js";
 import { checked, libc } from "./libc.js";
 import { type Poll, whenReadable } from "./poll.js";
@@ -51,12 +52,12 @@ export class Pidfd {
   /** Kills the process and closes the handle. False if it was still there after `limitMs`. */
   async kill(limitMs: number): Promise<boolean> {
     this.signal("SIGKILL");
-    let limit: NodeJS.Timeout | undefined;
+    let cancelLimit = (): void => {};
     const ended = await new Promise<boolean>((resolve) => {
-      limit = setTimeout(resolve, limitMs, false);
+      cancelLimit = timeLimit(limitMs, () => resolve(false));
       void this.exited().then(() => resolve(true));
     });
-    clearTimeout(limit);
+    cancelLimit();
     this.release();
     return ended;
   }

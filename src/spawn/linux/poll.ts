@@ -1,4 +1,5 @@
 import { isMainThread } from "node:worker_threads";
+import { timeLimit } from "../../time-limit.js";
 import { koffi } from "../koffi.js";
 import { libc } from "./libc.js";
 
@@ -29,10 +30,9 @@ export async function readableWithin(descriptor: number, limitMs: number): Promi
   try {
     return await new Promise<boolean>((resolve) => {
       const poll = whenReadable(descriptor, () => resolve(true));
-      // After a stall of the event loop, the descriptor gets its turn before the limit counts.
-      const limit = setTimeout(() => setImmediate(resolve, false), limitMs);
+      const cancelLimit = timeLimit(limitMs, () => resolve(false));
       stop = () => {
-        clearTimeout(limit);
+        cancelLimit();
         poll.close();
       };
     });

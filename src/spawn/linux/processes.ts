@@ -55,6 +55,28 @@ export function signalDescendants(root: number, signal: NodeJS.Signals): number 
   return running;
 }
 
+/** `leader` must be our child, and unreaped: only then is the group's number still ours. */
+export function killGroup(leader: Pidfd): void {
+  try {
+    process.kill(-leader.pid, "SIGKILL");
+  } catch {
+    // The group is already empty.
+  }
+}
+
+/** The inits of PID namespaces in this process group that have lost their parent, and have no child. */
+export function pinStrandedInits(group: number): Pidfd[] {
+  const isStranded = (status: ProcessStatus | null): boolean =>
+    status?.group === group &&
+    statusOf(status.parent)?.group !== group &&
+    /^NSpid:.*\t1$/m.test(readOrEmpty(`/proc/${status.pid}/status`)) &&
+    isChildless(status.pid);
+  return readdirSync("/proc")
+    .map(Number)
+    .filter((pid) => Number.isInteger(pid) && isStranded(statusOf(pid)))
+    .flatMap((pid) => pinProcess(pid, isStranded)?.handle ?? []);
+}
+
 /** For a process with one thread. False in any doubt. */
 export function isChildless(pid: number): boolean {
   try {

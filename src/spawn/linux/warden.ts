@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { Descriptors } from "./descriptors.js";
 import type { Pidfd } from "./pidfd.js";
 import { posixSpawn } from "./posix-spawn.js";
+import { killGroup } from "./processes.js";
 
 const SCRIPT: string = "trap '' HUP INT TERM; read -r _; kill -KILL 0";
 
@@ -49,14 +50,10 @@ export class Warden {
     await this.#gone;
   }
 
-  /** No entry runs on without its warden. The group's number is still ours, since its leader is unreaped. */
+  /** No entry runs on without its warden. */
   #bury(): void {
     this.#lifeline.destroy();
-    try {
-      process.kill(-this.group, "SIGKILL");
-    } catch {
-      // The group is already empty.
-    }
+    killGroup(this.#process);
     this.#process.close();
   }
 }

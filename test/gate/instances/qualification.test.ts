@@ -1,27 +1,26 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { identities, installationFor, scratch } from "../../support/index.js";
+import { wrapBubblewrap } from "../../support/wrap-bubblewrap.js";
 import { occupy, open, query } from "../open.js";
 import { amendHolder, SHARED, tamper, withGate } from "./kit.js";
 
-const BWRAP = execFileSync("sh", ["-c", "command -v bwrap"], { encoding: "utf8" }).trim();
 const TOUCH = { owner: "agent", argv: ["touch", "ran"] };
 
 /** A bubblewrap whose options for entering an instance, which travel in a file, first pass through a `sed` script. */
-function wrapBubblewrap(where, script) {
-  const wrapper = `#!/bin/bash
-    [[ $1 == --block-fd ]] || exec ${BWRAP} "$@"
-    words=("$@")
+function editingBubblewrap(where, script) {
+  return wrapBubblewrap(
+    where,
+    `words=("$@")
     for place in "\${!words[@]}"; do
-      [[ \${words[place]} == --args ]] || continue
+      [[ $1 == --block-fd && \${words[place]} == --args ]] || continue
       file=/proc/self/fd/\${words[place + 1]}
       eval "exec \${words[place + 1]}< <(/bin/sed -z '${script}' <$file)"
       break
-    done
-    exec ${BWRAP} "$@"`;
-  return where.write(join(where.outside, "bin/bwrap"), `${wrapper}\n`, 0o755);
+    done`,
+  );
 }
 
 async function expectUnqualified({ gate, state, workspace }, cause) {
@@ -104,7 +103,7 @@ describe.each(identities)("the self-test, as $name,", (identity) => {
   ])("%s", async (_, script, expected) => {
     const where = scratch(identity);
     const PATH = [
-      dirname(wrapBubblewrap(where, script)),
+      dirname(editingBubblewrap(where, script)),
       dirname(installationFor(identity).node),
       "/usr/bin",
       "/bin",
