@@ -73,7 +73,7 @@ describe.each(formats)("a state folder of format %s", (format) => {
       job: { owner: "bo", status: "exited", exitCode: 0 },
       log: "frozen\n",
       run: { status: "exited", stdout: "thawed\n" },
-      // The grant is not used: it is bound to the UID and the program file of the host that froze it.
+      // The grant is bound to the host that froze it, so grant-digest.test.ts pins its digest instead.
       pending: { owner: "ada" },
       stillPending: [],
       owners: [
