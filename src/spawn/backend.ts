@@ -1,7 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import type { Admission } from "../machine/admission.js";
 import type { Capability } from "../machine/capabilities.js";
-import type { BackendEvidence, Finding, Obstacle, TerminalSize } from "../machine/inputs.js";
+import type { BackendEvidence, Finding, Obstacle, TerminalSize, View } from "../machine/inputs.js";
 import type { LimitName } from "../policy/types.js";
 import type { ProcessIdentity } from "./linux/processes.js";
 
@@ -37,6 +37,13 @@ export type Probe = Omit<BackendEvidence, "lacks">;
 
 /** From the path inside a sandbox to the folder on the host. */
 export type InstanceFolders = ReadonlyMap<string, string>;
+
+/** What a kept instance is made with. */
+export interface PodOptions {
+  readonly generation: number;
+  readonly idleTimeoutMs: number;
+  readonly view: View;
+}
 
 /** What ties a launch to the stored state. */
 export interface Custody {

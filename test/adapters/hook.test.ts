@@ -4,19 +4,7 @@ import { describe, expect, it } from "vitest";
 import { keep, pageOf } from "../../src/adapters/hook/kept-output.js";
 import { query, recordsIn } from "../gate/open.js";
 import { cliArgv, runCli, runProgram, scratch, waitFor } from "../support/index.js";
-
-const POLICY = `default = "allow"
-[entry]
-occupied = true
-[[rule]]
-id = "no-rm"
-decision = "deny"
-command = ["rm"]
-[[rule]]
-id = "ask-touch"
-decision = "ask"
-command = ["touch"]
-`;
+import { POLICY } from "./policy-file.js";
 
 function event(tool_input, more = {}) {
   const common = { session_id: "abc123", transcript_path: "/t.jsonl", cwd: "/", permission_mode: "default" };

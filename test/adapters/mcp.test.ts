@@ -1,23 +1,12 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { query, recordsIn } from "../gate/open.js";
 import { cliArgv, runCli, runProgram, scratch, waitFor } from "../support/index.js";
+import { POLICY } from "./policy-file.js";
 
-const POLICY = `default = "allow"
-[entry]
-occupied = true
-[[rule]]
-id = "no-rm"
-decision = "deny"
-command = ["rm"]
-[[rule]]
-id = "ask-touch"
-decision = "ask"
-command = ["touch"]
-`;
 const YES = { action: "accept", content: { approve: true } };
 const ERAS = [
   ["2025", "legacy"],
@@ -166,7 +155,7 @@ it("ends its commands and exits when the client leaves, with only the protocol o
   send({ id: 1, method: "initialize", params: opening });
   const command = "echo noise; echo up > up; sleep 60";
   send({ id: 2, method: "tools/call", params: { name: "run_command", arguments: { command } } });
-  await waitFor(() => existsSync(join(where.workspace, "up")) && readFileSync(join(where.workspace, "up")));
+  await waitFor(() => existsSync(join(where.workspace, "up")));
   server.child.stdin.end();
   const { exitCode, stdout } = await server;
   expect([exitCode, JSON.parse(stdout).id]).toEqual([0, 1]);

@@ -1,7 +1,6 @@
 import { chmodSync, constants, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import type { View } from "../../machine/inputs.js";
-import type { InstanceFolders, Tree } from "../backend.js";
+import type { InstanceFolders, PodOptions, Tree } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
@@ -15,12 +14,6 @@ import { type Holder, pinNamespaces, startHolder } from "./holder.js";
 import { type Berth, startSandbox } from "./start.js";
 
 const KILL_WAIT_MS: number = 1000;
-
-export interface PodOptions {
-  readonly generation: number;
-  readonly idleTimeoutMs: number;
-  readonly view: View;
-}
 
 /**
  * A kept instance. It owns a user and a network namespace, a /tmp and a home, and nothing else: each

@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { View } from "../../machine/inputs.js";
-import type { InstanceFolders, Launched } from "../backend.js";
+import type { InstanceFolders, Launched, PodOptions } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
 import { coveredNames } from "../shared-view.js";
 import { runArguments } from "./arguments.js";
@@ -36,12 +35,6 @@ interface Holder {
   readonly generation: number;
   /** See `coveredNames`. */
   readonly covered: readonly string[];
-}
-
-export interface PodOptions {
-  readonly generation: number;
-  readonly idleTimeoutMs: number;
-  readonly view: View;
 }
 
 /** A kept instance: a holder container that owns a network and runs no command, a /tmp and a home. */
