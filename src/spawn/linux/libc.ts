@@ -1,4 +1,5 @@
-import { getSystemErrorMap, getSystemErrorName } from "node:util";
+import { getSystemErrorMap } from "node:util";
+import { errnoName } from "../../errors.js";
 import { koffi } from "../koffi.js";
 
 type Pointer = Buffer | Int32Array | null;
@@ -137,7 +138,7 @@ export function checked(call: string, result: number): number {
 
 /** Shaped like Node's own system errors, with a `code`. */
 export function systemError(call: string, errno: number): Error {
-  const code = getSystemErrorName(-errno);
-  const meaning = getSystemErrorMap().get(-errno)?.[1] ?? "unknown error";
+  const code = errnoName(errno) ?? "UNKNOWN";
+  const meaning = getSystemErrorMap().get(-errno)?.[1] ?? `error ${errno}`;
   return Object.assign(new Error(`${call} failed with ${code} (${meaning})`), { code });
 }
