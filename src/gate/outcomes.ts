@@ -13,6 +13,7 @@ export interface Interruption extends Notice {
 }
 
 const TERMINATED_EXIT_CODE: number = 128 + 15;
+const CHECK_FIRST: string = "Check what the command did before sending it again. Sallyport never repeats it.";
 
 export const KILLED: Interruption = {
   status: "killed",
@@ -23,7 +24,7 @@ export const KILLED: Interruption = {
 
 export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
   cause: "The process that admitted this command died before recording how it ended.",
-  remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+  remedy: CHECK_FIRST,
 });
 
 export const ABANDONED_IN_QUEUE: Outcome = withoutExit("failed", "abandoned", {
@@ -80,7 +81,9 @@ export function outcomeOf(
   interruption: Interruption | null,
   diagnose: () => Obstacle,
 ): Outcome {
-  if (interruption !== null) return outcomeAfter(interruption, ending);
+  // An order to end that nobody confirmed may not have been carried out.
+  const isConfirmed = ending.kind !== "disconnected" && ending.kind !== "unattended";
+  if (interruption !== null && isConfirmed) return outcomeAfter(interruption, ending);
   switch (ending.kind) {
     case "exited":
       return {
@@ -94,13 +97,19 @@ export function outcomeOf(
     case "disconnected":
       return withoutExit("uncertain", "broker-connection", {
         cause: "The connection to the broker was lost, and how far the command got is unknown.",
-        remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+        remedy: CHECK_FIRST,
+      });
+    case "unattended":
+      return withoutExit("uncertain", "sandbox-lost", {
+        cause:
+          "The process in charge of the command died or fell silent, and how far the command got is unknown.",
+        remedy: CHECK_FIRST,
       });
     case "killed":
     case "lost":
       return withoutExit("uncertain", "sandbox-lost", {
         cause: "The sandbox was killed from outside, and how far the command got is unknown.",
-        remedy: "Check what the command did before sending it again. Sallyport never repeats it.",
+        remedy: CHECK_FIRST,
       });
   }
 }

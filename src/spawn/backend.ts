@@ -74,7 +74,7 @@ export interface Launched extends Tree {
 export interface Tree {
   /** The process whose death ends the entry, or `null` if it is already gone. */
   readonly root: Promise<ProcessIdentity | null>;
-  /** Settles once no process of the entry is left. Never rejects. */
+  /** Settles once no process of the entry is left, or nobody can tell any more. Never rejects. */
   readonly ended: Promise<Ending>;
   /** TERM to every process, then KILL after `graceMs`. False if the command had already ended by itself. */
   terminate(graceMs: number): boolean;
@@ -93,5 +93,5 @@ type Cause =
   | { readonly kind: "unstarted"; readonly obstacle?: Obstacle }
   /** Something else ended the sandbox, and how far the command got is unknown. */
   | { readonly kind: "lost" }
-  /** The same, because the connection to the broker dropped. */
-  | { readonly kind: "disconnected" };
+  /** The broker or the shepherd died or fell silent, so nobody saw the entry end. */
+  | { readonly kind: "disconnected" | "unattended" };

@@ -56,9 +56,17 @@ export class Entries {
     return row === undefined ? null : entryOf(row);
   }
 
-  /** False unless the entry was still under the lease `from`. */
+  /** False unless the entry was still under the lease `from`, with no order to end. */
   transfer(id: string, from: string, to: string): boolean {
-    return this.#database.run("UPDATE entries SET lease = ? WHERE id = ? AND lease = ?", to, id, from) > 0;
+    const sql = "UPDATE entries SET lease = ? WHERE id = ? AND lease = ? AND ending IS NULL";
+    return this.#database.run(sql, to, id, from) > 0;
+  }
+
+  /** Rules out any later transfer. False if the entry has already left `lease`. */
+  withhold(id: string, lease: string): boolean {
+    if (this.find(id)?.lease !== lease) return false;
+    this.orderEnd(id, "killed");
+    return true;
   }
 
   /** The first order stands. */

@@ -2,7 +2,14 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { brokerUser, lacksUids, operators, sharedScratch, startBroker } from "../support/broker.js";
-import { processesWith, sleepersWith, uniqueMarker, unprivileged, waitFor } from "../support/index.js";
+import {
+  processesWith,
+  sleepersWith,
+  uniqueMarker,
+  unprivileged,
+  waitFor,
+  whileStopped,
+} from "../support/index.js";
 import { descriptorCount, drive, driving, TARGETS } from "./drive.js";
 
 const WORDS = ["", "two words", "-n", "é\n🙂", "$HOME'\"\\"];
@@ -107,6 +114,29 @@ describe.skipIf(lacksUids).each(operators)(
       if (victim === "gate") return;
       const lost = { status: "uncertain", code: "broker-connection" };
       expect(JSON.parse((await running).stdout)).toMatchObject([lost, lost]);
+    });
+
+    it("is uncertain, not killed, while a stopped broker cannot end it", async () => {
+      const { broker, where } = await setUp();
+      const marker = uniqueMarker();
+      const running = driving(
+        where,
+        broker,
+        `const handle = await gate.start({ argv: ["sleep", "${marker}"] });
+        for await (const _ of process.stdin);
+        handle.kill();
+        print(await handle.result);`,
+      );
+      await waitFor(() => sleepersWith(marker).length === 1);
+      await whileStopped(broker.pid, async () => {
+        running.child.stdin.end();
+        expect(JSON.parse((await running).stdout)).toMatchObject({
+          status: "uncertain",
+          code: "broker-connection",
+          signal: null,
+        });
+      });
+      await waitFor(() => sleepersWith(marker).length === 0);
     });
 
     it("keeps jobs and instances past their caller, and obeys timeouts, kill and stop", async () => {

@@ -13,6 +13,7 @@ import {
   scriptValue,
   unprivileged,
   waitFor,
+  whileStopped,
 } from "../support/index.js";
 import { drive } from "./drive.js";
 
@@ -35,11 +36,11 @@ print({ heard, ending });`;
 
 /** The broker is paused, so that the bytes are there before it accepts. */
 async function knockAs(identity, broker) {
-  process.kill(broker.pid, "SIGSTOP");
-  const running = runScript(scratch(identity), knock(broker.socket));
-  await waitFor(() => running.stderrSoFar() || running.stdoutSoFar()).finally(() =>
-    process.kill(broker.pid, "SIGCONT"),
-  );
+  const { running } = await whileStopped(broker.pid, async () => {
+    const running = runScript(scratch(identity), knock(broker.socket));
+    await waitFor(() => running.stderrSoFar() || running.stdoutSoFar());
+    return { running };
+  });
   return JSON.parse((await running).stdout);
 }
 

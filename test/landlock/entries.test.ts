@@ -13,6 +13,7 @@ import {
   sleepersWith,
   uniqueMarker,
   waitFor,
+  whileStopped,
 } from "../support/index.js";
 
 const opening = (more = {}) =>
@@ -57,6 +58,29 @@ describe.each(identities)("a Landlock entry, as $name", (identity) => {
     process.kill(shepherd, "SIGKILL");
     expect((await running).status).toBe("uncertain");
     await waitFor(() => sleepersWith(marker).length === 0);
+  });
+
+  test("is ended past a stopped shepherd, and is then uncertain", async () => {
+    const t = trial(subject);
+    const marker = uniqueMarker();
+    const running = runScript(
+      t.where,
+      `${opening()}
+      const handle = await gate.start({ command: "sleep ${marker} & wait" });
+      for await (const _ of process.stdin);
+      handle.kill();
+      print(await handle.result);
+      await gate.close();`,
+      { stdin: null },
+    );
+    const shepherd = statusOf(statusOf(await waitFor(() => sleepersWith(marker)[0])).parent).parent;
+    expect(t.read(`/proc/${shepherd}/cmdline`)).toContain("shepherd/main.js");
+    await whileStopped(shepherd, async () => {
+      running.child.stdin.end();
+      expect(JSON.parse((await running).stdout)).toMatchObject({ status: "uncertain", signal: null });
+      await waitFor(() => sleepersWith(marker).length === 0);
+    });
+    await waitFor(() => readdirSync(join(t.where.state, "quarters")).length === 0);
   });
 
   test("has jobs, a terminal, limits and caches, and never shares an owner", async () => {

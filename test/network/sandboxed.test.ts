@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { recordsIn } from "../gate/open.js";
+import { open, recordsIn } from "../gate/open.js";
 import { brokerUser, lacksUids, sharedScratch, startBroker } from "../support/broker.js";
 import { identities, runProgram, scratch, scriptValue, unprivileged, waitFor } from "../support/index.js";
 import { certificate, exchange, freePort, HOST, listen, origin, upstreamProxy } from "./servers.js";
@@ -178,6 +178,32 @@ describe.each(identities)("as $name", (identity) => {
       successor.on("error", reject).listen(hostPort, "127.0.0.1", resolve),
     );
   });
+});
+
+it("a server with a full queue holds up no other published port, and later gets its clients", async () => {
+  const where = scratch();
+  const [busy, healthy] = [await freePort(), await freePort()];
+  where.write("serve.cjs", DEV_SERVER);
+  // It accepts nothing until its stdin ends.
+  where.write(
+    "busy.cjs",
+    `require("http").createServer((q, r) => r.end("late"))
+    .listen({ port: 3001, host: "127.0.0.1", backlog: 1 }, () => require("fs").readFileSync(0));`,
+  );
+  const { gate } = await open(
+    { default: "allow", sandbox: { publish: [`${busy}:3001`, `${healthy}:3000`] } },
+    where,
+  );
+  const handle = await gate.start({ command: "node serve.cjs & node busy.cjs", stdin: true });
+  const fetch = (port) => exchange(port, "GET / HTTP/1.0\r\n\r\n");
+  const isHeld = (port) =>
+    readFileSync("/proc/net/tcp", "utf8").includes(`${port.toString(16).toUpperCase()} 00000000:0000 0A`);
+  await waitFor(() => isHeld(busy) && isHeld(healthy));
+
+  const waiting = Array.from({ length: 4 }, () => fetch(busy));
+  for (const _round of [1, 2]) expect(await fetch(healthy)).toMatch(/dev$/);
+  handle.stdin.end();
+  for (const answer of await Promise.all(waiting)) expect(answer).toMatch(/late$/);
 });
 
 it("two gates in one process each keep their own list", async () => {

@@ -19,6 +19,18 @@ export function sleepersWith(marker: string): number[] {
   });
 }
 
+/** Holds a process of the test's own still. It may have been killed by the time that it is let go. */
+export async function whileStopped<Value>(pid: number, action: () => Promise<Value>): Promise<Value> {
+  process.kill(pid, "SIGSTOP");
+  try {
+    return await action();
+  } finally {
+    try {
+      process.kill(pid, "SIGCONT");
+    } catch {}
+  }
+}
+
 function allPids(): number[] {
   return readdirSync("/proc").map(Number).filter(Number.isInteger);
 }

@@ -6,6 +6,7 @@ import { digestOf } from "../../policy/digest.js";
 import type { Backend } from "../../spawn/backend.js";
 import { type Detachment, startDetached } from "../../spawn/detach.js";
 import { ownScript } from "../../spawn/own-script.js";
+import { timeLimit } from "../../time-limit.js";
 import { redactInvocation } from "../decision-record.js";
 import type { Desk } from "../desk.js";
 import type { Hearing } from "../hearing.js";
@@ -16,6 +17,8 @@ import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 
 const MAX_QUOTED_CHARACTERS: number = 300;
+const LAUNCHED_WITHIN_MS: number = 30_000;
+const LATE: Error = new Error("its keeper did not start in time");
 
 /** What a keeper writes to its stderr to let its caller go. */
 export const LAUNCHED: string = "\0";
@@ -69,9 +72,12 @@ export async function handOver(desk: Desk, backend: Backend, hearing: Hearing): 
     maxOutputBytes: request.maxOutputBytes,
   };
   const fault = await startKeeper(commission).catch((error: unknown) => error);
-  if ((await store.database.reading(() => store.entries.find(party.id)))?.lease === lease) {
-    return settle(desk, hearing, launchFailure(fault), NO_OUTPUT);
-  }
+  // A late keeper is still alive, so it must be shut out in the same step.
+  const isStillOurs =
+    fault === LATE
+      ? await store.database.locked("NORMAL", () => store.entries.withhold(party.id, lease))
+      : (await store.database.reading(() => store.entries.find(party.id)))?.lease === lease;
+  if (isStillOurs) return settle(desk, hearing, launchFailure(fault), NO_OUTPUT);
   await desk.recovery.run();
   const job = await findJob(store, party.id, null);
   // A command that has already ended still gets the same answer, so that a caller has one case to handle.
@@ -84,10 +90,15 @@ async function startKeeper(commission: Commission): Promise<string> {
   const stderr = await startDetached(ownScript("gate/jobs/keeper-main.js"), (detachment) =>
     JSON.stringify({ ...commission, detachment }),
   );
+  const cancelLimit = timeLimit(LAUNCHED_WITHIN_MS, () => stderr.destroy(LATE));
   let said = "";
-  for await (const chunk of stderr) {
-    said = (said + chunk).slice(-MAX_QUOTED_CHARACTERS);
-    if (said.includes(LAUNCHED)) break;
+  try {
+    for await (const chunk of stderr) {
+      said = (said + chunk).slice(-MAX_QUOTED_CHARACTERS);
+      if (said.includes(LAUNCHED)) break;
+    }
+  } finally {
+    cancelLimit();
   }
   return `its keeper failed: ${said.trim() || "it was killed"}`;
 }

@@ -13,7 +13,7 @@ import { type Status, watchStatus } from "./status.js";
 
 /** How long what a finished command left behind has to clean up. */
 const LEFTOVER_GRACE_MS: number = 250;
-/** How long an entry that was told to end may still go without an init, before its monitor counts as stalled. */
+/** How long a monitor may take to name an init that is to be ended, or to exit after that init. */
 const STALL_MS: number = 2000;
 const KILL_WAIT_MS: number = 1000;
 
@@ -60,6 +60,8 @@ export class SandboxTree {
       clearTimeout(this.#killTimer);
       this.#init = null;
       init.handle.close();
+      if (this.#commandEnded) return;
+      void this.ended.then(timeLimit(STALL_MS, () => this.#monitor.signal("SIGKILL")));
     });
     return { pid, startTicks: init.status.startTicks };
   }

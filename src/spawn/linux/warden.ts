@@ -47,6 +47,8 @@ export class Warden {
   async close(): Promise<void> {
     this.#process.holdEventLoop(true);
     this.#lifeline.destroy();
+    // It may be stopped. Its burial ends the group all the same.
+    this.#process.signal("SIGKILL");
     await this.#gone;
   }
 

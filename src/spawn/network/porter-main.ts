@@ -1,10 +1,15 @@
 // Runs in an instance's network namespace, and hands out sockets that belong there. It carries no traffic.
 import { readSync } from "node:fs";
+import { codeOf } from "../../errors.js";
 import { sendWith } from "../linux/ancillary.js";
+import { SOCK_STREAM, SOL_SOCKET } from "../linux/constants.js";
 import { checked, libc } from "../linux/libc.js";
 
-const [AF_INET, AF_INET6, SOCK_STREAM] = [2, 10, 1];
+const [AF_INET, AF_INET6] = [2, 10];
+const SO_SNDTIMEO: number = 21;
 const BACKLOG: number = 512;
+/** A `timeval` of 5 ms. On loopback, an acceptance or a refusal comes at once. */
+const CONNECT_WAIT: Int32Array = Int32Array.of(0, 0, 5000, 0);
 
 function loopback(family: number, port: number): Buffer {
   const address = Buffer.alloc(family === AF_INET ? 16 : 28);
@@ -24,11 +29,25 @@ function listener(): number {
 
 function connection(port: number): number | null {
   for (const family of [AF_INET, AF_INET6]) {
-    const [socket, address] = [libc().socket(family, SOCK_STREAM, 0), loopback(family, port)];
-    if (socket >= 0 && libc().connect(socket, address, address.length) === 0) return socket;
+    const socket = libc().socket(family, SOCK_STREAM, 0);
+    if (socket >= 0 && connects(socket, loopback(family, port))) return socket;
     libc().close(socket);
   }
   return null;
+}
+
+/** A server whose queue is full must not hold up the other ports, so its socket is handed out still connecting. */
+function connects(socket: number, address: Buffer): boolean {
+  try {
+    checked(
+      "setsockopt",
+      libc().setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, CONNECT_WAIT, CONNECT_WAIT.byteLength),
+    );
+    checked("connect", libc().connect(socket, address, address.length));
+    return true;
+  } catch (error) {
+    return codeOf(error) === "EINPROGRESS";
+  }
 }
 
 // Each request is a port to connect to, or 0 for a listener. Each answer is one byte, with the socket if there is one.

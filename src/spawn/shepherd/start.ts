@@ -2,12 +2,14 @@ import type { Custody, Tree } from "../backend.js";
 import type { Quarters } from "../landlock/quarters.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
+import { signalDescendants } from "../linux/processes.js";
 import { openSocketPair } from "../linux/unix-socket.js";
 import { ownScript } from "../own-script.js";
 import { Channel } from "../remote/channel.js";
 import type { Brief } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import type { Streams } from "../streams.js";
+import { delegateTo } from "../tree.js";
 
 /** Where the shepherd finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
 export const SHEPHERD = { brief: 0, channel: 3, streams: [4, 5, 6] } as const;
@@ -26,8 +28,19 @@ export function startShepherd(charge: Charge, streams: Streams, custody: Custody
     const nothing = opened.nothing();
     const brief = opened.memoryFile(JSON.stringify(charge));
     const descriptors = [brief, nothing, nothing, theirs, ...streams, custody.lease ?? nothing];
-    posixSpawn({ argv: ownScript("spawn/shepherd/main.js"), descriptors, group: "own-session" }).abandon();
-    return followTree(new Channel(opened.take(ours)), custody, { kind: "lost" });
+    const shepherd = posixSpawn({
+      argv: ownScript("spawn/shepherd/main.js"),
+      descriptors,
+      group: "own-session",
+    });
+    const tree = followTree(new Channel(opened.take(ours)), custody, { kind: "unattended" });
+    const ended = tree.ended.then((ending) => {
+      // Until it is reaped, its PID is still its own.
+      if (ending.kind === "unattended") signalDescendants(shepherd.pid, "SIGKILL");
+      shepherd.abandon();
+      return ending;
+    });
+    return { ...delegateTo(tree), ended };
   } finally {
     opened.close();
   }

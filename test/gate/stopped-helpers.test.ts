@@ -1,0 +1,58 @@
+// A helper that is stopped, as by a debugger, must not hang its gate.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { libc } from "../../src/spawn/linux/libc.js";
+import { statusOf } from "../../src/spawn/linux/processes.js";
+import { processesWith, sleepersWith, uniqueMarker, waitFor, whileStopped } from "../support/index.js";
+import { open, query } from "./open.js";
+
+async function sleeping() {
+  const { gate } = await open();
+  const marker = uniqueMarker();
+  const handle = await gate.start({ argv: ["sleep", marker] });
+  const init = statusOf(statusOf(await waitFor(() => sleepersWith(marker)[0])).parent);
+  return { gate, handle, marker, monitor: init.parent, warden: init.group };
+}
+
+test("an entry is ended past its stopped monitor", async () => {
+  const { handle, marker, monitor } = await sleeping();
+  await whileStopped(monitor, async () => {
+    handle.kill();
+    expect(await handle.result).toMatchObject({ status: "killed" });
+    expect(processesWith(marker)).toEqual([]);
+  });
+});
+
+test("a gate closes past its stopped warden", async () => {
+  const { gate, marker, warden } = await sleeping();
+  await whileStopped(warden, async () => {
+    await gate.close();
+    expect([statusOf(warden), processesWith(marker)]).toEqual([null, []]);
+  });
+});
+
+test("a job whose keeper is late fails, and never runs", async () => {
+  const { gate, workspace, state } = await open();
+  const { posix_spawn } = libc();
+  let keeper = 0;
+  vi.spyOn(libc(), "posix_spawn").mockImplementation((pid, program, ...rest) => {
+    const errno = posix_spawn(pid, program, ...rest);
+    if (program === process.execPath) [keeper] = pid;
+    return errno;
+  });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers().restoreAllMocks());
+
+  const result = gate.run({ owner: "agent", argv: ["touch", "ran"], background: true });
+  while (keeper === 0) await new Promise(setImmediate);
+  await whileStopped(keeper, async () => {
+    vi.advanceTimersByTime(30_000);
+    expect(await result).toMatchObject({
+      code: "launch-failed",
+      message: expect.stringContaining("in time"),
+    });
+  });
+  await waitFor(() => statusOf(keeper) === null);
+  expect([existsSync(join(workspace, "ran")), query(state, "SELECT id FROM entries")]).toEqual([false, []]);
+});
