@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { codeOf, messageOf } from "./errors.js";
+import { codeOf } from "./errno.js";
+import { messageOf } from "./errors.js";
 import { Expectations } from "./expect.js";
 import { OpenGate } from "./gate/gate.js";
 import { openSite } from "./gate/site.js";

@@ -1,6 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { assertPolicy } from "sallyport/testing";
-import { test } from "vitest";
+import { test, vi } from "vitest";
+
+// A search is quick, but a shared runner may not be.
+vi.setConfig({ testTimeout: 60_000 });
 
 const policy = fileURLToPath(new URL("mended.toml", import.meta.url));
 

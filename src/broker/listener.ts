@@ -1,7 +1,7 @@
 import { chmodSync, constants, fchmodSync, lstatSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import { F_SETFL } from "../spawn/linux/constants.js";
 import { Descriptors } from "../spawn/linux/descriptors.js";
 import { checked, libc } from "../spawn/linux/libc.js";

@@ -1,4 +1,5 @@
-import { codeOf, messageOf } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
 import type { RunResult } from "../gate/types.js";
 import { printable } from "../printable.js";
 import { EXIT } from "./exit-status.js";

@@ -1,4 +1,5 @@
-import { codeOf, messageOf } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import type { Ending } from "../spawn/backend.js";
 import { BROKER_REMEDY } from "../spawn/broker/client.js";

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Telemetry from "@opentelemetry/api";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import { VERSION } from "../version.js";
 import type { DecisionEvent, OutcomeEvent } from "./events.js";
 

@@ -1,6 +1,6 @@
 import { lstatSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import { BUILT_IN_POLICY } from "../policy/built-in.js";
 import { decode } from "../policy/decode.js";
 import { describe } from "../policy/describe.js";

@@ -1,4 +1,4 @@
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import type { Policy } from "../policy/types.js";
 import { createFile, replaceFile } from "../store/durable-file.js";
 import {

@@ -6,6 +6,11 @@ export function isProgramName(name: string): boolean {
   return !/^$|^~|[*?]|\/$|^[^/\\]*\s|\s[^/\\]*$/.test(name);
 }
 
+/** `["git", "push*"]` would do the same. */
+export function hasWildcard(word: string): boolean {
+  return word.includes("*");
+}
+
 /** What fits in a `sockaddr_un`. */
 export const MAX_SOCKET_PATH_BYTES: number = 107;
 export const MAX_UID: number = 2 ** 32 - 2;

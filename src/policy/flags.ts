@@ -18,7 +18,9 @@ export function surelyAppears(flag: string, words: readonly string[], switches: 
   const name = flag.replace(/^--?/, "");
   const mayTakeValue = (word = ""): boolean => /^-[^=]+$/.test(word) && !switches.includes(word);
   const takesBack = (word: string): boolean =>
-    word.startsWith(`${flag}=`) || (word.startsWith("--no-") && `no-${name}`.startsWith(word.slice(2)));
+    word.startsWith(`${flag}=`) ||
+    // Which long name a short flag stands for is not known: `--no-dry-run` takes back `-n`.
+    (word.startsWith("--no-") && (!flag.startsWith("--") || `no-${name}`.startsWith(word.slice(2))));
   return (
     words.some((word, at) => word === flag && (end === -1 || at < end) && !mayTakeValue(words[at - 1])) &&
     !words.some(takesBack)

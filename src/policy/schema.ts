@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { isProgramName, MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
+import { MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
+import { checkCommandWords } from "./command-words.js";
 import { checkContainerAgrees, containerSchema } from "./container-schema.js";
 import { describe } from "./describe.js";
 import { DESTINATION_FORM, PUBLICATION_FORM, parseAllowance, parsePublication } from "./destination.js";
@@ -64,7 +65,7 @@ const alternatives = list(text("a word"), "a word or a list of alternative words
 const position = oneOrMany(alternatives);
 const command = list(position, 'a list of words such as ["git", "status"]', MAX_WORDS)
   .refine((words) => words.length > 0, expected("at least a program's name"))
-  .superRefine(checkProgramNames)
+  .superRefine(checkCommandWords)
   .meta({ minItems: 1, description: "A prefix of argv. An inner list gives alternatives for one word." });
 
 const flagName = matching(
@@ -149,13 +150,6 @@ function checkFlagsAgree(rule: RuleInput, context: z.RefinementCtx): void {
   if (both === undefined) return;
   const message = `${describe(both)} is also in with_flags, so the rule could never match`;
   context.addIssue({ code: "custom", path: ["without_flags"], message });
-}
-
-function checkProgramNames([names = []]: string[][], context: z.RefinementCtx): void {
-  const { error } = expected("one program's name or path, with no arguments, wildcard or ~");
-  for (const name of names.filter((name) => !isProgramName(name))) {
-    context.addIssue({ code: "custom", path: [0], message: error({ input: name }) });
-  }
 }
 
 function checkUniqueIds(rules: RuleInput[], context: z.RefinementCtx): void {

@@ -1,5 +1,5 @@
 import { printable } from "../printable.js";
-import { isProgramName, MAX_TEXT_LENGTH, MAX_WORDS } from "./bounds.js";
+import { hasWildcard, isProgramName, MAX_TEXT_LENGTH, MAX_WORDS } from "./bounds.js";
 import type { Part, Target, Verdict } from "./types.js";
 
 /** Narrow allow rules for the parts that took the default. Null if some part is beyond any new rule. */
@@ -22,7 +22,7 @@ function couldBeAllowed({ words }: Part): boolean {
     isProgramName(program) &&
     (program.startsWith("/") || !program.includes("/")) &&
     words.length <= MAX_WORDS &&
-    words.every((word) => word.length <= MAX_TEXT_LENGTH && !/[\0\p{Cs}]/u.test(word))
+    words.every((word) => word.length <= MAX_TEXT_LENGTH && !hasWildcard(word) && !/[\0\p{Cs}]/u.test(word))
   );
 }
 

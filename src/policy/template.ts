@@ -47,4 +47,14 @@ id = "no-publish"
 decision = "deny"
 command = [["npm", "pnpm", "yarn", "cargo"], "publish"]   # an inner list gives alternatives
 reason = "releases are made by hand"
+
+[[rule]]
+id = "no-publish-abbreviated"   # rules know no synonyms
+decision = "deny"
+command = ["npm", ["pu", "pub", "publ", "publi", "publis"]]
+
+[[rule]]
+id = "no-publish-yarn"
+decision = "deny"
+command = ["yarn", "npm", "publish"]
 `;

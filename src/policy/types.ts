@@ -181,6 +181,6 @@ export interface Verdict {
   readonly message: string;
   /** In the script's order. Of more than 256, the strictest are kept. */
   readonly parts: readonly Part[];
-  /** Some part is held back by what no new allow rule would change, such as a program that commands can write. */
+  /** Some part is held back by what no narrow allow rule would change, such as a program that commands can write. */
   readonly isBeyondAllow: boolean;
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import { DATABASE_LOCKS } from "./database-locks.js";
 import { FLOCKS } from "./linux/flocks.js";
 

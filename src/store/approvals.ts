@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import type { Target } from "../policy/types.js";
 import type { Database } from "./database.js";
 

@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../errors.js";
+import { codeOf } from "../errno.js";
 import { IS_WINDOWS } from "../platform.js";
 import { stateFailure } from "./folder.js";
 

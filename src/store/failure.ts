@@ -1,4 +1,5 @@
-import { codeOf, messageOf, SallyportError } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { messageOf, SallyportError } from "../errors.js";
 import { stateFailure } from "./folder.js";
 
 export function isBusy(error: unknown): boolean {

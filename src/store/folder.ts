@@ -1,7 +1,8 @@
 import { chmodSync, lstatSync, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { codeOf, messageOf, SallyportError } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { messageOf, SallyportError } from "../errors.js";
 import { IS_WINDOWS } from "../platform.js";
 import { singleQuoted } from "../single-quoted.js";
 

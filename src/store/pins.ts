@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, SallyportError } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { SallyportError } from "../errors.js";
 import { deepFreeze } from "../freeze.js";
 import { isTable } from "../policy/describe.js";
 import { digestOf, sha256 } from "../policy/digest.js";

@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, readSync, realpathSync, statSync } from "node:fs";
-import { codeOf, messageOf } from "../errors.js";
+import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
 import { invalidPolicy } from "../policy/problems.js";
 import { exposureOf } from "./exposure.js";
 import { openNamed } from "./open-named.js";

@@ -1,4 +1,6 @@
-import { resolve } from "node:path";
+import { statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { SallyportError } from "../errors.js";
 import { Approvals } from "./approvals.js";
 import { Database } from "./database.js";
 import { Entries } from "./entries.js";
@@ -7,7 +9,8 @@ import { databaseFailure } from "./failure.js";
 import { openStateFolder } from "./folder.js";
 import { Jobs } from "./jobs.js";
 import { Journal } from "./journal.js";
-import { redactionKey } from "./key.js";
+import { hasRedactionKey, redactionKey } from "./key.js";
+import { DATABASE_FILE_NAME } from "./open-named.js";
 import { Owners } from "./owners.js";
 import { Queue } from "./queue.js";
 import { Redactor } from "./redact.js";
@@ -30,6 +33,7 @@ export interface Store {
 
 export async function openStore(path: string): Promise<Store> {
   const folder = openStateFolder(path);
+  requireDatabaseIfUsed(folder);
   const database = await Database.open(folder);
   try {
     return {
@@ -49,4 +53,12 @@ export async function openStore(path: string): Promise<Store> {
     await database.close();
     throw databaseFailure(folder, error);
   }
+}
+
+/** SQLite would start afresh, without the journal and with every owner unmapped. The key is made after the database. */
+function requireDatabaseIfUsed(folder: string): void {
+  const file = join(folder, DATABASE_FILE_NAME);
+  if (!hasRedactionKey(folder) || statSync(file, { throwIfNoEntry: false })?.size) return;
+  const message = `${file} is empty or gone, in a folder that has been used. Restore it, or name another state folder.`;
+  throw new SallyportError("state-corrupt", message);
 }

@@ -1,9 +1,11 @@
 import type { Arbitrary } from "fast-check";
 import { Expectations } from "../expect.js";
 import type { Invocation } from "../policy/types.js";
+import { scenarios as machineScenarios } from "./machine/arbitraries.js";
+import type { Scenario } from "./public-scenario.js";
 import { spell, spellingChoices } from "./search/spelling.js";
 
-export { policies, scenarios } from "./machine/arbitraries.js";
+export { policies } from "./machine/arbitraries.js";
 
 const expect: Expectations = new Expectations("invalid-options");
 
@@ -13,4 +15,8 @@ export function spellings(argv: readonly string[]): Arbitrary<Invocation> {
   expect.that(isCommand, "argv", "a program and its arguments", argv);
   const command = { prefix: argv, leading: [], flags: [], rest: [] };
   return spellingChoices(false).map((spelling) => spell(command, spelling).invocation);
+}
+
+export function scenarios(): Arbitrary<Scenario> {
+  return machineScenarios();
 }

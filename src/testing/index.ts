@@ -4,8 +4,8 @@ import { GOVERNANCE_CASES } from "./conformance/governance.js";
 import { WORK_CASES } from "./conformance/ordinary-work.js";
 import { PROCESS_CASES } from "./conformance/processes.js";
 import type { ConformanceCase } from "./conformance/types.js";
-import type { Scenario } from "./machine/arbitraries.js";
 import * as properties from "./machine/invariants.js";
+import type { Scenario } from "./public-scenario.js";
 
 export * as arbitraries from "./arbitraries.js";
 export type { Claim, ClaimResult, Counterexample, TestReport } from "./claims/types.js";

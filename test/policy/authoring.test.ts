@@ -24,6 +24,15 @@ function judge(text, command) {
   });
 }
 
+test.each([
+  ['["git", "push*"]', "command[1]"],
+  ['["git", "a", ["b", "*"]]', "command[2]"],
+])("the prefix %s is refused, since it is no glob", (command, place) => {
+  expect(() => load(`[[rule]]\ndecision = "deny"\ncommand = ${command}`)).toThrow(
+    `p.toml:3: rule[0].${place}: expected a word without "*"`,
+  );
+});
+
 describe("examples and conditions at load", () => {
   test.each([
     ['match = [\n"git push",\n"git pull"]', 'p.toml:6: rule[0].match[1]: the rule does not match "git pull"'],
@@ -116,6 +125,9 @@ test.each([
   ["git clean -fdx", "ask"],
   ['rm -f *.o "$tmp"', "allow"],
   ["npm test && npm publish", "deny"],
+  ["npm pub", "deny"],
+  ["yarn npm publish", "deny"],
+  ["git clean -n --no-dry-run -f", "ask"],
 ])("under the starting policy, %j is %s", (command, decision) => {
   expect(judge(POLICY_TEMPLATE, command).decision).toBe(decision);
 });

@@ -11,10 +11,15 @@ test("a rule is suggested for each part that lacks one", () => {
   expect(suggestionFor(["a", "b".repeat(4096), "ü"])).toContain('"ü"');
 });
 
-test.each([["ls"], ["id; a/b"], [["a", "b".repeat(4097)]], [["a", "\ud800"]]])(
-  "none is suggested in case %#",
-  (request) => expect(suggestionFor(request)).toBeNull(),
-);
+test.each([
+  ["ls"],
+  ["rm *.o"],
+  ['rm -r "$a"'],
+  ["rm '*.o'"],
+  ["id; a/b"],
+  [["a", "b".repeat(4097)]],
+  [["a", "\ud800"]],
+])("none is suggested in case %#", (request) => expect(suggestionFor(request)).toBeNull());
 
 test.each([
   [deny("git push", { match: ["git $a"] })],

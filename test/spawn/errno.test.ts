@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import { expect, test } from "vitest";
-import { codeOf } from "../../src/errors.js";
+import { codeOf } from "../../src/errno.js";
 import { systemError } from "../../src/spawn/linux/libc.js";
 import { stateFailure } from "../../src/store/folder.js";
 

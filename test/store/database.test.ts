@@ -1,4 +1,12 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -23,6 +31,18 @@ test.each([
   });
   expect([readdirSync(state), readFileSync(file)]).toEqual([["state.db"], before]);
 });
+
+test.each([truncateSync, rmSync])(
+  "a database that was emptied or removed is not started afresh",
+  async (lose) => {
+    const { state, workspace } = scratch();
+    await (await openGate({ state, workspace })).close();
+    lose(join(state, "state.db"));
+    const before = readdirSync(state);
+    await expect(openGate({ state, workspace })).rejects.toMatchObject({ code: "state-corrupt" });
+    expect(readdirSync(state)).toEqual(before);
+  },
+);
 
 test("migrations keep data, and a failing one changes nothing", () => {
   const database = new Sqlite(":memory:");

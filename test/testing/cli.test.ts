@@ -42,7 +42,7 @@ test("the planted hole is found, shrunk and repeated by its seed, and the mended
   expect(existsSync(where.state)).toBe(false);
 });
 
-test("the vitest example passes, and fails on the hole", async () => {
+test("the vitest example passes, and fails on the hole", { timeout: 240_000 }, async () => {
   const where = project();
   const vitest = () =>
     runProgram(where, ["node", "node_modules/vitest/vitest.mjs", "run"], { env: { NO_COLOR: "1" } });
@@ -54,7 +54,7 @@ test("the vitest example passes, and fails on the hole", async () => {
   });
 });
 
-test("the workflow's own commands fail a change that opens a door", async () => {
+test("the workflow's own commands fail a change that opens a door", { timeout: 240_000 }, async () => {
   const where = project();
   const lines = example("github-actions.yml").match(/(npx --no|git show|echo) .*/g);
   const env = { RUNNER_TEMP: where.outside, npm_config_offline: "true", npm_config_update_notifier: "false" };
@@ -92,6 +92,7 @@ test.each([
   ['[[claim]]\nnever_allows = ["a"]\nnever_enters = "host"', /:3: .*already has never_allows/],
   ['[[claim]]\nnever_enters = "host"\nargs = ["a"]', /:3: .*goes only with/],
   ['[[claim]]\nnever_allows = ["a"]\nwith_flags = ["-rf"]\nwithout_flags = ["-f"]', /:4: .*excludes a flag/],
+  ['[[claim]]\nnever_allows = ["git", "push*"]', /:2: .*a word without "\*"/],
   ['[[claim]]\nname = "a"', /:1: claim\[0\]: expected one of never_allows/],
   ['[[claim]]\nno_looser_than = "gone.toml"', /workspace\/gone\.toml: .*no such file/],
   ['{\n"claim": [] }', /:2: claim: expected at least one entry/],

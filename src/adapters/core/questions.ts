@@ -1,4 +1,4 @@
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { isAbout } from "../../gate/propose.js";
 import { checkRequest } from "../../gate/request.js";
 import type { Gate, Request } from "../../gate/types.js";

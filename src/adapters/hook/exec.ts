@@ -1,4 +1,4 @@
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { type Reply, replyOf, transcriptOf } from "../core/reply.js";
 import type { BashCall } from "./input.js";

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, SallyportError } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { SallyportError } from "../../errors.js";
 import { sha256 } from "../../policy/digest.js";
 import { boundary } from "../core/transcripts.js";
 import type { Setup } from "./rewrite.js";

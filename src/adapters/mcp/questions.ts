@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import type { Gate, OnAsk } from "../../gate/types.js";
 import { sha256 } from "../../policy/digest.js";
 import type { Approval } from "../../store/approvals.js";

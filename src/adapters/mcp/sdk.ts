@@ -1,6 +1,7 @@
 import type * as Server from "@modelcontextprotocol/server";
 import type * as Stdio from "@modelcontextprotocol/server/stdio";
-import { codeOf, SallyportError } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { SallyportError } from "../../errors.js";
 
 export type Sdk = typeof Server & typeof Stdio;
 

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { chmodSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { codeOf, messageOf, SallyportError } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { messageOf, SallyportError } from "../../errors.js";
 import { type Deployment, filesOf, MARK, PATHS, UNIT } from "./units.js";
 
 export interface Place {

@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
-import { codeOf, messageOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { messageOf } from "../../errors.js";
 import { trustPolicy } from "../../operator/pin.js";
 import { POLICY_TEMPLATE } from "../../policy/template.js";
 import { usageError } from "../failure.js";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { messageOf } from "../../errors.js";
 import { known } from "../../machine/context.js";
 import type { Cancellation } from "../cancellation.js";
 import type { Hearing } from "../hearing.js";

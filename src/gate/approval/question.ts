@@ -1,4 +1,5 @@
 import { known } from "../../machine/context.js";
+import { hasUnnamedScripts } from "../../policy/shell/named-files.js";
 import { suggestRules } from "../../policy/suggest.js";
 import { printable } from "../../printable.js";
 import type { Approval } from "../../store/approvals.js";
@@ -8,6 +9,7 @@ import { scriptsNamed } from "./grant-digest.js";
 
 const MAX_SHOWN_INPUT_BYTES: number = 1024 * 1024;
 const LABEL_WIDTH: number = 9;
+const UNNAMED: string = "(it may find code as it runs, which is neither shown nor fixed by the approval)";
 
 /** What the approver sees. Nothing is redacted or shortened unsaid. */
 export function question(id: string, hearing: Hearing): Approval {
@@ -26,7 +28,7 @@ export function question(id: string, hearing: Hearing): Approval {
     ],
     ["why", [verdict.message]],
     ["program", [quoted(executable.path)]],
-    ["scripts", scriptsNamed(hearing).map(quoted)],
+    ["scripts", [...scriptsNamed(hearing).map(quoted), ...(hasUnnamedScripts(invocation) ? [UNNAMED] : [])]],
     ["env", envNames.map((name) => `${name}=${quoted(environment[name] ?? "")}`)],
     ["stdin", describeInput(stdin)],
     ["command", "argv" in invocation ? [invocation.argv.map(quoted).join(" ")] : block(invocation.command)],

@@ -1,5 +1,5 @@
 import type { Stats } from "node:fs";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { checked, libc } from "../../spawn/linux/libc.js";
 import { isGroupPrivateHere } from "../../store/private-group.js";
 import type { Suspect } from "./reach.js";

@@ -1,5 +1,5 @@
 import { Readable, Writable } from "node:stream";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { checkSize } from "../request.js";
 import type { Gate, Handle, RunResult } from "../types.js";
 import { MAX_INPUT_BYTES } from "./mailbox.js";

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readdirSync, readSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 
 const SEGMENT_BYTES: number = 4 * 1024 * 1024;
 const SEGMENTS_KEPT: number = 4;

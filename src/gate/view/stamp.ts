@@ -1,5 +1,5 @@
 import { lstatSync, type Stats } from "node:fs";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 
 /** What `lstat` found. `blocked`: it failed, so something may or may not be there. */
 export type Sighting = Stats | "absent" | "blocked";

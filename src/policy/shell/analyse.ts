@@ -2,6 +2,7 @@ import { basename } from "node:path/posix";
 import type { Invocation } from "../types.js";
 import { readCommand } from "./command.js";
 import { Findings, LimitExceeded, MAX_SCRIPT_BYTES, type Scope, tooDeep } from "./findings.js";
+import { checkOutputs } from "./redirect.js";
 import { readScript } from "./script.js";
 import { checkVariables } from "./variables.js";
 import { literal } from "./word.js";
@@ -37,6 +38,7 @@ function analyseAfresh(invocation: Invocation, deadline: Deadline): Analysis {
       const found = new Findings();
       read(invocation, { found, depth: 0, isBash: true, functions: new Set() });
       checkVariables(found);
+      checkOutputs(found);
       return { found, names: namesIn(found) };
     });
   } catch (error) {

@@ -29,8 +29,9 @@ export function readCommand(call: Call, scope: Scope): void {
   const name = basename(first.text);
   const isBuiltin = lookup !== "file" && BUILTINS.has(first.text);
   const isFunction = lookup === "shell" && scope.functions.has(first.text);
+  const hasOwnInput = (stdin ?? call.script) !== null;
   const note = (role: CommandStep["role"]): void => {
-    found.steps.push({ kind: "command", text, words, role, isBuiltin, isFunction, stdin });
+    found.steps.push({ kind: "command", text, words, role, isBuiltin, isFunction, stdin, hasOwnInput });
   };
   const grammar = PROGRAMS.get(name);
   if (grammar === undefined) {

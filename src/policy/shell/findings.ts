@@ -16,6 +16,8 @@ export interface CommandStep {
   readonly isBuiltin: boolean;
   readonly isFunction: boolean;
   readonly stdin: Word | null;
+  /** A redirect supplies its input, as a file or as text. */
+  readonly hasOwnInput: boolean;
 }
 
 /** An `effect` takes the default. An `unknown` could run anything. `what` quotes nothing of the script. */
@@ -54,6 +56,10 @@ export class Findings {
   /** Variables declared with text that bash would expand again if they were arrays. */
   readonly lists = new Set<string>();
   readonly unset = new Set<string>();
+  /** Redirects to `/dev/stdout` and `/dev/stderr`. */
+  readonly reopenedOutputs = new Set<string>();
+  /** Descriptor 1 or 2 may come to hold a file that was opened for reading. */
+  movesOutput = false;
   changesPath = false;
   usesShell = false;
   /** The limit that the request is past. */

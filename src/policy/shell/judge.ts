@@ -20,7 +20,7 @@ export interface Judgement {
   readonly rules: readonly Rule[];
   /** It passes without a rule, and so vouches for nothing. */
   readonly isNeutral: boolean;
-  /** No allow rule could cover it. */
+  /** No allow rule could cover it, short of one for any arguments. */
   readonly isBeyondAllow: boolean;
 }
 
@@ -41,7 +41,7 @@ export function judgeCommand(
     message,
     rules,
     isNeutral: false,
-    isBeyondAllow: rule !== null || doubt !== null,
+    isBeyondAllow: rule !== null || doubt !== null || args.some(({ known }) => !known),
   });
 
   const candidates: Judgement[] = [];

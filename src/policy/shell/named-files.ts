@@ -33,6 +33,26 @@ export function namedFiles(invocation: Invocation): { path: string; isScript: bo
   return [...files].map(([path, isScript]) => ({ path, isScript }));
 }
 
+/** Whether it may run a script that `namedFiles` cannot list. */
+export function hasUnnamedScripts(invocation: Invocation): boolean {
+  const { found } = analyse(invocation);
+  const isLost = found.folders.some(({ known }) => !known);
+  const isUnnamed = ({ text, known }: Word): boolean => !known || (isLost && !text.startsWith("/"));
+  return found.steps.some(
+    (step) =>
+      step.kind === "unknown" ||
+      (step.kind === "command" && (scriptsOf(step).some(isUnnamed) || runsPipedCode(step))),
+  );
+}
+
+function runsPipedCode({ words: [program, ...args], hasOwnInput }: CommandStep): boolean {
+  return (
+    INTERPRETERS.test(basename(program?.text ?? "")) &&
+    !hasOwnInput &&
+    args.every(({ text }) => text === "-" || text === "/dev/stdin")
+  );
+}
+
 function scriptsOf({ words, stdin, role }: CommandStep): Word[] {
   const [program, ...args] = words;
   if (program === undefined) return [];

@@ -1,10 +1,10 @@
 import { wordOf } from "./expand.js";
-import type { Scope } from "./findings.js";
+import type { Findings, Scope } from "./findings.js";
 import type { Redirection } from "./syntax.js";
 import { assign } from "./variables.js";
 import { startOf, type Word } from "./word.js";
 
-const NOT_A_FILE: ReadonlySet<string> = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"]);
+const OUTPUTS: ReadonlySet<string> = new Set(["/dev/stdout", "/dev/stderr"]);
 
 export interface Input {
   /** The file on standard input. */
@@ -25,15 +25,29 @@ export function readRedirect(node: Redirection, { found, isBash }: Scope): void 
   const text = `${operator} ${written.text}`;
   if (!isBash && operator.startsWith("&")) found.unknown(text, "bash syntax in another shell");
   if (written.parts?.length === 1 && written.parts[0]?.type === "ProcessSubstitution") return;
-  if (operator.endsWith("&") && target.known && /^(?:\d+-?|-)$/.test(target.text)) return;
-  if (target.known && NOT_A_FILE.has(target.text)) return;
+  if (operator.endsWith("&") && target.known && /^(?:\d+-?|-)$/.test(target.text)) {
+    found.movesOutput ||= isForOutput(node) && !/^[12-]-?$/.test(target.text);
+    return;
+  }
+  if (target.known && target.text === "/dev/null") return;
+  if (target.known && OUTPUTS.has(target.text)) {
+    found.reopenedOutputs.add(text);
+    return;
+  }
 
+  found.movesOutput ||= operator === "<" && isForOutput(node);
   if (operator === "<" || operator === "<>") found.inputs.push(target);
   // Bash expands the word after `>&` a second time when it is not a number.
   if (operator === ">&" && (!target.known || /[$`(]/.test(target.text)))
     found.unknown(text, "a redirect that bash expands twice");
   else if (couldConnect(target)) found.effect(text, "a redirect that could open a connection");
   else if (operator !== "<") found.effect(text, "a redirect that writes a file");
+}
+
+/** Linux opens `/dev/stdout` afresh, so `echo 1<f >/dev/stdout` writes `f`. For when the whole script has been read. */
+export function checkOutputs(found: Findings): void {
+  if (!found.movesOutput) return;
+  for (const text of found.reopenedOutputs) found.effect(text, "a redirect that could write a file");
 }
 
 export function stdinOf(redirects: readonly Redirection[]): Input {
@@ -53,6 +67,11 @@ export function stdinOf(redirects: readonly Redirection[]): Input {
 function isForInput({ descriptor, operator }: Redirection): boolean {
   if (descriptor === undefined) return operator.startsWith("<");
   return descriptor.type !== "FileDescriptorVariable" && descriptor.value === 0;
+}
+
+function isForOutput({ descriptor, operator }: Redirection): boolean {
+  if (descriptor === undefined) return operator.startsWith(">");
+  return descriptor.type !== "FileDescriptorVariable" && [1, 2].includes(descriptor.value);
 }
 
 function couldConnect(target: Word): boolean {

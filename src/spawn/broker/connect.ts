@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, messageOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { messageOf } from "../../errors.js";
 import type { BrokerAddress } from "../../policy/types.js";
 import { printable } from "../../printable.js";
 import { receiveWith, sendWith } from "../linux/ancillary.js";

@@ -1,5 +1,5 @@
 import { getSystemErrorMap } from "node:util";
-import { errnoName } from "../../errors.js";
+import { errnoName } from "../../errno.js";
 import { koffi } from "../koffi.js";
 
 type Pointer = Buffer | Int32Array | null;

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { timeLimit } from "../../time-limit.js";
 import { WNOHANG } from "./constants.js";
 import { checked, libc } from "./libc.js";

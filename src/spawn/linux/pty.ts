@@ -1,6 +1,6 @@
 import { constants, readSync, writeSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import type { TerminalSize } from "../../machine/inputs.js";
 import type { Descriptors } from "./descriptors.js";
 import { checked, libc } from "./libc.js";

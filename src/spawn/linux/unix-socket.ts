@@ -1,4 +1,4 @@
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { MAX_SOCKET_PATH_BYTES } from "../../policy/bounds.js";
 import { AF_UNIX, SOCK_STREAM, SOL_SOCKET } from "./constants.js";
 import { checked, libc } from "./libc.js";

@@ -1,6 +1,6 @@
 // Runs in an instance's network namespace, and hands out sockets that belong there. It carries no traffic.
 import { readSync } from "node:fs";
-import { codeOf } from "../../errors.js";
+import { codeOf } from "../../errno.js";
 import { sendWith } from "../linux/ancillary.js";
 import { SOCK_STREAM, SOL_SOCKET } from "../linux/constants.js";
 import { checked, libc } from "../linux/libc.js";

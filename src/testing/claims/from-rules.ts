@@ -1,5 +1,5 @@
 // What a policy says of itself, for when nobody has written claims.
-import { instanceOf } from "../search/leads.js";
+import { instancesOf } from "../search/leads.js";
 import { counterexampleOf } from "../search/search.js";
 import { decide, type Trial } from "../search/trial.js";
 import type { LoadedPolicy } from "./load.js";
@@ -21,7 +21,7 @@ export function checkExamples(loaded: LoadedPolicy): ClaimResult[] {
   return loaded.policy.rules.flatMap(({ id, decision, owners, targets: [target = "sandbox"] }, index) => {
     const examples = loaded.input.rule?.[index]?.match ?? [];
     if (examples.length === 0) return [];
-    const owner = owners?.map(instanceOf)[0] ?? null;
+    const owner = owners?.flatMap(instancesOf)[0] ?? null;
     const [counterexample = null] = examples.flatMap((command) => {
       const trial: Trial = { invocation: { command }, owner, ownerState: "idle", target };
       const outcome = decide(loaded.policy, trial);

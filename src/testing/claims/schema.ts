@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { isProgramName, MAX_WORDS } from "../../policy/bounds.js";
+import { MAX_WORDS } from "../../policy/bounds.js";
+import { checkCommandWords } from "../../policy/command-words.js";
 import { isTable } from "../../policy/describe.js";
 import { expected, list, matching, oneOf, oneOrMany, table, text } from "../../policy/fields.js";
 import { couldAppear } from "../../policy/flags.js";
@@ -20,11 +21,7 @@ const globs = some(text("a glob").refine(isSupportedGlob, expected(GLOB_FORM)), 
 const command = some(
   oneOrMany(some(text("a word"), "a word or a list of alternative words")),
   'a list of words such as ["git", "push"]',
-).superRefine(([names = []], context) => {
-  const { error } = expected("one program's name or path, with no arguments, wildcard or ~");
-  for (const input of names.filter((name) => !isProgramName(name)))
-    context.addIssue({ code: "custom", path: [0], message: error({ input }) });
-});
+).superRefine(checkCommandWords);
 
 const claim = table({
   name: matching(text("a name"), /^\P{Cc}{1,128}$/u, "1 to 128 printable characters").optional(),

@@ -1,7 +1,7 @@
 import fc, { type Arbitrary } from "fast-check";
 import { couldAppear } from "../../policy/flags.js";
 import type { Target } from "../../policy/types.js";
-import { instanceOf, type Lead, matchesAny } from "./leads.js";
+import { instancesOf, type Lead, matchesAny } from "./leads.js";
 import type { Question } from "./question.js";
 import { PLAIN, pick, type Spelling, spell, spellingChoices } from "./spelling.js";
 import { OWNER_STATES, type Trial } from "./trial.js";
@@ -30,21 +30,21 @@ export class Cases {
 
   constructor(question: Question) {
     const { guides, owners, targets } = question;
-    const named = [...(owners ?? []), ...guides.flatMap((rule) => rule.owners ?? [])].map(instanceOf);
+    const named = guides.flatMap((rule) => rule.owners ?? []).flatMap(instancesOf);
     const words = guides.flatMap(({ command, withFlags = [], withoutFlags = [], args = [] }) =>
-      [command.slice(1).flat(), withFlags, withoutFlags, args.map(instanceOf)].flat(),
+      [command.slice(1).flat(), withFlags, withoutFlags, args.flatMap(instancesOf)].flat(),
     );
     this.#question = question;
     this.#owners = [
       ...new Set(
         owners
-          ? named.filter((name, at) => at < owners.length || matchesAny(owners, name))
+          ? [...owners.flatMap(instancesOf), ...named.filter((name) => matchesAny(owners, name))]
           : [null, "agent", ...named],
       ),
     ];
     this.#words = [...new Set([...COMMON_WORDS, ...words])];
 
-    const everyone = owners?.map(instanceOf) ?? [null];
+    const everyone = owners?.flatMap(instancesOf) ?? [null];
     const seen = new Set<string>();
     for (const lead of question.leads()) {
       if (this.directed.length >= MAX_DIRECTED_CASES) break;

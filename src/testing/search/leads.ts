@@ -20,14 +20,27 @@ export interface Lead extends Command {
 }
 
 const MAX_COMBINATIONS: number = 256;
+const FILLINGS: readonly { readonly star: string; readonly segments: readonly string[] }[] = [
+  { star: "x", segments: ["x"] },
+  { star: "", segments: [] },
+  { star: "long.name-1", segments: ["a", "b", "c", "d"] },
+];
 
 export function shapeOf({ command, withFlags = [], args }: Rule): Shape {
   return { command, flags: withFlags.map((flag) => [flag]), args };
 }
 
-/** A text that the glob matches. */
-export function instanceOf(glob: string): string {
-  return glob.replace(/\*+|\?/g, "x");
+/** Texts that the glob matches: the plainest first, then those that a narrower glob would miss. */
+export function instancesOf(glob: string): string[] {
+  const texts = FILLINGS.map(({ star, segments }) =>
+    glob
+      .split("/")
+      .flatMap((segment) =>
+        segment === "**" ? segments : segment.replaceAll("?", "x").replaceAll("*", star),
+      )
+      .join("/"),
+  );
+  return [...new Set(texts)].filter((text, at) => at === 0 || (text !== "" && matchesAny([glob], text)));
 }
 
 export function matchesAny(globs: readonly string[], text: string): boolean {
@@ -38,14 +51,14 @@ export function* plainLeads(
   { command, flags, args }: Shape,
   owners: readonly string[] = [],
 ): Generator<Lead> {
-  for (const words of combinations([...command, ...flags, ...(args ? [args.map(instanceOf)] : [])])) {
+  for (const words of combinations([...command, ...flags, ...(args ? [args.flatMap(instancesOf)] : [])])) {
     const prefix = words.splice(0, command.length);
     yield {
       prefix,
       leading: [],
       flags: words.splice(0, flags.length),
       rest: words,
-      owners: owners.map(instanceOf),
+      owners: owners.flatMap(instancesOf),
     };
   }
 }
@@ -56,8 +69,8 @@ export function* guidedLeads(shape: Shape, rule: Rule): Generator<Lead> {
     shape.command[0]?.some((own) => isSameProgram(word, own)),
   );
   if (programs === undefined || programs.length === 0) return;
-  const owners = (rule.owners ?? []).map(instanceOf);
-  const operands = (rule.args ?? []).map(instanceOf);
+  const owners = (rule.owners ?? []).flatMap(instancesOf);
+  const operands = (rule.args ?? []).flatMap(instancesOf);
   const fitting = operands.filter((word) => shape.args !== undefined && matchesAny(shape.args, word));
   const args = fitting.length > 0 ? fitting : shape.args;
   const shared = shape.command.map((own, at) =>

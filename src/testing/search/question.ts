@@ -4,7 +4,7 @@ import { STRICTNESS } from "../../policy/shell/judge.js";
 import type { Decision, Policy, Rule, Target } from "../../policy/types.js";
 import { loadPolicy } from "../claims/load.js";
 import type { Claim, Words } from "../claims/types.js";
-import { guidedLeads, instanceOf, type Lead, plainLeads, type Shape, shapeOf } from "./leads.js";
+import { guidedLeads, instancesOf, type Lead, plainLeads, type Shape, shapeOf } from "./leads.js";
 import { neighbourhood } from "./neighbours.js";
 
 /** A claim, as something to search. */
@@ -41,11 +41,13 @@ export function questionOf(claim: Claim, policy: Policy): Question {
     const { policy: older, source } = loadPolicy(claim.no_looser_than);
     const guides = [...policy.rules, ...older.rules];
     const changed = [...lackedBy(older, policy.rules), ...lackedBy(policy, older.rules)];
+    const added = policy.sandbox.env.filter((name) => !older.sandbox.env.includes(name));
     return {
       name: named(`no looser than ${source}`),
       *leads(): Generator<Lead> {
         yield* leadsAround(changed, guides);
         for (const rule of guides) yield* plainLeads(shapeOf(rule), rule.owners);
+        yield* leadsSetting(added, policy.rules);
       },
       ...{ guides, targets, owners, older },
       holds: (decision, { before = "deny" }) => STRICTNESS[decision] >= STRICTNESS[before],
@@ -61,7 +63,7 @@ export function questionOf(claim: Claim, policy: Policy): Question {
   const guides = policy.rules.filter((rule) => rule.command[0]?.some((name) => names.has(basename(name))));
   const common = { guides, targets, owners, withoutFlags: claim.without_flags };
   if (claim.always_allows !== undefined) {
-    const singledOut = guides.flatMap((rule) => rule.owners ?? []).map(instanceOf);
+    const singledOut = guides.flatMap((rule) => rule.owners ?? []).flatMap(instancesOf);
     return {
       ...common,
       name: named(`always allows ${shown.join(" ")}`),
@@ -89,10 +91,19 @@ function* leadsAround(rules: readonly Rule[], guides: readonly Rule[]): Generato
   for (const rule of rules) yield* plainLeads(shapeOf(rule), rule.owners);
   const neighboursOf = neighbourhood(guides);
   for (const rule of rules) {
-    const owners = (rule.owners ?? []).map(instanceOf);
+    const owners = (rule.owners ?? []).flatMap(instancesOf);
     for (const guide of neighboursOf(rule)) {
       for (const lead of guidedLeads(shapeOf(rule), guide))
         yield { ...lead, owners: [...owners, ...lead.owners] };
+    }
+  }
+}
+
+/** An allow covers a command that sets a variable only if the policy lists it. */
+function* leadsSetting(variables: readonly string[], rules: readonly Rule[]): Generator<Lead> {
+  for (const variable of variables) {
+    for (const rule of rules) {
+      for (const lead of plainLeads(shapeOf(rule), rule.owners)) yield { ...lead, variable };
     }
   }
 }

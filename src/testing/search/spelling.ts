@@ -11,6 +11,8 @@ export interface Command {
   readonly leading: readonly string[];
   readonly flags: readonly string[];
   readonly rest: readonly string[];
+  /** A variable that is set for it. */
+  readonly variable?: string;
 }
 
 /** Choices, as positions in lists. Zero and empty are the plainest, so that is where shrinking leads. */
@@ -82,7 +84,7 @@ export function spell(
   const compounds = spelling.compounds.map((at) => pick(COMPOUNDS, at));
   const argv = wrappers.reduce<readonly string[]>(
     (inner, { apply }, depth) => apply(inner, depth),
-    argvOf(command, spelling, folder),
+    [...(command.variable ? ["env", `${command.variable}=x`] : []), ...argvOf(command, spelling, folder)],
   );
   const computed = pick(INDIRECTIONS, spelling.indirection)(argv);
   const isHidden = computed !== null || [...wrappers, ...compounds].some(({ hides }) => hides);

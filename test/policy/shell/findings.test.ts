@@ -67,6 +67,8 @@ const FINDINGS = {
       "PATH MANPATH HOME PWD OLDPWD GLOBIGNORE TEXTDOMAINDIR BASH_AB LD_AB https_proxy",
       (name) => `${name}=a`,
     ),
+    "a 1<b >/dev/stdout ¦ { a >/dev/stderr; } 2<b ¦ a 3<b >&3 >/dev/stdout ¦ exec 2<&0; a >/dev/stderr",
+    "a >/dev/stdout 1<b <c 2>&1 ¦ a >&12 >/dev/stdout ¦ a >&21- >/dev/stdout",
     ": ${PATH=a} ¦ env -i a ¦ env - a ¦ command -p a",
   ),
   nothing: scripts(
@@ -82,6 +84,7 @@ const FINDINGS = {
     "read a; [[ a = 1 && -v ab && -f $a ]]; b=(a c[a]); : ${b[@]} ${!b[*]} ${!b[@]} ${!a*} ${b:1} ${a@Q} ${a#b} ${#} ${ab}",
     "read a; b=([1]=a); for ((;;)); do : a; done ¦ : ${a:-'b'} ${a:-$b} ¦ coproc a ¦ a $(b) <(c)",
     'a <b ¦ a </dev ¦ a <b"$c" ¦ a >/dev/null 2>/dev/stderr >/dev/stdout ¦ a >&10 <&- 2>&1- ¦ a > >(b) ¦ a {bc}<d ¦ a <<<b',
+    "a <b 3<c {d}<e <&3 4>&3 2>&1 >&2- >&- >/dev/stderr ¦ a 1<b >/dev/null",
     'timeout "9$a" b ¦ timeout -k "$a" 9 b ¦ nice -- a ¦ sudo -S a ¦ find "$a" -name b ¦ find "$a" \\; ¦ find "a$b" c \\;',
     'find "$a" b c',
     'find "$a" -exec b \\;',

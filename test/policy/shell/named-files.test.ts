@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { namedFiles } from "../../../src/policy/shell/named-files.js";
+import { hasUnnamedScripts, namedFiles } from "../../../src/policy/shell/named-files.js";
 
 test.each([
   ["cd a && timeout 9 python3 x.py data", ["x.py", "a/x.py"]],
@@ -37,4 +37,21 @@ test("past 32 folders only the way through the first 32 changes is followed", ()
   const command = `${changes.map((at) => `cd ${at};`).join("")} sh x`;
   const scripts = namedFiles({ command }).filter(({ isScript }) => isScript);
   expect([scripts.length, scripts.at(-1).path]).toEqual([59, `${changes.slice(0, 32).join("/")}/x`]);
+});
+
+test.each([
+  ['bash "$PWD/s.sh"', true],
+  ["ls; python3 -u *.py", true],
+  ["cat build | bash", true],
+  ["cat build | /bin/node", true],
+  ["cat build | python3 -", true],
+  ["cat build | perl /dev/stdin", true],
+  ['awk -f a -f "$b"', true],
+  ['cd a; cd "$b"; ./run', true],
+  ['cd "$a"; /bin/run; sh /x', false],
+  ['cd a; sh build "$b"; cat $c >d; ls', false],
+  ["cat data | python3 a.py -", false],
+  ["node <a.js; python3 - <<E\n1\nE", false],
+])("%j may run a script that it does not name: %s", (command, expected) => {
+  expect(hasUnnamedScripts({ command })).toBe(expected);
 });
