@@ -6,12 +6,17 @@ const MAX_COMMANDS: number = 64;
 const CHANGES_FOLDER: RegExp = /\b(cd|pushd|popd)\b/;
 
 /** Stores a question for each command that the rules ask about. True if there is one. */
-export async function proposeBatch(toolbox: Toolbox, action: ShellAction, callId: string): Promise<boolean> {
+export async function proposeBatch(
+  toolbox: Toolbox,
+  action: ShellAction,
+  callId: string,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
   if (action.commands.length > MAX_COMMANDS) return false;
   let isAsking = false;
   for (const [index, call] of callsOf(action).entries()) {
     // The run meets the same error, and explains it.
-    if (await toolbox.propose(call, referenceOf(callId, index)).catch(() => null)) isAsking = true;
+    if (await toolbox.propose(call, referenceOf(callId, index), signal).catch(() => null)) isAsking = true;
   }
   return isAsking;
 }
@@ -21,6 +26,7 @@ export async function runBatch(
   toolbox: Toolbox,
   action: ShellAction,
   approvedId: string | null,
+  signal: AbortSignal | undefined,
 ): Promise<ShellOutputResult[]> {
   if (action.commands.length > MAX_COMMANDS)
     return [notRun(`Error: at most ${MAX_COMMANDS} commands a call.`)];
@@ -30,8 +36,8 @@ export async function runBatch(
     let cwd = approvedId === null ? undefined : await folderShown(toolbox, calls, approvedId);
     for (const [index, call] of calls.entries()) {
       const reply = await (approvedId === null
-        ? toolbox.run(call)
-        : toolbox.runApproved(call, referenceOf(approvedId, index), undefined, cwd));
+        ? toolbox.run(call, signal)
+        : toolbox.runApproved(call, referenceOf(approvedId, index), signal, cwd));
       outputs.push(outputOf(reply));
       // What follows may rest on this command, as `rm -r *` does on a `cd`.
       if (reply.status !== "exited") break;

@@ -10,6 +10,7 @@ import {
   tool,
 } from "@openai/agents";
 import { z } from "zod";
+import { Expectations } from "../expect.js";
 import type { Gate } from "../gate/types.js";
 import { answerTo, jobTools, PAGER, type PlainTool, START_JOB } from "./core/job-tools.js";
 import { textOf } from "./core/reply.js";
@@ -18,22 +19,30 @@ import { callIdOf, proposeBatch, referenceOf, runBatch } from "./openai-agents-b
 
 export type { AdapterOptions };
 
+export interface ShellOptions extends AdapterOptions {
+  /** Ends the running command. Give the run's own: the SDK hands a shell none. */
+  readonly signal?: AbortSignal | undefined;
+}
+
 export interface SallyportShell extends Shell {
   /** Gives an agent the shell and job tools, and lets the shell see its approvals. A clone needs it too. */
   attach<Context, Output extends AgentOutputType>(agent: Agent<Context, Output>): Agent<Context, Output>;
 }
 
 const SHELL: string = "shell";
+const expect: Expectations = new Expectations("invalid-options");
 
-export function sallyportShell(gate: Gate, options: AdapterOptions): SallyportShell {
-  const toolbox = new Toolbox(gate, options, PAGER);
+export function sallyportShell(gate: Gate, options: ShellOptions): SallyportShell {
+  const toolbox = new Toolbox(gate, options, PAGER, ["signal"]);
+  const { signal } = options;
+  expect.signal(signal);
   // `run` is given an action alone. The event just before it has the same object, with its id and its answer.
   const approved = new WeakMap<ShellAction, string>();
   const shell: SallyportShell = {
     async run(action): Promise<ShellResult> {
       const approvedId = approved.get(action) ?? null;
       approved.delete(action);
-      return { output: await runBatch(toolbox, action, approvedId) };
+      return { output: await runBatch(toolbox, action, approvedId, signal) };
     },
     attach(agent): typeof agent {
       agent.tools = [...new Set([...agent.tools, ...(tools as typeof agent.tools)])];
@@ -48,7 +57,7 @@ export function sallyportShell(gate: Gate, options: AdapterOptions): SallyportSh
     shellTool({
       name: SHELL,
       shell,
-      needsApproval: (_context, action, callId = "") => proposeBatch(toolbox, action, callId),
+      needsApproval: (_context, action, callId = "") => proposeBatch(toolbox, action, callId, signal),
     }),
     startJob(toolbox),
     ...jobTools(toolbox).map((plain) =>
@@ -83,9 +92,12 @@ function startJob(toolbox: Toolbox): Tool {
       answerTo(toolbox, schema, input, async ({ command }) => {
         const call = { command, background: true };
         const callId = details?.toolCall?.callId;
+        const signal = details?.signal;
         const isApproved = context && callId !== undefined && answerIn(context, name, callId) === true;
         return textOf(
-          await (isApproved ? toolbox.runApproved(call, referenceOf(callId, "job")) : toolbox.run(call)),
+          await (isApproved
+            ? toolbox.runApproved(call, referenceOf(callId, "job"), signal)
+            : toolbox.run(call, signal)),
         );
       }),
   });

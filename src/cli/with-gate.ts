@@ -1,8 +1,8 @@
-import type { Gate, OnAsk } from "../gate/types.js";
-import type { CommonOptions } from "./options.js";
+import type { Gate } from "../gate/types.js";
+import type { GateOptions } from "../index.js";
 
 export async function withGate<Value>(
-  { policy, state, workspace, onAsk }: CommonOptions & { readonly onAsk?: OnAsk | undefined },
+  { policy, state, workspace, onAsk }: GateOptions,
   use: (gate: Gate) => Promise<Value>,
 ): Promise<Value> {
   const { openGate } = await import("../index.js");

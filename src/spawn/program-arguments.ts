@@ -6,8 +6,11 @@ const MAX_INLINE_SCRIPT_BYTES: number = 128 * 1024 - 1;
 /** Between this and a NUL, on stderr, stands the folder in which bash ended. */
 export const CWD_MARK: string = "\0sallyport-cwd:";
 
-/** On a copy of stderr, which the script may redirect. On the script's first line, so that no line number moves. */
-const REPORT_CWD: string = `exec {__cwd}>&2; trap '{ builtin printf "\\0${CWD_MARK.slice(1)}%s\\0" "$PWD" >&"$__cwd" || :; } 2>/dev/null' EXIT; `;
+/**
+ * On a copy of stderr, which the script may redirect, unless the script has put a file of its own in the copy's place.
+ * On the script's first line, so that no line number moves.
+ */
+const REPORT_CWD: string = `exec {__cwd}>&2; trap '{ [[ -f /dev/fd/$__cwd ]] || builtin printf "\\0${CWD_MARK.slice(1)}%s\\0" "$PWD" >&"$__cwd" || :; } 2>/dev/null' EXIT; `;
 
 /** What follows the executable. Longer text travels as a file, which `asFile` makes and names. */
 export function programArguments(

@@ -1,7 +1,9 @@
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { sallyportSandbox } from "sallyport/deepagents";
 import { expect, test } from "vitest";
+import { processesWith, uniqueMarker, waitFor } from "../support/index.js";
 import { driver } from "./drivers/deepagents.js";
 import { ASKS, behavesAsAnAdapter, OPTIONS, openFor, POLICY } from "./framework.js";
 
@@ -81,4 +83,18 @@ test("without a checkpointer, refuses and leaves one approval for the operator",
   await gate.approve(pending[0].id);
   await send();
   expect(made()).toBe(1);
+});
+
+test("ends a file tool's command when the run is aborted", async () => {
+  const { gate, workspace, records } = await openFor();
+  const [pipe, run] = [join(workspace, uniqueMarker()), new AbortController()];
+  execFileSync("mkfifo", [pipe]);
+  const sent = driver
+    .sendUntil(run.signal, gate, OPTIONS, [["read_file", { file_path: pipe }]])
+    .catch(() => {});
+  await waitFor(() => processesWith(pipe).length > 0);
+  run.abort();
+  await waitFor(() => records().some(({ status }) => status === "killed"));
+  expect(processesWith(pipe)).toEqual([]);
+  await sent;
 });

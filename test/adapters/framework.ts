@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { open } from "../gate/open.js";
-import { scriptValue } from "../support/index.js";
+import { processesWith, scriptValue, sleepersWith, uniqueMarker, waitFor } from "../support/index.js";
 
 export const OPTIONS = { owner: "agent" };
 export const POLICY = {
@@ -108,6 +108,19 @@ export function behavesAsAnAdapter(driver, file) {
     ]);
     expect(saw).toMatch(/^begun\s+Not completed/);
     expect(records().filter(({ status }) => status === "timed-out")).toHaveLength(1);
+  });
+
+  test("ends a command's whole tree when the run is aborted, and leaves a job running", async () => {
+    const { gate, records } = await openFor();
+    const [marker, jobMarker, run] = [uniqueMarker(), uniqueMarker(), new AbortController()];
+    await driver.sendUntil(run.signal, gate, OPTIONS, [driver.job(`sleep ${jobMarker}`)]);
+    const calls = [driver.shell(`setsid sleep ${marker} & sleep ${marker}`)];
+    const sent = driver.sendUntil(run.signal, gate, OPTIONS, calls).catch(() => {});
+    await waitFor(() => sleepersWith(marker).length === 2 && sleepersWith(jobMarker).length === 1);
+    run.abort();
+    await waitFor(() => records().some(({ status }) => status === "killed"));
+    expect([processesWith(marker), sleepersWith(jobMarker).length]).toEqual([[], 1]);
+    await sent;
   });
 
   test("starts an approved job, then lists, waits for, reads and kills it", async () => {

@@ -49,3 +49,11 @@ test("reports a timeout in the SDK's terms, and bounds a batch", async () => {
     { stderr: "Error: at most 64 commands a call." },
   ]);
 });
+
+test("starts nothing once its signal has aborted, and takes only a real signal", async () => {
+  const { gate, has } = await openFor();
+  const shell = sallyportShell(gate, { ...OPTIONS, signal: AbortSignal.abort() });
+  const { output } = await shell.run({ commands: ["touch a", "touch b"] });
+  expect([output[0].stderr, has("a"), has("b")]).toEqual([expect.stringMatching(/^Refused/), false, false]);
+  expect(() => sallyportShell(gate, { ...OPTIONS, signal: true })).toThrow(/^signal:/);
+});

@@ -1,4 +1,4 @@
-import { rmdirSync } from "node:fs";
+import { mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
@@ -39,4 +39,23 @@ test("carries one owner's folder, and falls back when it has gone", async () => 
     expect((await run("pwd", more)).stdout).toBe(`${workspace}\n`);
   rmdirSync(sub);
   expect((await run("pwd")).stdout).toBe(`${workspace}\n`);
+});
+
+test.each(["trap 'echo bye $?' EXIT; cd sub", "cd sub; exec sh -c 'exit 4'"])(
+  "%j runs as it is written, and leaves the folder where it was",
+  async (command) => {
+    const { gate, workspace } = await open();
+    mkdirSync(join(workspace, "sub"));
+    const { exitCode, stdout, stderr } = await gate.run({ command });
+    const carried = await gate.run({ owner: "a", command, carryCwd: true });
+    expect(carried).toMatchObject({ exitCode, stdout, stderr });
+    expect(carried.cwd).toBeUndefined();
+    expect((await gate.run({ owner: "a", command: "pwd", carryCwd: true })).stdout).toBe(`${workspace}\n`);
+  },
+);
+
+test("writes no report into a file that the script opened", async () => {
+  const { gate } = await open();
+  await gate.run({ owner: "a", command: "exec 10>log; echo mine >&10", carryCwd: true });
+  expect((await gate.run({ command: "cat log" })).stdout).toBe("mine\n");
 });

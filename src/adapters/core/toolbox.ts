@@ -9,6 +9,7 @@ import { isAboutTheCall } from "../fault.js";
 import { Questions } from "./questions.js";
 import { type Reply, replyOf, transcriptOf } from "./reply.js";
 import { boundary, Transcripts } from "./transcripts.js";
+import { Turns } from "./turns.js";
 
 export const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
@@ -44,6 +45,7 @@ export interface Page {
 /** One owner's commands and jobs, as a model may see them. Every adapter is a thin layer over this. */
 export class Toolbox {
   readonly questions: Questions;
+  readonly turns: Turns;
   readonly #onError: (error: unknown) => void;
   readonly #gate: Gate;
   readonly #owner: string;
@@ -52,10 +54,16 @@ export class Toolbox {
   readonly #hint: (id: string, offset: number) => string;
   readonly #transcripts: Transcripts = new Transcripts();
 
-  /** `pager` is the name under which the model finds `read`. */
-  constructor(gate: Gate, options: AdapterOptions, pager: string) {
+  /** `pager` is the name under which the model finds `read`. `ownOptions` are those that the adapter reads itself. */
+  constructor(gate: Gate, options: AdapterOptions, pager: string, ownOptions: readonly string[] = []) {
     expect.that(typeof gate?.propose === "function", "gate", "what `await openGate()` gives", gate);
-    expect.fields(options, "options", ["owner", "timeoutMs", "maxOutputCharacters", "onError"]);
+    expect.fields(options, "options", [
+      "owner",
+      "timeoutMs",
+      "maxOutputCharacters",
+      "onError",
+      ...ownOptions,
+    ]);
     const {
       owner,
       timeoutMs = DEFAULT_TIMEOUT_MS,
@@ -71,13 +79,14 @@ export class Toolbox {
     this.#timeoutMs = timeoutMs;
     this.#maxCharacters = maxOutputCharacters;
     this.questions = new Questions(gate, owner);
+    this.turns = new Turns(gate, owner, timeoutMs);
     this.#onError = onError;
     this.#hint = (id, offset) => `use ${pager} with id ${id} and offset ${offset}`;
   }
 
   /** The stored question, if the call needs a person's answer. `reference` is the framework's id for the call. */
-  propose(call: Call, reference: string): Promise<Approval | null> {
-    return this.#gate.propose(this.#requestOf(call), reference);
+  propose(call: Call, reference: string, signal?: AbortSignal): Promise<Approval | null> {
+    return this.turns.propose({ ...this.#requestOf(call), signal }, reference);
   }
 
   /** Passes a person's answer on to the question that was stored for this call, in whichever process. */
@@ -93,14 +102,14 @@ export class Toolbox {
 
   /** `cwd` is the host's to give. Default: where the owner's last command ended. */
   async run(call: Call, signal?: AbortSignal, cwd?: string): Promise<Reply> {
-    return this.#tell(await this.#gate.run({ ...this.#requestOf(call), signal, cwd }));
+    return this.#tell(await this.turns.run({ ...this.#requestOf(call), signal, cwd }));
   }
 
   /** Only for a call that a person approved. It starts in the folder that they were shown, unless `cwd` is given. */
   async runApproved(call: Call, reference: string, signal?: AbortSignal, cwd?: string): Promise<Reply> {
     let asked = await this.question(call, reference);
     if (asked !== null && cwd !== undefined)
-      asked = await this.#gate.propose({ ...this.#requestOf(call), cwd }, reference);
+      asked = await this.turns.propose({ ...this.#requestOf(call), signal, cwd }, reference);
     if (asked !== null) await this.questions.answer(asked, true);
     return this.run(call, signal, cwd ?? asked?.cwd);
   }

@@ -13,9 +13,9 @@ import {
   normalizeReadPagination,
   type ReadResult,
 } from "deepagents";
-import picomatch from "picomatch";
 import type { RunResult } from "../../gate/types.js";
 import { singleQuoted } from "../../single-quoted.js";
+import { filterMatcher, includeOptions, pathMatcher, type Search } from "./globs.js";
 import { MAX_FILE_BYTES, type Operation, Stopped } from "./operation.js";
 
 const MAX_COMPLAINT_CHARACTERS: number = 1000;
@@ -78,12 +78,14 @@ export class Files extends BaseSandbox {
   }
 
   override async ls(path: string): Promise<LsResult> {
-    const { files } = await this.#find(path, ["-maxdepth", "1"], () => true);
+    const { files } = await this.#find(path, ["-maxdepth", "1"]);
     return { files: files.map((file) => (file.is_dir ? { ...file, path: `${file.path}/` } : file)) };
   }
 
-  override glob(pattern: string, path: string = "/"): Promise<GlobResult> {
-    return this.#find(path, [], picomatch(pattern || "*", { dot: true }));
+  override async glob(pattern: string, path: string = "/"): Promise<GlobResult> {
+    const { files, truncated } = await this.#find(path, []);
+    const isWanted = pathMatcher(pattern, await this.#searchAt(path));
+    return { files: files.filter((file) => isWanted(file.path)), truncated };
   }
 
   override async grep(
@@ -92,15 +94,15 @@ export class Files extends BaseSandbox {
     glob: string | null = null,
     maxCount: number | null = null,
   ): Promise<GrepResult> {
-    const include = glob ? [`--include=${glob.replace(/^(\*\*\/)+/, "")}`] : [];
     const result = await this.#operation.helper({
-      argv: ["grep", "-rHnIFZ", ...include, "-e", pattern, searchRoot(path)],
+      argv: ["grep", "-rHnIFZ", ...includeOptions(glob ?? ""), "-e", pattern, searchRoot(path)],
     });
     // 1 means no match, and 2 may mean no more than one unreadable file.
     if (result.exitCode !== 1 && result.stdout === "") succeeded(result);
-    const matches = [...result.stdout.matchAll(/([^\0\n]+)\0(\d+):([^\n\0]*)\n/gy)].map(
-      ([, file = "", line, text = ""]) => ({ path: file, line: Number(line), text }),
-    );
+    const isWanted = filterMatcher(glob || "*", await this.#searchAt(path));
+    const matches = [...result.stdout.matchAll(/([^\0\n]+)\0(\d+):([^\n\0]*)\n/gy)]
+      .map(([, file = "", line, text = ""]) => ({ path: file, line: Number(line), text }))
+      .filter((match) => isWanted(match.path));
     return applyGrepMaxCount({ result: { matches, truncated: result.truncated }, maxCount });
   }
 
@@ -109,24 +111,24 @@ export class Files extends BaseSandbox {
     return { path, filesUpdate: null };
   }
 
-  async #find(
-    path: string,
-    depth: string[],
-    isWanted: (name: string) => boolean,
-  ): Promise<{ files: FileInfo[]; truncated: boolean }> {
+  async #searchAt(path: string): Promise<Search> {
+    return { root: searchRoot(path), workspace: await this.#operation.workspace() };
+  }
+
+  async #find(path: string, depth: string[]): Promise<{ files: FileInfo[]; truncated: boolean }> {
     const root = searchRoot(path).replace(/\/+$/, "");
     const result = await this.#operation.helper({
       argv: ["find", `${root}/`, "-mindepth", "1", ...depth, "-printf", "%Y %s %Ts %P\\0"],
     });
     if (result.stdout === "") succeeded(result);
-    const files = [...result.stdout.matchAll(/(.) (\d+) (-?\d{1,12}) ([^\0]+)\0/gy)]
-      .filter(([, , , , name = ""]) => isWanted(name))
-      .map(([, type, size, seconds, name]) => ({
+    const files = [...result.stdout.matchAll(/(.) (\d+) (-?\d{1,12}) ([^\0]+)\0/gy)].map(
+      ([, type, size, seconds, name]) => ({
         path: `${root}/${name}`,
         is_dir: type === "d",
         size: Number(size),
         modified_at: new Date(Number(seconds) * 1000).toISOString(),
-      }));
+      }),
+    );
     return { files, truncated: result.truncated };
   }
 }

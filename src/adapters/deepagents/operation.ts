@@ -1,4 +1,4 @@
-import { isGraphInterrupt } from "@langchain/langgraph";
+import { getConfig, isGraphInterrupt } from "@langchain/langgraph";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { START_JOB } from "../core/job-tools.js";
 import type { Reply } from "../core/reply.js";
@@ -33,6 +33,8 @@ export class Operation {
   readonly #means: Means;
   readonly #commandReview: Review = new Review(["execute", START_JOB.name]);
   readonly #fileReview: Review = new Review(FILE_TOOLS);
+  /** A backend is not handed the run's signal, but is called in the run's context. */
+  readonly #signal: AbortSignal | undefined = getConfig()?.signal;
 
   constructor(means: Means) {
     this.#means = means;
@@ -42,29 +44,34 @@ export class Operation {
   async command(call: Call): Promise<Reply> {
     const { toolbox } = this.#means;
     const { reference } = this.#commandReview;
-    if (reference === null) return toolbox.run(call);
+    if (reference === null) return toolbox.run(call, this.#signal);
     const stored = await toolbox.question(call, reference);
-    const asked = stored ?? (await toolbox.propose(call, reference));
+    const asked = stored ?? (await toolbox.propose(call, reference, this.#signal));
     const answer = asked && this.#commandReview.ask(asked, stored !== null);
     if (answer === false) await this.#reject(reference);
-    return answer ? toolbox.runApproved(call, reference) : toolbox.run(call);
+    return answer ? toolbox.runApproved(call, reference, this.#signal) : toolbox.run(call, this.#signal);
   }
 
   /** A command of ours, from the workspace, with its output whole. It throws unless the command exited. */
   async helper(given: Pick<Request, "argv" | "command" | "stdin">): Promise<RunResult> {
-    const { gate, toolbox, owner, timeoutMs } = this.#means;
-    const request = { ...given, owner, timeoutMs, maxOutputBytes: MAX_OUTPUT_BYTES };
+    const { toolbox, owner, timeoutMs } = this.#means;
+    const request = { ...given, owner, timeoutMs, signal: this.#signal, maxOutputBytes: MAX_OUTPUT_BYTES };
     const { reference } = this.#fileReview;
     if (reference !== null) {
       const stored = await toolbox.questions.find(request, reference);
-      const asked = stored ?? (await gate.propose(request, reference));
+      const asked = stored ?? (await toolbox.turns.propose(request, reference));
       const answer = asked && this.#fileReview.ask(asked, stored !== null);
       if (answer === false) await this.#reject(reference);
       if (asked && answer) await toolbox.questions.answer(asked, true);
     }
-    const result = await gate.run(request);
+    const result = await toolbox.turns.run(request);
     if (result.status === "exited") return result;
     throw new Stopped(`${result.status === "refused" ? "Refused" : "Not completed"}: ${result.message}`);
+  }
+
+  /** Known once a command has run. */
+  async workspace(): Promise<string> {
+    return (await this.#means.gate.owners())[0]?.workspace ?? "/";
   }
 
   /** What the model is told of `error`. An interrupt is thrown on. */

@@ -2,12 +2,13 @@ import { rmSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
-import { trustPolicy } from "../../operator/pin.js";
+import { POLICY_FILE_NAME, trustPolicy } from "../../operator/pin.js";
 import { POLICY_TEMPLATE } from "../../policy/template.js";
 import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { locatePolicy } from "../policy-file.js";
+import { withGate } from "../with-gate.js";
 
 const HELP: string = `
 Examples:
@@ -23,13 +24,27 @@ async function init(options: CommonOptions): Promise<void> {
   if (/\.jsonc?$/i.test(path)) throw usageError(`init writes TOML, and ${path} would be read as JSON.`);
   const reviewed = Buffer.from(POLICY_TEMPLATE);
   create(path, reviewed);
-  const pinned = await trustPolicy({ path, state, reviewed }).catch((error: unknown) => {
+  let pinned: Awaited<ReturnType<typeof trustPolicy>>;
+  try {
+    if (options.policy === undefined) await requireProtectable(path, options);
+    pinned = await trustPolicy({ path, state, reviewed });
+  } catch (error) {
     // Left behind untrusted, the file would have every request refused.
     rmSync(path, { force: true });
     throw error;
-  });
+  }
   if (options.json) printJson(pinned);
   else print(`Wrote and trusted ${path}. After each edit, run: sallyport trust`);
+}
+
+/** Once it is trusted, a workspace's own policy stays in force, even where no command can then run. */
+async function requireProtectable(path: string, options: CommonOptions): Promise<void> {
+  const policy = { sandbox: { read: [POLICY_FILE_NAME] } };
+  const { code, message } = await withGate({ ...options, policy }, (gate) => gate.check({ argv: ["true"] }));
+  if (code !== "backend-unavailable" || !message.includes(path)) return;
+  throw usageError(
+    `${message} Make bubblewrap usable, or keep the policy elsewhere and name it each time: sallyport init --policy ~/${POLICY_FILE_NAME}`,
+  );
 }
 
 /** An exclusive create also refuses a link, whether or not it leads anywhere. */

@@ -44,6 +44,9 @@ export function driverFor({ generateText, stepCountIs }, Model) {
         settings,
       );
     },
+    sendUntil(signal, gate, options, calls) {
+      return this.send(gate, options, calls, { abortSignal: signal });
+    },
     resume(gate, options, paused, answers) {
       const { history, ids } = JSON.parse(paused);
       const content = ids.map((approvalId, index) => ({

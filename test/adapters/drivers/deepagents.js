@@ -5,10 +5,13 @@ import { Command, MemorySaver } from "@langchain/langgraph";
 import { createDeepAgent } from "deepagents";
 import { sallyportSandbox } from "sallyport/deepagents";
 
-async function drive(gate, options, model, checkpointer, input) {
+async function drive(gate, options, model, checkpointer, input, signal) {
   model.respond(new AIMessage("done"));
   const agent = createDeepAgent({ model, checkpointer, ...sallyportSandbox(gate, options) });
-  const { __interrupt__: asks = [] } = await agent.invoke(input, { configurable: { thread_id: "thread" } });
+  const { __interrupt__: asks = [] } = await agent.invoke(input, {
+    configurable: { thread_id: "thread" },
+    signal,
+  });
   const results = model.calls.at(-1)?.messages.filter(({ type }) => type === "tool") ?? [];
   const { storage, writes } = checkpointer ?? {};
   return {
@@ -21,11 +24,14 @@ async function drive(gate, options, model, checkpointer, input) {
 export const driver = {
   shell: (command) => ["execute", { command }],
   job: (command) => ["start_job", { command }],
-  send(gate, options, calls, { checkpointer } = { checkpointer: new MemorySaver() }) {
+  send(gate, options, calls, { checkpointer, signal } = { checkpointer: new MemorySaver() }) {
     const model = fakeModel().respondWithTools(
       calls.map(([name, args], index) => ({ name, args, id: `call_${index}` })),
     );
-    return drive(gate, options, model, checkpointer, { messages: [{ role: "user", content: "go" }] });
+    return drive(gate, options, model, checkpointer, { messages: [{ role: "user", content: "go" }] }, signal);
+  },
+  sendUntil(signal, gate, options, calls) {
+    return this.send(gate, options, calls, { checkpointer: new MemorySaver(), signal });
   },
   /** `answers` may also be one answer that names no interrupt. */
   resume(gate, options, paused, answers) {

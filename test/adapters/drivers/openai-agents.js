@@ -7,7 +7,9 @@ setTracingDisabled(true);
 async function drive(gate, options, turns, inputFor) {
   const model = new ScriptedModel([...turns, [assistantMessage("done")]]);
   const agent = sallyportShell(gate, options).attach(new Agent({ name: "coder", model }));
-  const result = await new Runner({ tracingDisabled: true }).run(agent, await inputFor(agent));
+  const result = await new Runner({ tracingDisabled: true }).run(agent, await inputFor(agent), {
+    signal: options.signal,
+  });
   const outputs = model.lastCall.request.input.flatMap((item) => item.output ?? []);
   return {
     outputs,
@@ -26,6 +28,9 @@ export const driver = {
         : functionCall(name, input, { callId: `call_${index}` }),
     );
     return drive(gate, options, [turn], () => "go");
+  },
+  sendUntil(signal, gate, options, calls) {
+    return this.send(gate, { ...options, signal }, calls);
   },
   resume: (gate, options, paused, answers) =>
     drive(gate, options, [], async (agent) => {

@@ -216,3 +216,12 @@ test("20 processes race for a grant for once, and one wins", async () => {
   expect(statuses.sort()).toEqual(["exited", ...Array(19).fill("refused")]);
   expect(readFileSync(join(where.workspace, "count"), "utf8")).toBe("ran\n");
 });
+
+test.each([
+  ['sh "$HOME/run"', true],
+  ["sh run", false],
+])("the approver of %j is told of code that the grant does not cover: %s", async (command, isTold) => {
+  const { gate } = await open(ASK);
+  const { text } = await gate.propose({ command }, "call");
+  expect(text.includes("neither shown nor fixed by the approval")).toBe(isTold);
+});
