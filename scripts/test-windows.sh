@@ -42,10 +42,31 @@ mkdir "$package/test"
 cp -r dist "$package/"
 cp -r test/windows "$package/test/"
 
+log=$cache/test.log
+server_crashed() { grep -Eq '^wineserver( crashed|: .*Assertion)' "$log"; }
+
+# Wine's programs outlive a crashed server and hang, so a PID namespace ends them together.
 # node.exe takes files as its standard streams, and no Linux pipes.
-status=0
-(cd "$package" && timeout 900 wine "$cache/node/node.exe" --test-reporter=spec test/windows/all.js) \
-  </dev/null >"$cache/test.log" 2>&1 || status=$?
-wineserver --kill || true
-cat "$cache/test.log"
-exit "$status"
+run_tests() {
+  : >"$log"
+  timeout 600 bwrap --dev-bind / / --unshare-pid --proc /proc --die-with-parent --chdir "$package" \
+    wine "$cache/node/node.exe" --test-reporter=spec test/windows/all.js </dev/null >>"$log" 2>&1 &
+  local pid=$!
+  while kill -0 "$pid" 2>/dev/null; do
+    if server_crashed; then kill "$pid" || true; fi
+    sleep 1
+  done
+  wait "$pid"
+}
+
+# The run must start a server of its own, inside the namespace.
+wineserver --wait
+# Wine 8's server now and then crashes among nested job objects. Only such a run is repeated, and whole.
+for attempt in 1 2 3 4; do
+  status=0
+  run_tests || status=$?
+  cat "$log"
+  server_crashed || exit "$status"
+  echo "test-windows: Wine's server crashed in attempt $attempt" >&2
+done
+exit 1
