@@ -59,7 +59,7 @@ export function sallyportShell(gate: Gate, options: ShellOptions): SallyportShel
       shell,
       needsApproval: (_context, action, callId = "") => proposeBatch(toolbox, action, callId, signal),
     }),
-    startJob(toolbox),
+    startJob(toolbox, signal),
     ...jobTools(toolbox).map((plain) =>
       tool({
         ...declared(plain),
@@ -70,7 +70,7 @@ export function sallyportShell(gate: Gate, options: ShellOptions): SallyportShel
   return shell;
 }
 
-function startJob(toolbox: Toolbox): Tool {
+function startJob(toolbox: Toolbox, runSignal: AbortSignal | undefined): Tool {
   const { name, schema } = START_JOB;
   return tool({
     ...declared(START_JOB),
@@ -86,7 +86,7 @@ function startJob(toolbox: Toolbox): Tool {
       const { data } = schema.safeParse(input);
       if (data === undefined) return false;
       const call = { ...data, background: true };
-      return (await toolbox.propose(call, referenceOf(callId, "job")).catch(() => null)) !== null;
+      return (await toolbox.propose(call, referenceOf(callId, "job"), runSignal).catch(() => null)) !== null;
     },
     execute: (input: unknown, context, details) =>
       answerTo(toolbox, schema, input, async ({ command }) => {

@@ -9,14 +9,14 @@ import { OPTIONS } from "./framework.js";
 const FILES = ["a.ts", "b.js", "c.md", "src/d.ts", "src/deep/e.ts"];
 
 /** The workspace's own name would be a pattern. */
-async function project(policy = { default: "allow" }) {
+async function project(files = FILES) {
   const where = scratch();
   const workspace = join(where.workspace, "app [1]");
-  for (const file of FILES) {
+  for (const file of files) {
     mkdirSync(dirname(join(workspace, file)), { recursive: true });
     writeFileSync(join(workspace, file), "first\na: needle\n");
   }
-  const { gate } = await open(policy, where, { workspace });
+  const { gate } = await open({ default: "allow" }, where, { workspace });
   return { gate, workspace, backend: sallyportSandbox(gate, OPTIONS).backend };
 }
 
@@ -55,7 +55,17 @@ test("grep takes a glob for a file's name, or with a slash for its path", async 
     [`${workspace}/src/**/*.ts`, workspace, "d.ts e.ts"],
     ["**/*.ts", "src/d.ts", "d.ts"],
     ["*.py", "/", ""],
+    ["[!d]*.ts", "/", "a.ts e.ts"],
   ])
     expect([glob, namesIn((await backend.grep("needle", path, glob)).matches)]).toEqual([glob, names]);
   expect((await backend.grep("needle", "/", "src/**", 1)).matches).toHaveLength(1);
 });
+
+test.each(["(auth)", "[id]", "[...slug]", "[[...slug]]"])(
+  "the folder %s can be named as it is",
+  async (name) => {
+    const { backend } = await project([`app/${name}/page.tsx`, "app/auth/other.tsx"]);
+    expect(namesIn((await backend.glob(`app/${name}/*.tsx`, "/")).files)).toBe("page.tsx");
+    expect(namesIn((await backend.grep("needle", "/", `**/${name}/*.tsx`)).matches)).toBe("page.tsx");
+  },
+);

@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { entrypoint } from "@langchain/langgraph";
 import { sallyportSandbox } from "sallyport/deepagents";
 import { expect, test } from "vitest";
 import { processesWith, uniqueMarker, waitFor } from "../support/index.js";
@@ -97,4 +99,18 @@ test("ends a file tool's command when the run is aborted", async () => {
   await waitFor(() => records().some(({ status }) => status === "killed"));
   expect(processesWith(pipe)).toEqual([]);
   await sent;
+});
+
+test("finishes a write that has begun when the run is aborted", async () => {
+  const { gate, workspace, records } = await openFor();
+  const [pipe, run] = [join(workspace, uniqueMarker()), new AbortController()];
+  execFileSync("mkfifo", [pipe]);
+  const node = () => sallyportSandbox(gate, OPTIONS).backend.uploadFiles([[pipe, Buffer.from("whole")]]);
+  const graph = entrypoint("write", node);
+  const sent = graph.invoke({}, { signal: run.signal }).catch(() => {});
+  await waitFor(() => processesWith(pipe).length > 0);
+  run.abort();
+  await sent;
+  expect(await readFile(pipe, "utf8")).toBe("whole");
+  await waitFor(() => records().some(({ status }) => status === "exited"));
 });

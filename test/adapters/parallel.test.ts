@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Toolbox } from "../../src/adapters/core/toolbox.js";
-import { occupy } from "../gate/open.js";
-import { waitFor } from "../support/index.js";
+import { occupy, open } from "../gate/open.js";
+import { scratch, waitFor } from "../support/index.js";
 import { driver as aiSdk } from "./drivers/ai-sdk-7.js";
 import { driver as deepagents } from "./drivers/deepagents.js";
 import { driver as openai } from "./drivers/openai-agents.js";
@@ -90,4 +90,33 @@ test("a wait ends with the call's timeout or its signal, and the command does no
   expect(await aborting.run({ command }, run.signal)).toMatchObject({ code: "cancelled" });
   await release();
   expect(has("ran")).toBe(false);
+});
+
+test("a call that waits for a person holds up no other", async () => {
+  const asked = [];
+  const onAsk = () => new Promise((answer) => asked.push(answer));
+  const { gate, records } = await open(UNSHARED, scratch(), { onAsk });
+  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read");
+  const { release } = await occupy(gate, OPTIONS.owner);
+  const [asking, plain] = [toolbox.run({ command: ASKS }), toolbox.run({ command: "true" })];
+  await waitFor(() => records().filter(({ conclusion }) => conclusion?.code === BUSY.code).length === 2);
+  await release();
+  expect(await plain).toMatchObject({ exitCode: 0 });
+  asked[0](true);
+  expect(await asking).toMatchObject({ exitCode: 0 });
+});
+
+test("a call that loses its turn to another caller waits again", async () => {
+  const { gate } = await openFor(UNSHARED);
+  let rival = await occupy(gate, OPTIONS.owner);
+  let thefts = 0;
+  const owners = async () => {
+    await rival?.release();
+    const vacant = await gate.owners();
+    rival = thefts++ < 3 ? await occupy(gate, OPTIONS.owner) : null;
+    return vacant;
+  };
+  const robbed = new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
+  expect(await new Toolbox(robbed, OPTIONS, "read").run({ command: "true" })).toMatchObject({ exitCode: 0 });
+  expect(thefts).toBe(4);
 });

@@ -19,8 +19,9 @@ test("where only Landlock works, init leaves the workspace usable, and names a w
     ]);
   expect(await cli("init")).toMatchObject({
     exitCode: 125,
-    stderr: expect.stringMatching(/landlock.*sallyport init --policy/s),
+    stderr: expect.stringMatching(/Landlock.*sallyport init --policy/s),
   });
+  expect((await cli("init", "--policy", "sallyport.toml")).exitCode).toBe(125);
   expect(existsSync(join(where.workspace, "sallyport.toml"))).toBe(false);
   expect(await cli("init", "--policy", policy)).toMatchObject({ exitCode: 0, stderr: "" });
   for (const options of [[], ["--policy", policy]]) {

@@ -4,6 +4,8 @@ import { MAX_QUEUED_PER_OWNER, type RefusalCode } from "../../machine/refusal.js
 import type { Approval } from "../../store/approvals.js";
 
 const POLL_MS: number = 20;
+/** How long a call keeps its place once it has its turn. It may be waiting for a person, with the owner idle. */
+const HEAD_START_MS: number = 250;
 const BUSY: RefusalCode = "occupied-unqualified";
 
 /**
@@ -14,8 +16,8 @@ export class Turns {
   readonly #gate: Gate;
   readonly #owner: string;
   readonly #patienceMs: number;
-  /** Oldest first. */
-  readonly #line: symbol[] = [];
+  readonly #line: Set<number> = new Set();
+  #nextTicket: number = 0;
 
   /** `patienceMs` bounds the wait of a request that has no timeout. */
   constructor(gate: Gate, owner: string, patienceMs: number) {
@@ -24,10 +26,12 @@ export class Turns {
     this.#patienceMs = patienceMs;
   }
 
-  run(request: Request): Promise<RunResult> {
+  /** With `mustFinish`, the request's signal can keep the command from starting, and cannot end it. */
+  run(request: Request, mustFinish: boolean = false): Promise<RunResult> {
     return this.#take(
       request,
-      () => this.#gate.run(request),
+      () =>
+        this.#gate.run(mustFinish && !request.signal?.aborted ? { ...request, signal: undefined } : request),
       ({ code }) => code === BUSY,
     );
   }
@@ -43,34 +47,41 @@ export class Turns {
     return asked;
   }
 
-  /** However the wait ends, the gate has the last word. */
+  /** However a wait ends, the gate has the last word. A refusal started nothing, so trying again is safe. */
   async #take<Result>(
-    request: Request,
+    { timeoutMs = this.#patienceMs, signal }: Request,
     attempt: () => Promise<Result>,
     metBusyOwner: (result: Result) => boolean | Promise<boolean>,
   ): Promise<Result> {
-    if (this.#line.length === 0) {
-      const result = await attempt();
-      if (!(await metBusyOwner(result))) return result;
-    }
-    if (this.#line.length >= MAX_QUEUED_PER_OWNER) return attempt();
-    const place = Symbol();
-    this.#line.push(place);
-    try {
-      const deadline = performance.now() + (request.timeoutMs ?? this.#patienceMs);
-      while (performance.now() < deadline && !request.signal?.aborted) {
-        if (this.#line[0] === place && !(await this.#willComeFree())) break;
-        await sleep(POLL_MS);
+    const ticket = this.#nextTicket++;
+    const deadline = performance.now() + timeoutMs;
+    const isPatient = (): boolean => performance.now() < deadline && !signal?.aborted;
+    let result = await attempt();
+    while ((await metBusyOwner(result)) && this.#line.size < MAX_QUEUED_PER_OWNER) {
+      this.#line.add(ticket);
+      let mayRetry: boolean;
+      let attempted: Promise<Result>;
+      try {
+        mayRetry = await this.#awaitTurn(ticket, isPatient);
+        attempted = attempt();
+        await Promise.race([attempted, sleep(HEAD_START_MS, undefined, { ref: false })]);
+      } finally {
+        this.#line.delete(ticket);
       }
-      return await attempt();
-    } finally {
-      this.#line.splice(this.#line.indexOf(place), 1);
+      result = await attempted;
+      if (!mayRetry) break;
     }
+    return result;
   }
 
-  /** Whether the owner is busy, and with foreground commands alone. */
-  async #willComeFree(): Promise<boolean> {
-    const status = (await this.#gate.owners()).find(({ owner }) => owner === this.#owner);
-    return status !== undefined && status.jobs === 0 && status.entries + status.queued > 0;
+  /** True if the owner was seen vacant: only another caller can then stand in the way. */
+  async #awaitTurn(ticket: number, isPatient: () => boolean): Promise<boolean> {
+    for (; isPatient(); await sleep(POLL_MS)) {
+      if (ticket !== Math.min(...this.#line)) continue;
+      const status = (await this.#gate.owners()).find(({ owner }) => owner === this.#owner);
+      if (status === undefined || status.jobs > 0) return false;
+      if (status.entries + status.queued === 0) return !status.occupied;
+    }
+    return false;
   }
 }

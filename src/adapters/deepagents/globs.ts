@@ -1,6 +1,9 @@
 import { basename, relative, resolve } from "node:path/posix";
 import picomatch from "picomatch";
 
+/** Folders such as `(auth)` and `[...slug]`, which web frameworks use. */
+const LOOKS_LIKE_A_PATTERN: RegExp = /(?<![@?*+!\\])\([\w.-]+\)|\[{1,2}\.{3}\w+\]{1,2}/g;
+
 /** Where a search starts, as the model named it, and what a relative path is relative to. */
 export interface Search {
   readonly root: string;
@@ -13,18 +16,24 @@ export function pathMatcher(pattern: string, { root, workspace }: Search): (path
   // A folder's own name may look like a pattern, so it is taken off as text.
   const base = [folder, workspace].find((path) => pattern.startsWith(`${path}/`));
   const rest = pattern.slice(base?.length ?? 0).replace(/^\.?\/+/, "");
-  const matches = picomatch(rest || "*", { dot: true });
+  const matches = compile(rest || "*");
   return (path) => matches(relative(base ?? folder, resolve(workspace, path)) || basename(path));
 }
 
 /** As in ripgrep, a filter with no slash is about a file's name, at any depth. */
 export function filterMatcher(filter: string, search: Search): (path: string) => boolean {
   if (filter.includes("/")) return pathMatcher(filter, search);
-  const matches = picomatch(filter, { dot: true });
+  const matches = compile(filter);
   return (path) => matches(basename(path));
 }
 
 /** Spares grep the files that cannot match, where it would read the filter's last part in the same way. */
 export function includeOptions(filter: string): string[] {
   return /^[\w./*?-]*[\w*?]$/.test(filter) ? [`--include=${basename(filter)}`] : [];
+}
+
+/** Without `posix`, `[!a]` would match `a`. */
+function compile(pattern: string): (path: string) => boolean {
+  const escaped = pattern.replace(LOOKS_LIKE_A_PATTERN, (name) => name.replace(/[()[\]]/g, "\\$&"));
+  return picomatch(escaped, { dot: true, posix: true });
 }

@@ -64,7 +64,8 @@ export class Operation {
       if (answer === false) await this.#reject(reference);
       if (asked && answer) await toolbox.questions.answer(asked, true);
     }
-    const result = await toolbox.turns.run(request);
+    // A write that was cut short would leave neither the old text nor the new.
+    const result = await toolbox.turns.run(request, given.stdin !== undefined);
     if (result.status === "exited") return result;
     throw new Stopped(`${result.status === "refused" ? "Refused" : "Not completed"}: ${result.message}`);
   }

@@ -42,7 +42,7 @@ export async function runCommand(
     const isApproved = response.action === "accept" && response.content?.approve === true;
     if ((await questions.answer(gate, askedId, call, isApproved)) && !isApproved) {
       // Records the refusal. Unlike a run, it cannot start anything, whatever has changed meanwhile.
-      await toolbox.propose(call, askedId);
+      await toolbox.propose(call, askedId, signal);
       return said(`Refused: ${APPROVAL_DENIED.message}`, true);
     }
   }

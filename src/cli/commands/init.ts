@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
+import { isAboutNesting } from "../../machine/capabilities.js";
 import { POLICY_FILE_NAME, trustPolicy } from "../../operator/pin.js";
 import { POLICY_TEMPLATE } from "../../policy/template.js";
 import { usageError } from "../failure.js";
@@ -26,7 +27,8 @@ async function init(options: CommonOptions): Promise<void> {
   create(path, reviewed);
   let pinned: Awaited<ReturnType<typeof trustPolicy>>;
   try {
-    if (options.policy === undefined) await requireProtectable(path, options);
+    if (path === locatePolicy({ ...options, policy: undefined }).path)
+      await requireProtectable(path, options);
     pinned = await trustPolicy({ path, state, reviewed });
   } catch (error) {
     // Left behind untrusted, the file would have every request refused.
@@ -40,10 +42,11 @@ async function init(options: CommonOptions): Promise<void> {
 /** Once it is trusted, a workspace's own policy stays in force, even where no command can then run. */
 async function requireProtectable(path: string, options: CommonOptions): Promise<void> {
   const policy = { sandbox: { read: [POLICY_FILE_NAME] } };
-  const { code, message } = await withGate({ ...options, policy }, (gate) => gate.check({ argv: ["true"] }));
-  if (code !== "backend-unavailable" || !message.includes(path)) return;
+  const { message } = await withGate({ ...options, policy }, (gate) => gate.check({ argv: ["true"] }));
+  if (!isAboutNesting(message)) return;
   throw usageError(
-    `${message} Make bubblewrap usable, or keep the policy elsewhere and name it each time: sallyport init --policy ~/${POLICY_FILE_NAME}`,
+    `Only Landlock works here, and it cannot protect ${path} inside the workspace. Make bubblewrap usable, ` +
+      `or keep the policy elsewhere and name it each time: sallyport init --policy ~/${POLICY_FILE_NAME}`,
   );
 }
 

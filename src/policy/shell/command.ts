@@ -29,7 +29,7 @@ export function readCommand(call: Call, scope: Scope): void {
   const name = basename(first.text);
   const isBuiltin = lookup !== "file" && BUILTINS.has(first.text);
   const isFunction = lookup === "shell" && scope.functions.has(first.text);
-  const hasOwnInput = (stdin ?? call.script) !== null;
+  const hasOwnInput = stdin !== null || call.script?.isExact === true;
   const note = (role: CommandStep["role"]): void => {
     found.steps.push({ kind: "command", text, words, role, isBuiltin, isFunction, stdin, hasOwnInput });
   };

@@ -16,7 +16,7 @@ export interface CommandStep {
   readonly isBuiltin: boolean;
   readonly isFunction: boolean;
   readonly stdin: Word | null;
-  /** A redirect supplies its input, as a file or as text. */
+  /** A redirect supplies its input, as a file or as literal text. */
   readonly hasOwnInput: boolean;
 }
 

@@ -10,6 +10,8 @@ const MAX_PATH_LENGTH: number = 4095;
 const INTERPRETERS =
   /^(?:\.|source|(?:ba|da|a|k|z|fi)?sh|(?:python|pypy|ruby|perl|php|lua)[\d.]*|node(?:js)?|deno|bun|tsx|ts-node|Rscript|pwsh)$/;
 const TAKES_SCRIPT_FILE = /^(?:[gmn]?awk|g?make|sed)$/;
+const STDIN: ReadonlySet<string> = new Set(["-", "/dev/stdin"]);
+const READS_NO_CODE: ReadonlySet<string> = new Set(["-V", "--version", "--help", "--test"]);
 
 /** Every literal word that might name a file, under each folder that the script may be in. Scripts come first. */
 export function namedFiles(invocation: Invocation): { path: string; isScript: boolean }[] {
@@ -45,12 +47,12 @@ export function hasUnnamedScripts(invocation: Invocation): boolean {
   );
 }
 
-function runsPipedCode({ words: [program, ...args], hasOwnInput }: CommandStep): boolean {
-  return (
-    INTERPRETERS.test(basename(program?.text ?? "")) &&
-    !hasOwnInput &&
-    args.every(({ text }) => text === "-" || text === "/dev/stdin")
-  );
+function runsPipedCode(step: CommandStep): boolean {
+  if (step.hasOwnInput) return false;
+  const [program = "", ...args] = step.words.map(({ text }) => text);
+  if (!INTERPRETERS.test(basename(program))) return scriptsOf(step).some(({ text }) => STDIN.has(text));
+  const operand = args.find((text) => !/^-./.test(text) || READS_NO_CODE.has(text));
+  return operand === undefined || STDIN.has(operand);
 }
 
 function scriptsOf({ words, stdin, role }: CommandStep): Word[] {
