@@ -49,6 +49,8 @@ test.each([
   ["cat build | python3 -u", true],
   ["cat build | python3 -u - arg", true],
   ["cat build | awk -f -", true],
+  ['eval "$a"', true],
+  ["python3 a-b.py", false],
   ["python3 <<E\n$(cat build)\nE", true],
   ["python3 -V; node --version; node --test; perl --help; perl -e 1", false],
   ['awk -f a -f "$b"', true],
