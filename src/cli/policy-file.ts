@@ -10,12 +10,12 @@ import type { CommonOptions } from "./options.js";
 export function locatePolicy({ policy, state, workspace = "." }: CommonOptions): {
   path: string;
   state: string;
+  /** A gate finds this file without being told of it. */
+  isWorkspaceOwn: boolean;
 } {
-  const folder = realFolder(workspace);
-  return {
-    path: policy === undefined ? join(folder, POLICY_FILE_NAME) : resolve(policy),
-    state: openStateFolder(state ?? defaultStateFolder()),
-  };
+  const own = join(realFolder(workspace), POLICY_FILE_NAME);
+  const path = policy === undefined ? own : resolve(policy);
+  return { path, state: openStateFolder(state ?? defaultStateFolder()), isWorkspaceOwn: path === own };
 }
 
 function realFolder(workspace: string): string {

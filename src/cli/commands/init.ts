@@ -21,14 +21,13 @@ export function define(command: Command): void {
 }
 
 async function init(options: CommonOptions): Promise<void> {
-  const { path, state } = locatePolicy(options);
+  const { path, state, isWorkspaceOwn } = locatePolicy(options);
   if (/\.jsonc?$/i.test(path)) throw usageError(`init writes TOML, and ${path} would be read as JSON.`);
   const reviewed = Buffer.from(POLICY_TEMPLATE);
   create(path, reviewed);
   let pinned: Awaited<ReturnType<typeof trustPolicy>>;
   try {
-    if (path === locatePolicy({ ...options, policy: undefined }).path)
-      await requireProtectable(path, options);
+    if (isWorkspaceOwn) await requireProtectable(path, options);
     pinned = await trustPolicy({ path, state, reviewed });
   } catch (error) {
     // Left behind untrusted, the file would have every request refused.
