@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Toolbox } from "../../src/adapters/core/toolbox.js";
+import { Turns } from "../../src/adapters/core/turns.js";
 import { occupy, open } from "../gate/open.js";
 import { scratch, waitFor } from "../support/index.js";
 import { driver as aiSdk } from "./drivers/ai-sdk-7.js";
@@ -119,4 +120,17 @@ test("a call that loses its turn to another caller waits again", async () => {
   const robbed = new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
   expect(await new Toolbox(robbed, OPTIONS, "read").run({ command: "true" })).toMatchObject({ exitCode: 0 });
   expect(thefts).toBe(4);
+});
+
+test("1,024 calls wait, and the next is refused (a stand-in gate that stays busy)", async () => {
+  const status = { ...OPTIONS, occupied: true, entries: 1, jobs: 0, queued: 0 };
+  const turns = new Turns({ run: async () => BUSY, owners: async () => [status] }, OPTIONS.owner, 600_000);
+  const run = new AbortController();
+  let answered = 0;
+  const calls = Array.from({ length: 1025 }, () =>
+    turns.run({ command: "true", signal: run.signal }).finally(() => answered++),
+  );
+  expect([await calls.at(-1), answered]).toEqual([BUSY, 1]);
+  run.abort();
+  await Promise.all(calls);
 });
