@@ -10,8 +10,12 @@ export default defineConfig({
     pool: "forks",
     // Much of their time is spent waiting, so every core takes a worker.
     maxWorkers: "100%",
+    // Shorter than the sleepers that tests must end, so that a missed kill fails.
     testTimeout: 60_000,
-    hookTimeout: 30_000,
+    // Only ends a hang. On a busy disk, removing a folder of packages can take minutes.
+    hookTimeout: 600_000,
+    // As long as `waitFor`.
+    expect: { poll: { timeout: 20_000 } },
     reporters: process.env.CI === "true" ? ["default", noSkips] : ["default"],
   },
 });

@@ -127,7 +127,7 @@ export function behavesAsAnAdapter(driver, file) {
     const { gate, made } = await openFor();
     const { paused } = await send(gate, driver.job(`${ASKS}; sleep 60`));
     const [, id] = /as job (\S+)\./.exec((await driver.resume(gate, OPTIONS, paused, [true])).saw);
-    await expect.poll(async () => (await gate.logs(id)).text, { timeout: 20_000 }).toContain("made.");
+    await expect.poll(async () => (await gate.logs(id)).text).toContain("made.");
     const { saw } = await send(
       gate,
       ["list_jobs", {}],

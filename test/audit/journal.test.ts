@@ -11,7 +11,7 @@ import { runWorkload, SECRET } from "./workload.js";
 const source = lastingScratch();
 let made: Promise<void> | undefined;
 // Its processes belong to a test, so it cannot run in `beforeAll`.
-beforeEach(() => (made ??= runWorkload(source)), 120_000);
+beforeEach(() => (made ??= runWorkload(source)));
 afterAll(source.remove);
 
 const verify = (state, head = undefined) => audited(state, (audit) => audit.verify({ head }));

@@ -24,7 +24,7 @@ beforeAll(async () => {
   const executablePath =
     process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-}, 90_000);
+});
 afterAll(() => browser?.close());
 
 async function load(file) {

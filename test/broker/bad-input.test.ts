@@ -26,7 +26,7 @@ async function refusalOf(broker, ...pieces) {
 }
 
 async function expectUnharmed(broker, idle) {
-  await expect.poll(() => descriptorCount(broker), { timeout: 10_000 }).toBe(idle);
+  await expect.poll(() => descriptorCount(broker)).toBe(idle);
   expect(
     await drive(sharedScratch(unprivileged), broker, 'return gate.run({ argv: ["true"] });'),
   ).toMatchObject({ exitCode: 0 });
@@ -85,9 +85,9 @@ describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)
 
     const cut = opened.hold(openSocket());
     connect(cut, broker.socket);
-    await expect.poll(() => descriptorCount(broker), { timeout: 10_000 }).toBe(idle + 1);
+    await expect.poll(() => descriptorCount(broker)).toBe(idle + 1);
     sendWith(cut, launch.subarray(0, 40), good);
-    await expect.poll(() => descriptorCount(broker), { timeout: 10_000 }).toBe(idle + 5);
+    await expect.poll(() => descriptorCount(broker)).toBe(idle + 5);
     opened.release(cut);
     await expectUnharmed(broker, idle);
   });

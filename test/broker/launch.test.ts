@@ -196,6 +196,6 @@ describe.skipIf(lacksUids)("a busy broker (needs root)", () => {
     );
     expect(outputs).toEqual(Array.from({ length: 200 }, (_, at) => `${at}\n`));
     // The first launch starts the warden: a pidfd and a pipe.
-    await expect.poll(() => descriptorCount(broker), { timeout: 10_000 }).toBeLessThanOrEqual(idle + 2);
+    await expect.poll(() => descriptorCount(broker)).toBeLessThanOrEqual(idle + 2);
   });
 });

@@ -25,8 +25,8 @@ describe.skipIf(WHY_NO_ENGINE)(
     beforeAll(() => {
       engine = privateEngine([BUSYBOX, TOOLS]);
       vi.stubEnv("CONTAINERS_STORAGE_CONF", engine.env.CONTAINERS_STORAGE_CONF);
-    }, 60_000);
-    afterAll(() => engine.remove(), 60_000);
+    });
+    afterAll(() => engine.remove());
 
     test("runs the pinned image, confined, and tells the command's failures from the engine's", async () => {
       const tag = "localhost/sallyport-moving";

@@ -38,7 +38,7 @@ beforeAll(() => {
   built.write("reader.d.ts", READERS_OWN);
   for (const { name, text } of examples) built.write(`${name}.mts`, text);
   compiled = spawnSync(join(root, "node_modules/.bin/tsc"), { cwd: built.workspace, encoding: "utf8" });
-}, 120_000);
+});
 
 afterAll(built.remove);
 

@@ -36,7 +36,7 @@ beforeAll(() => {
   const { bin } = readJson(join(installed, "package.json"));
   fs.symlinkSync(join("../sallyport", bin.sallyport), join(modules, ".bin/sallyport"));
   fs.symlinkSync(join(checkout, "node_modules/.bin/tsc"), join(modules, ".bin/tsc"));
-}, 120_000);
+});
 
 afterAll(() => fs.rmSync(root, { recursive: true, force: true }));
 

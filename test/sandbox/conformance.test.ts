@@ -24,7 +24,7 @@ test.each(subjects)(
 test("container conforms as the manual's table says", { timeout: 600_000 }, async ({ skip }) => {
   if (WHY_NO_ENGINE) skip(WHY_NO_ENGINE);
   const engine = privateEngine([RUNTIMES]);
-  onTestFinished(engine.remove, 60_000);
+  onTestFinished(engine.remove);
   const subject = { backend: "container", container: { image: RUNTIMES } };
   expect(await outcomesOf(subject, currentUser, engine.env)).toEqual(documented("container"));
   expect(engine.containers()).toEqual([]);
