@@ -164,8 +164,11 @@ export class OpenGate implements Gate {
     return this.#subscriptions.add(name, listener);
   }
 
-  owners(): Promise<OwnerStatus[]> {
-    return this.#calls.track(() => ownerStatuses(this.#site, this.#site.workspace));
+  owners(only?: string): Promise<OwnerStatus[]> {
+    return this.#calls.track(() => {
+      if (only !== undefined) checkOwner(only);
+      return ownerStatuses(this.#site, this.#site.workspace, only);
+    });
   }
 
   doctor(): Promise<Diagnosis[]> {

@@ -1,7 +1,11 @@
 import type { Desk } from "./desk.js";
 import type { OwnerStatus } from "./types.js";
 
-export function ownerStatuses({ store, ledger }: Desk, workspace: string): Promise<OwnerStatus[]> {
+export function ownerStatuses(
+  { store, ledger }: Desk,
+  workspace: string,
+  only?: string,
+): Promise<OwnerStatus[]> {
   const statusOf = (owner: string): OwnerStatus => {
     const { mapped, generation, instance, queuedAhead } = ledger.forecast({ id: "", workspace, owner }, null);
     const { entries = 0, jobs = 0 } = instance ?? {};
@@ -16,5 +20,8 @@ export function ownerStatuses({ store, ledger }: Desk, workspace: string): Promi
       queued: queuedAhead,
     };
   };
-  return store.database.reading(() => store.owners.names(workspace).map(statusOf));
+  return store.database.reading(() => {
+    if (only === undefined) return store.owners.names(workspace).map(statusOf);
+    return store.owners.has({ workspace, owner: only }) ? [statusOf(only)] : [];
+  });
 }

@@ -196,8 +196,8 @@ export interface Gate extends AsyncDisposable {
   stop(owner: string, options?: StopOptions): Promise<StopResult>;
   /** Returns what removes the listener. */
   on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void;
-  /** The named owners of this workspace. */
-  owners(): Promise<OwnerStatus[]>;
+  /** The named owners of this workspace, or `only` that one if it is among them. */
+  owners(only?: string): Promise<OwnerStatus[]>;
   /** Probes this host afresh, and says what it can enforce. */
   doctor(): Promise<Diagnosis[]>;
   /** Ends this gate's commands and cancels its queued requests. Jobs and instances stay. */

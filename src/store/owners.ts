@@ -57,6 +57,11 @@ export class Owners {
     };
   }
 
+  has({ workspace, owner }: OwnerKey): boolean {
+    const sql = "SELECT 1 FROM owners WHERE workspace = ? AND owner = ?";
+    return this.#database.get(sql, workspace, owner) !== undefined;
+  }
+
   names(workspace: string): string[] {
     return this.#database
       .all<OwnerKey>("SELECT owner FROM owners WHERE workspace = ? ORDER BY owner", workspace)

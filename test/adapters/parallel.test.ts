@@ -44,7 +44,7 @@ describe.each([
 
 /** Calls `onWait` whenever an adapter looks whether its owner is free. */
 function watched(gate, onWait) {
-  const owners = () => gate.owners().finally(onWait);
+  const owners = (only) => gate.owners(only).finally(onWait);
   return new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
 }
 
@@ -107,13 +107,21 @@ test("a call that waits for a person holds up no other", async () => {
   expect(await asking).toMatchObject({ exitCode: 0 });
 });
 
+test("a call waits for its own owner alone", async () => {
+  const { gate } = await openFor(UNSHARED);
+  await occupy(gate, `0 sorts before ${OPTIONS.owner}`);
+  const { release } = await occupy(gate, OPTIONS.owner);
+  const toolbox = new Toolbox(watched(gate, release), OPTIONS, "read");
+  expect(await toolbox.run({ command: "true" })).toMatchObject({ exitCode: 0 });
+});
+
 test("a call that loses its turn to another caller waits again", async () => {
   const { gate } = await openFor(UNSHARED);
   let rival = await occupy(gate, OPTIONS.owner);
   let thefts = 0;
-  const owners = async () => {
+  const owners = async (only) => {
     await rival?.release();
-    const vacant = await gate.owners();
+    const vacant = await gate.owners(only);
     rival = thefts++ < 3 ? await occupy(gate, OPTIONS.owner) : null;
     return vacant;
   };

@@ -19,6 +19,19 @@ test("an occupied owner is refused, and no other", async () => {
   expect((await gate.owners())[0]).toMatchObject({ owner: "a", generation: 2, occupied: false });
 });
 
+test("owners are listed all together, or one by name", async () => {
+  const { gate } = await open();
+  await gate.run({ owner: "a", argv: ["true"] });
+  await occupy(gate, "b");
+  const all = await gate.owners();
+  expect(all).toMatchObject([
+    { owner: "a", entries: 0 },
+    { owner: "b", entries: 1 },
+  ]);
+  expect([await gate.owners("b"), await gate.owners("c")]).toEqual([[all[1]], []]);
+  await expect(gate.owners("")).rejects.toThrow("owner");
+});
+
 test("waiters from two gates run in the order they came", async () => {
   const { gate, where, workspace } = await open();
   const other = (await open(ONE_AT_A_TIME, where)).gate;

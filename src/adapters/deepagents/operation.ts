@@ -72,7 +72,7 @@ export class Operation {
 
   /** Known once a command has run. */
   async workspace(): Promise<string> {
-    return (await this.#means.gate.owners())[0]?.workspace ?? "/";
+    return (await this.#means.gate.owners(this.#means.owner))[0]?.workspace ?? "/";
   }
 
   /** What the model is told of `error`. An interrupt is thrown on. */
