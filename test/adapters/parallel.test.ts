@@ -43,8 +43,8 @@ describe.each([
 });
 
 /** Calls `onWait` whenever an adapter looks whether its owner is free. */
-function watched(gate, onWait) {
-  const owners = (only) => gate.owners(only).finally(onWait);
+function watched(gate, onWait, list = (gate, only) => gate.owners(only)) {
+  const owners = (only) => list(gate, only).finally(onWait);
   return new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
 }
 
@@ -107,11 +107,14 @@ test("a call that waits for a person holds up no other", async () => {
   expect(await asking).toMatchObject({ exitCode: 0 });
 });
 
-test("a call waits for its own owner alone", async () => {
+test.each([
+  ["passes on", (gate, only) => gate.owners(only)],
+  ["drops", (gate) => gate.owners()],
+])("a call waits for its own owner alone, behind a wrapper that %s the name", async (_, list) => {
   const { gate } = await openFor(UNSHARED);
   await occupy(gate, `0 sorts before ${OPTIONS.owner}`);
   const { release } = await occupy(gate, OPTIONS.owner);
-  const toolbox = new Toolbox(watched(gate, release), OPTIONS, "read");
+  const toolbox = new Toolbox(watched(gate, release, list), OPTIONS, "read");
   expect(await toolbox.run({ command: "true" })).toMatchObject({ exitCode: 0 });
 });
 

@@ -78,7 +78,8 @@ export class Turns {
   async #awaitTurn(ticket: number, isPatient: () => boolean): Promise<boolean> {
     for (; isPatient(); await sleep(POLL_MS)) {
       if (ticket !== Math.min(...this.#line)) continue;
-      const [status] = await this.#gate.owners(this.#owner);
+      // A host's wrapper around the gate may drop the argument.
+      const status = (await this.#gate.owners(this.#owner)).find(({ owner }) => owner === this.#owner);
       if (status === undefined || status.jobs > 0) return false;
       if (status.entries + status.queued === 0) return !status.occupied;
     }

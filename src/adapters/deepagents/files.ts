@@ -111,7 +111,7 @@ export class Files extends BaseSandbox {
     return { path, filesUpdate: null };
   }
 
-  /** Finding the workspace reads every owner, and only a pattern that may be a full path depends on it. */
+  /** Only a pattern that may be a full path depends on the workspace. */
   async #searchFor(pattern: string, path: string): Promise<Search> {
     const workspace = pattern.startsWith("/") ? await this.#operation.workspace() : "/";
     return { root: searchRoot(path), workspace };
