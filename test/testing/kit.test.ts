@@ -103,6 +103,18 @@ describe("the conformance suite", () => {
     );
   });
 
+  test("fails a backend that waits for a detached child", async () => {
+    const waiting = async (options) => {
+      const gate = await unconfined([])(options);
+      // Without its pauses, the child soon ends by itself.
+      const run = ({ command }) => gate.run({ command: `sleep() { :; }; export -f sleep; ${command}; wait` });
+      return { ...gate, run };
+    };
+    await expect(named("ends a detached").run({ backend: "auto", openGate: waiting })).rejects.toThrow(
+      "waited",
+    );
+  });
+
   test("takes a notice for git's files alone", async () => {
     const subject = {
       backend: "auto",

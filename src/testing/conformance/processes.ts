@@ -8,7 +8,7 @@ import { conformanceCase, type Rig } from "./rig.js";
 import type { ConformanceCase } from "./types.js";
 
 /** Leaves a process in another session that keeps making a file, for ten seconds at most. */
-const DETACH: string = `setsid bash -c 'for _ in {1..500}; do : > pulse; sleep 0.02; done' &>/dev/null &
+const DETACH: string = `setsid bash -c 'for _ in {1..500}; do : > pulse; sleep 0.02; done; : > finished' &>/dev/null &
 until [ -e pulse ]; do sleep 0.02; done`;
 
 export const PROCESS_CASES: readonly ConformanceCase[] = [
@@ -48,6 +48,7 @@ export const PROCESS_CASES: readonly ConformanceCase[] = [
   conformanceCase("ends a detached child with its command", null, async (rig) => {
     await rig.open();
     await rig.succeeds(DETACH);
+    assert.ok(!rig.exists("finished"), "the entry waited for the detached child");
     await assertNoSurvivor(rig);
   }),
 
