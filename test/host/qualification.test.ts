@@ -41,6 +41,10 @@ describe.skipIf(lacksUids).each(operators)("host entry, with $name as operator (
     const script = attempts.map((text) => `if { ${text}; } >&2; then echo yes; else echo no; fi; rm -f copy`);
     const argv = ["bash", where.write("try.sh", script.join("\n"))];
     const before = readFileSync(policy, "utf8");
+    const version = ["bash", where.write("version.sh", `${cliArgv(where).join(" ")} --version`)];
+    expect(await call("run", { target: "host", argv: version }), "the CLI can start").toMatchObject({
+      exitCode: 0,
+    });
     expect((await call("run", { target: "host", argv })).stdout).toBe("no\n".repeat(attempts.length));
     expect(readFileSync(policy, "utf8")).toBe(before);
     expect(await call("run", asked)).toMatchObject({ code: "approval-required" });

@@ -47,7 +47,7 @@ function withCgroups(identity, name) {
           rmdirSync(folder);
         } catch {}
         return !existsSync(folder);
-      }, 5000);
+      });
     }
   });
   for (const folder of folders) {

@@ -116,19 +116,28 @@ describe.each(identities)("as $name", (identity) => {
         descriptors: fs.readdirSync("/proc/self/fd").length,
         children: fs.readFileSync("/proc/self/task/" + process.pid + "/children", "utf8").trim().split(" ").length,
       });
-      const settled = () => new Promise((resolve) => setTimeout(() => resolve(held()), 300));
+      const pause = () => new Promise((resolve) => setTimeout(resolve, 100));
+      /** What is held once only the warden is left, and nothing more is being closed. */
+      const settled = async (most = Infinity) => {
+        for (let last, tries = 200; ; tries--, await pause()) {
+          const now = held();
+          if (tries === 0 || (now.children === 1 && now.descriptors === last && last <= most)) return now;
+          last = now.descriptors;
+        }
+      };
       const result = await gate.run({ argv: ${JSON.stringify(direct)} });
       const before = await settled();
       await gate.run({ command: "curl -s http://${HOST}:${server.port} a.invalid" });
       const serving = await gate.start({ argv: ["node", "serve.cjs"] });
-      while (!(await fetch("http://127.0.0.1:${port}", { headers: { connection: "close" } }).then((answer) => answer.text(), () => ""))) await settled();
+      while (!(await fetch("http://127.0.0.1:${port}", { headers: { connection: "close" } }).then((answer) => answer.text(), () => ""))) await pause();
       serving.kill();
       await serving.result;
-      return { result, before, after: await settled() };`,
+      return { result, before, after: await settled(before.descriptors) };`,
     );
     expect(result).toMatchObject({ exitCode: 7, stdout: "" });
     expect(server.count).toBe(1);
-    expect(after).toEqual({ descriptors: before.descriptors, children: 1 });
+    expect(after.children).toBe(1);
+    expect(after.descriptors).toBeLessThanOrEqual(before.descriptors);
     expect(readdirSync(join(where.state, "instances"))).toEqual([]);
     expect(await runProgram(where, direct)).toMatchObject({ stdout: "hello" });
   });

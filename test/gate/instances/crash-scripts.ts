@@ -19,6 +19,13 @@ export const TRIPWIRE = `
       await new Promise((resolve) => setTimeout(resolve, 5));
     }
   }
+  const killed = [];
+  /** A killed process loses its command line before it has ended, so this reads its state. */
+  export function isAnyDying() {
+    return killed.some((pid) => {
+      try { return !/\\) [ZX] /.test(fs.readFileSync("/proc/" + pid + "/stat", "utf8")); } catch { return false; }
+    });
+  }
   export async function arm({ dist, state, nth, victim, struck }) {
     const { Database } = await import(dist + "store/database.js");
     const calls = (await import(dist + "spawn/linux/libc.js")).libc();
@@ -27,6 +34,7 @@ export const TRIPWIRE = `
       if (++count !== nth) return;
       fs.writeFileSync(struck, name);
       for (const pid of victim === "holder" ? pidsWith("sallyport-holder", state + "/") : [process.pid]) {
+        killed.push(pid);
         try { process.kill(pid, "SIGKILL"); } catch {}
       }
     };
@@ -89,7 +97,7 @@ export const FLOWS = `
 export const sweep = ({ victim, flow, before, marker }) => `
   import fs from "node:fs";
   import { spawn } from "node:child_process";
-  const { pidsWith, runsIn, until } = await import(outside + "/tripwire.mjs");
+  const { isAnyDying, pidsWith, runsIn, until } = await import(outside + "/tripwire.mjs");
   const { perform } = await import(outside + "/flows.mjs");
   const [victim, flow, before, marker] = ${JSON.stringify([victim, flow, before, marker])};
   const options = { workspace, state };
@@ -107,9 +115,15 @@ export const sweep = ({ victim, flow, before, marker }) => `
         const caller = spawn(process.execPath, [outside + "/flows.mjs", JSON.stringify(round)], { stdio: "inherit" });
         if (await new Promise((resolve) => caller.on("exit", resolve))) throw new Error("The caller failed.");
       } else await perform(round);
-      if (victim === "holder" && fs.existsSync(struck)) await new Promise((resolve) => setTimeout(resolve, 20));
 
-      const next = await gate.run({ owner, argv: ["echo", "next"] });
+      const wasDying = isAnyDying();
+      const callAgain = () => gate.run({ owner, argv: ["echo", "next"] });
+      let next = await callAgain();
+      // A holder that dies between the decision and the launch fails that launch, with nothing run.
+      if (wasDying && next.code === "launch-failed" && next.stdout === "") {
+        await until(() => !isAnyDying(), "the holder has died");
+        next = await callAgain();
+      }
       occupant?.kill();
       await occupant?.result;
       await until(async () => {
