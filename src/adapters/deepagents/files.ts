@@ -84,7 +84,7 @@ export class Files extends BaseSandbox {
 
   override async glob(pattern: string, path: string = "/"): Promise<GlobResult> {
     const { files, truncated } = await this.#find(path, []);
-    const isWanted = pathMatcher(pattern, await this.#searchFor(pattern, path));
+    const isWanted = pathMatcher(pattern, await this.#searchAt(path));
     return { files: files.filter((file) => isWanted(file.path)), truncated };
   }
 
@@ -99,7 +99,7 @@ export class Files extends BaseSandbox {
     });
     // 1 means no match, and 2 may mean no more than one unreadable file.
     if (result.exitCode !== 1 && result.stdout === "") succeeded(result);
-    const isWanted = filterMatcher(glob || "*", await this.#searchFor(glob ?? "", path));
+    const isWanted = filterMatcher(glob || "*", await this.#searchAt(path));
     const matches = [...result.stdout.matchAll(/([^\0\n]+)\0(\d+):([^\n\0]*)\n/gy)]
       .map(([, file = "", line, text = ""]) => ({ path: file, line: Number(line), text }))
       .filter((match) => isWanted(match.path));
@@ -111,10 +111,8 @@ export class Files extends BaseSandbox {
     return { path, filesUpdate: null };
   }
 
-  /** Only a pattern that may be a full path depends on the workspace. */
-  async #searchFor(pattern: string, path: string): Promise<Search> {
-    const workspace = pattern.startsWith("/") ? await this.#operation.workspace() : "/";
-    return { root: searchRoot(path), workspace };
+  async #searchAt(path: string): Promise<Search> {
+    return { root: searchRoot(path), workspace: await this.#operation.workspace() };
   }
 
   async #find(path: string, depth: string[]): Promise<{ files: FileInfo[]; truncated: boolean }> {
