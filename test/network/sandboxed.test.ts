@@ -136,8 +136,7 @@ describe.each(identities)("as $name", (identity) => {
     );
     expect(result).toMatchObject({ exitCode: 7, stdout: "" });
     expect(server.count).toBe(1);
-    expect(after.children).toBe(1);
-    expect(after.descriptors).toBeLessThanOrEqual(before.descriptors);
+    expect(after).toEqual({ descriptors: before.descriptors, children: 1 });
     expect(readdirSync(join(where.state, "instances"))).toEqual([]);
     expect(await runProgram(where, direct)).toMatchObject({ stdout: "hello" });
   });

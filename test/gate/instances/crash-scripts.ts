@@ -19,13 +19,7 @@ export const TRIPWIRE = `
       await new Promise((resolve) => setTimeout(resolve, 5));
     }
   }
-  const killed = [];
-  /** A killed process loses its command line before it has ended, so this reads its state. */
-  export function isAnyDying() {
-    return killed.some((pid) => {
-      try { return !/\\) [ZX] /.test(fs.readFileSync("/proc/" + pid + "/stat", "utf8")); } catch { return false; }
-    });
-  }
+  export const killed = [];
   export async function arm({ dist, state, nth, victim, struck }) {
     const { Database } = await import(dist + "store/database.js");
     const calls = (await import(dist + "spawn/linux/libc.js")).libc();
@@ -97,7 +91,9 @@ export const FLOWS = `
 export const sweep = ({ victim, flow, before, marker }) => `
   import fs from "node:fs";
   import { spawn } from "node:child_process";
-  const { isAnyDying, pidsWith, runsIn, until } = await import(outside + "/tripwire.mjs");
+  const { killed, pidsWith, runsIn, until } = await import(outside + "/tripwire.mjs");
+  const { statusOf } = await import(dist + "spawn/linux/processes.js");
+  const isAnyDying = () => killed.some((pid) => statusOf(pid)?.ended === false);
   const { perform } = await import(outside + "/flows.mjs");
   const [victim, flow, before, marker] = ${JSON.stringify([victim, flow, before, marker])};
   const options = { workspace, state };
