@@ -5,35 +5,26 @@ import { dirname, join } from "node:path";
 import { parseSync, Visitor } from "oxc-parser";
 
 /** What each layer may import besides itself and `shared`, the files directly in src other than the index. */
+const CORE = ["policy", "machine", "linux", "store"];
+const GATE = [...CORE, "spawn", "view", "runtime", "doctor", "gate"];
 const LAYERS = new Map([
   ["shared", []],
   ["policy", []],
   ["machine", ["policy"]],
-  ["store", ["machine", "policy"]],
-  ["spawn", ["machine", "policy"]],
-  ["gate", ["machine", "policy", "store", "spawn"]],
+  ["linux", ["spawn"]],
+  ["store", ["policy", "machine", "linux"]],
+  ["spawn", ["policy", "machine", "linux"]],
+  ["view", [...CORE, "spawn"]],
+  ["runtime", [...CORE, "spawn", "view"]],
+  ["doctor", [...CORE, "spawn", "view", "runtime"]],
+  ["gate", GATE],
   ["operator", ["policy", "store"]],
-  ["broker", ["machine", "policy", "store", "spawn", "gate"]],
-  ["audit", ["machine", "policy", "store", "spawn", "gate"]],
-  ["adapters", ["machine", "policy", "store", "gate"]],
-  ["index", ["machine", "policy", "store", "spawn", "gate", "operator"]],
-  ["testing", ["machine", "policy", "store", "spawn", "gate", "operator", "index"]],
-  [
-    "cli",
-    [
-      "machine",
-      "policy",
-      "store",
-      "spawn",
-      "gate",
-      "operator",
-      "broker",
-      "audit",
-      "adapters",
-      "index",
-      "testing",
-    ],
-  ],
+  ["broker", [...CORE, "spawn", "view"]],
+  ["audit", GATE],
+  ["adapters", ["policy", "machine", "store", "runtime", "gate"]],
+  ["index", [...GATE, "operator"]],
+  ["testing", [...GATE, "operator", "index"]],
+  ["cli", [...GATE, "operator", "broker", "audit", "adapters", "index", "testing"]],
 ]);
 const PURE_LAYERS = new Set(["policy", "machine"]);
 const PURE_BUILTINS = /^(node:)?(assert|buffer|crypto|path|url|util)(\/|$)/;
@@ -72,7 +63,7 @@ function faultsOf(file) {
 function layerOf(file) {
   if (file === "index.ts") return "index";
   if (file === "../package.json" || !file.includes("/")) return "shared";
-  return file.split("/")[0];
+  return file.startsWith("spawn/linux/") ? "linux" : file.split("/")[0];
 }
 
 function resolve(file, specifier) {

@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import { codeOf } from "./errno.js";
 import { messageOf } from "./errors.js";
 import { Expectations } from "./expect.js";
+import { openContext } from "./gate/context.js";
 import { OpenGate } from "./gate/gate.js";
-import { openSite } from "./gate/site.js";
 import type { Gate, OnAsk } from "./gate/types.js";
 import { pinPolicy } from "./operator/pin.js";
 import { MAX_PATH_BYTES } from "./paths.js";
@@ -16,7 +16,6 @@ import { openStore } from "./store/store.js";
 
 export { type ErrorCode, SallyportError } from "./errors.js";
 export type { DecisionEvent, GateEvents, JobEndedEvent, OutcomeEvent } from "./gate/events.js";
-export type { Job, LogPage } from "./gate/jobs/types.js";
 export type {
   Answer,
   CheckResult,
@@ -30,10 +29,11 @@ export type {
   StopResult,
 } from "./gate/types.js";
 export type { Mode } from "./machine/classify.js";
+export type { Notice, Status } from "./machine/outcome.js";
 export type { RefusalCode } from "./machine/refusal.js";
 export type { Decision, PolicyInput } from "./policy/types.js";
+export type { Job, LogPage } from "./runtime/jobs/types.js";
 export type { Approval } from "./store/approvals.js";
-export type { Notice, Status } from "./store/records.js";
 
 export interface GateOptions {
   /** A file's path, or an object. Default: a trusted sallyport.toml in the workspace, else the built-in policy. */
@@ -68,7 +68,7 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   try {
     const origin = await pinPolicy({ policy, workspace, state: store.folder });
     return new OpenGate(
-      await openSite(store, { workspace, workspaceName: resolve(named), approver }, origin),
+      await openContext(store, { workspace, workspaceName: resolve(named), approver }, origin),
     );
   } catch (error) {
     await store.database.close();

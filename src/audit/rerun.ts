@@ -1,9 +1,9 @@
 import { hasTimedOut, isBeyondLimits } from "../gate/parse-deadline.js";
-import { programsNamed } from "../gate/program-names.js";
-import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
+import type { Conclusion } from "../machine/conclusion.js";
 import { subjectOf } from "../machine/context.js";
 import { RequestFlow } from "../machine/drive.js";
 import type { ApprovalEvidence, Observation } from "../machine/inputs.js";
+import { programsNamed } from "../machine/program-names.js";
 import { dependsOnOpaque } from "../policy/opaque.js";
 import type { Policy } from "../policy/types.js";
 import { judgedInvocation } from "../policy/windows.js";
@@ -39,9 +39,7 @@ export function rerun(
     policy,
     request: { ...record.request, id: record.id, environment: {}, upstream: {} },
   });
-  flow.send({ type: "LOCKED", observation });
-  if (flow.state === "asking") flow.send({ type: "APPROVAL_READ", approval });
-  return conclusionOf(flow.state, flow.context);
+  return flow.decide(observation, () => approval);
 }
 
 /** Call it before `rerun`, which then reuses a parse that was bounded in time. */

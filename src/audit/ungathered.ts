@@ -1,9 +1,9 @@
 import { isAbsolute, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { UNTESTED } from "../gate/isolation.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { isWithin, isWithinAny } from "../paths.js";
 import type { Policy } from "../policy/types.js";
+import { UNTESTED } from "../runtime/isolation.js";
 import { SYSTEM_FOLDERS } from "../spawn/system-view.js";
 import type { DecisionRecord } from "../store/records.js";
 

@@ -1,11 +1,11 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { ownCode } from "../gate/host/own-code.js";
-import { firstExposed } from "../gate/host/reach.js";
-import { sight } from "../gate/view/stamp.js";
-import { GLANCE, trace } from "../gate/view/trace.js";
 import type { GuardedPath, Mount } from "../machine/inputs.js";
 import { isWithin, STICKY } from "../paths.js";
+import { ownCode } from "../view/host/own-code.js";
+import { firstExposed } from "../view/host/reach.js";
+import { sight } from "../view/stamp.js";
+import { GLANCE, trace } from "../view/trace.js";
 
 const CGROUPS: string = "/sys/fs/cgroup";
 

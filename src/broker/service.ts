@@ -58,13 +58,13 @@ export class Service {
       const order = await channel.next().finally(() => clearTimeout(limit));
       if (order?.type !== "recorded") throw new Error("its instance was not recorded");
     };
-    const custody = {
+    const context = {
       lease: null,
       holder: errand.holder,
       recordHolder,
       onRefusedHost: (refusal: HostRefusal) => channel.send({ type: "refused-host", refusal }),
     };
-    return this.#backend.start(brief, { streams, runner: isCopied ? runner : undefined }, custody);
+    return this.#backend.start(brief, { streams, runner: isCopied ? runner : undefined }, context);
   }
 
   async #answer(errand: Exclude<Errand, { type: "launch" }>): Promise<Finding<unknown>> {

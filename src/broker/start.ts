@@ -1,9 +1,9 @@
 import { delimiter } from "node:path";
 import { messageOf, SallyportError } from "../errors.js";
-import { ownCode } from "../gate/host/own-code.js";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import { openStateFolder } from "../store/folder.js";
+import { ownCode } from "../view/host/own-code.js";
 import { activatedListener, type Listener, listenAt, realSocketPath } from "./listener.js";
 import { Server } from "./server.js";
 import { Service } from "./service.js";

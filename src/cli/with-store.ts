@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
-import type { Desk } from "../gate/desk.js";
-import type { JobControl } from "../gate/jobs/control.js";
+import type { JobControl } from "../runtime/jobs/control.js";
+import type { Runtime } from "../runtime/runtime.js";
 import type { Store } from "../store/store.js";
 import { usageError } from "./failure.js";
 import type { CommonOptions } from "./options.js";
@@ -24,14 +24,14 @@ export async function withStore<Value>(
 }
 
 /** For subcommands that look after entries. They work even when the policy is broken. */
-export function withDesk<Value>(
+export function withRuntime<Value>(
   options: CommonOptions,
-  use: (desk: Desk, workspace: string | null) => Promise<Value>,
+  use: (runtime: Runtime, workspace: string | null) => Promise<Value>,
 ): Promise<Value> {
   return withStore(options, async (store, workspace) => {
-    const { openDesk, closeDesk } = await import("../gate/desk.js");
-    const desk = openDesk(store);
-    return use(desk, workspace).finally(() => closeDesk(desk));
+    const { openRuntime, closeRuntime } = await import("../runtime/runtime.js");
+    const runtime = openRuntime(store);
+    return use(runtime, workspace).finally(() => closeRuntime(runtime));
   });
 }
 
@@ -39,9 +39,9 @@ export function withJobs<Value>(
   options: CommonOptions,
   use: (jobs: JobControl) => Promise<Value>,
 ): Promise<Value> {
-  return withDesk(options, async (desk, workspace) => {
-    const { JobControl } = await import("../gate/jobs/control.js");
-    return use(new JobControl(desk, workspace));
+  return withRuntime(options, async (runtime, workspace) => {
+    const { JobControl } = await import("../runtime/jobs/control.js");
+    return use(new JobControl(runtime, workspace));
   });
 }
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { SallyportError } from "../errors.js";
-import type { Cancellation } from "./cancellation.js";
+import type { Cancellation } from "../runtime/cancellation.js";
 
 /** Requests that one gate may have queued or running. */
 const MAX_IN_FLIGHT: number = 16_384;

@@ -1,14 +1,14 @@
 import { conclusionOf, waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { OwnerSnapshot } from "../machine/inputs.js";
-import { Hearing } from "./hearing.js";
+import type { GateContext } from "./context.js";
+import { RequestContext } from "./observe.js";
 import type { CheckedRequest } from "./request.js";
-import type { Site } from "./site.js";
 import type { CheckResult } from "./types.js";
 
 /** The machine of a real run, stopped before its commit. */
-export async function check(site: Site, request: CheckedRequest): Promise<CheckResult> {
-  const hearing = new Hearing({ ...site, approver: null }, request);
+export async function check(site: GateContext, request: CheckedRequest): Promise<CheckResult> {
+  const hearing = new RequestContext({ ...site, approver: null }, request);
   await site.store.database.reading(() => {
     const owner = whenStarted(site.ledger.forecast(hearing.party, hearing.pinnedDigest));
     hearing.present(owner, false);

@@ -1,10 +1,10 @@
 import { SallyportError } from "../errors.js";
 import { cacheOf } from "../machine/plan.js";
+import type { GateContext } from "./context.js";
 import { checkOwner } from "./request.js";
-import type { Site } from "./site.js";
 
 export async function clearCaches(
-  { store, ledger, recovery, routes, policy, workspace }: Site,
+  { store, ledger, recovery, routes, policy, workspace }: GateContext,
   owner: string,
 ): Promise<void> {
   checkOwner(owner);

@@ -1,20 +1,20 @@
 import { mustWait } from "../machine/classify.js";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
+import type { Cancellation } from "../runtime/cancellation.js";
+import { whenOwnerIsReady } from "../runtime/instances/ready.js";
+import { registerJob } from "../runtime/jobs/hand-over.js";
+import { ABANDONED_IN_QUEUE } from "../runtime/outcomes.js";
 import { applyToApprovals } from "./approval/ask.js";
 import { awaitAnswer } from "./approval/await-answer.js";
-import type { Cancellation } from "./cancellation.js";
+import type { GateContext } from "./context.js";
 import { decisionRecord } from "./decision-record.js";
-import type { Hearing } from "./hearing.js";
-import { whenOwnerIsReady } from "./instances/ready.js";
-import { registerJob } from "./jobs/hand-over.js";
-import { ABANDONED_IN_QUEUE } from "./outcomes.js";
-import type { Site } from "./site.js";
+import type { RequestContext } from "./observe.js";
 
 /** Takes a request to `admitted`, or to a final state. If its record cannot be written, this throws. */
 export async function decide(
-  site: Site,
-  hearing: Hearing,
+  site: GateContext,
+  hearing: RequestContext,
   cancellation: Cancellation,
   onRecorded: (conclusion: Conclusion) => void = () => {},
 ): Promise<void> {
@@ -45,7 +45,7 @@ export async function decide(
 }
 
 /** Gives what it recorded, if anything. */
-function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): Conclusion | null {
+function decideUnderLock(site: GateContext, hearing: RequestContext, cancelled: boolean): Conclusion | null {
   const { store, ledger } = site;
   const { flow, party } = hearing;
   const wasQueued = flow.state === "queued";
@@ -69,7 +69,11 @@ function decideUnderLock(site: Site, hearing: Hearing, cancelled: boolean): Conc
 }
 
 /** Only peeks. The machine decides again, under the lock. */
-async function awaitTurn(site: Site, hearing: Hearing, cancellation: Cancellation): Promise<void> {
+async function awaitTurn(
+  site: GateContext,
+  hearing: RequestContext,
+  cancellation: Cancellation,
+): Promise<void> {
   const { flow, party } = hearing;
   let { owner } = known(flow.context, "observation");
   while (mustWait(flow.context, owner) && !cancellation.requested) {

@@ -3,16 +3,16 @@ import { type Context, known } from "../machine/context.js";
 import type { Invocation } from "../policy/types.js";
 import { judgedInvocation } from "../policy/windows.js";
 import type { DecisionRecord } from "../store/records.js";
+import type { GateContext } from "./context.js";
 import { hasTimedOut, isBeyondLimits } from "./parse-deadline.js";
-import type { Site } from "./site.js";
 
 /** Beyond these, a credential is found again only by its own shape or label. */
 const MAX_CREDENTIALS_FOLLOWED: number = 64;
 
-type Secrecy = Pick<Site, "store" | "secrets">;
+type Secrecy = Pick<GateContext, "store" | "secrets">;
 
 /** What the machine was given and concluded, less environment values and credentials. Call it under the lock. */
-export function decisionRecord(site: Site, context: Context, conclusion: Conclusion): DecisionRecord {
+export function decisionRecord(site: GateContext, context: Context, conclusion: Conclusion): DecisionRecord {
   const { id, environment, upstream, invocation, ...request } = context.request;
   const { nowMs, evidence, ...observation } = known(context, "observation");
   const { view, backend, isolation, host, ...aboutRequest } = evidence;

@@ -1,9 +1,9 @@
 import type { Mode } from "../machine/classify.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
+import { programsNamed } from "../machine/program-names.js";
 import type { Target } from "../policy/types.js";
-import type { Job } from "./jobs/types.js";
-import { programsNamed } from "./program-names.js";
+import type { Job } from "../runtime/jobs/types.js";
 import type { RunResult } from "./types.js";
 
 interface About {

@@ -1,28 +1,35 @@
 import { Readable } from "node:stream";
+import { doctor } from "../doctor/doctor.js";
 import { SallyportError } from "../errors.js";
 import { Expectations } from "../expect.js";
 import type { TerminalSize } from "../machine/inputs.js";
+import { Cancellation } from "../runtime/cancellation.js";
+import type { Started } from "../runtime/entry.js";
+import { holdErrors } from "../runtime/input.js";
+import { stopOwner } from "../runtime/instances/stop.js";
+import { JobControl } from "../runtime/jobs/control.js";
+import { resizeJob } from "../runtime/jobs/terminal.js";
+import type {
+  FollowOptions,
+  Job,
+  LogOptions,
+  LogPage,
+  SendOptions,
+  WaitOptions,
+} from "../runtime/jobs/types.js";
+import { ownerStatuses } from "../runtime/owner-status.js";
 import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
 import { type Answering, answer, grantOf } from "./approval/answer.js";
 import { Calls } from "./calls.js";
-import { Cancellation } from "./cancellation.js";
 import { check } from "./check.js";
 import { clearCaches } from "./clear-caches.js";
-import { doctor } from "./doctor.js";
-import type { Started } from "./entry.js";
+import { closeContext, type GateContext } from "./context.js";
 import type { GateEvents } from "./events.js";
-import { holdErrors } from "./input.js";
-import { stopOwner } from "./instances/stop.js";
-import { JobControl } from "./jobs/control.js";
-import { handleOfJob } from "./jobs/handle.js";
-import { resizeJob } from "./jobs/terminal.js";
-import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
-import { ownerStatuses } from "./owner-status.js";
+import { handleOfJob } from "./job-handle.js";
 import { decline, propose } from "./propose.js";
 import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
 import { seeThrough } from "./see-through.js";
-import { closeSite, type Site } from "./site.js";
 import { Subscriptions } from "./subscriptions.js";
 import type {
   CheckResult,
@@ -41,13 +48,13 @@ const MAX_REFERENCE_BYTES: number = 1024;
 const expect: Expectations = new Expectations("invalid-options");
 
 export class OpenGate implements Gate {
-  readonly #site: Site;
+  readonly #site: GateContext;
   readonly #calls: Calls = new Calls();
   readonly #jobs: JobControl;
   readonly #subscriptions: Subscriptions;
   #closed: Promise<void> | null = null;
 
-  constructor(site: Site) {
+  constructor(site: GateContext) {
     this.#site = site;
     this.#subscriptions = new Subscriptions(site);
     this.#jobs = new JobControl(site, site.workspace, this.#calls.closing);
@@ -177,7 +184,7 @@ export class OpenGate implements Gate {
 
   close(): Promise<void> {
     this.#subscriptions.stopJobWatch();
-    this.#closed ??= this.#calls.close().then(() => closeSite(this.#site));
+    this.#closed ??= this.#calls.close().then(() => closeContext(this.#site));
     return this.#closed;
   }
 

@@ -1,19 +1,19 @@
 import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
+import type { Cancellation } from "../runtime/cancellation.js";
+import { notStarted, runEntry, type Started } from "../runtime/entry.js";
+import { handOver } from "../runtime/jobs/hand-over.js";
+import { failure } from "../runtime/outcomes.js";
+import { NO_OUTPUT } from "../runtime/settle.js";
 import { pendingFields } from "./approval/ask.js";
-import type { Cancellation } from "./cancellation.js";
-import { notStarted, runEntry, type Started } from "./entry.js";
-import type { Hearing } from "./hearing.js";
-import { handOver } from "./jobs/hand-over.js";
-import { failure } from "./outcomes.js";
-import { NO_OUTPUT } from "./settle.js";
-import type { Site } from "./site.js";
+import type { GateContext } from "./context.js";
+import type { RequestContext } from "./observe.js";
 import type { RunResult } from "./types.js";
 
 /** Acts on the machine's decision. Only an admitted request has an admission to hand to the backend. */
 export async function launch(
-  site: Site,
-  hearing: Hearing,
+  site: GateContext,
+  hearing: RequestContext,
   cancellation: Cancellation,
   streamed: boolean,
 ): Promise<Started> {
@@ -26,7 +26,7 @@ export async function launch(
   return started;
 }
 
-function turnedAway({ flow: { context }, party: { id }, asked }: Hearing): RunResult {
+function turnedAway({ flow: { context }, party: { id }, asked }: RequestContext): RunResult {
   const nothing = { id, mode: known(context, "mode"), backend: null, ...waiverOf(context), ...NO_OUTPUT };
   const { executable } = known(context, "observation").evidence;
   if (context.refusal === null && "obstacle" in executable) {

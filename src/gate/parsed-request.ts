@@ -2,25 +2,25 @@ import type { ParsedRequest } from "../machine/inputs.js";
 import { IS_WINDOWS } from "../platform.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
-import type { Party } from "./ledger.js";
+import type { RequestKey } from "../runtime/ledger.js";
+import type { Survey } from "../view/survey.js";
+import type { GateContext } from "./context.js";
 import type { CheckedRequest } from "./request.js";
-import type { Site } from "./site.js";
-import type { Survey } from "./view/survey.js";
 
 /** `env: process.env` would point these at folders that a sandbox lacks. */
 const HOST_FOLDERS: readonly string[] = ["HOME", "TMPDIR"];
 
 /** A request as the machine takes it. `inherited` is the entry's environment before the request's own variables. */
 export function parsedRequest(
-  site: Site,
+  gate: GateContext,
   policy: Policy,
-  party: Party,
+  key: RequestKey,
   request: CheckedRequest,
   inherited: Survey["environment"],
 ): ParsedRequest {
   const { invocation, target, stdin, timeoutMs, wait, background, pty, carryCwd } = request;
   const isHostFolder = ([name, value]: [string, string]): boolean =>
-    target === "sandbox" && HOST_FOLDERS.includes(name) && value === site.hostEnv[name];
+    target === "sandbox" && HOST_FOLDERS.includes(name) && value === gate.hostEnv[name];
   const env = Object.fromEntries(Object.entries(request.env).filter((pair) => !isHostFolder(pair)));
   const environment: Record<string, string> = {
     ...(pty && { TERM: "xterm-256color" }),
@@ -28,10 +28,10 @@ export function parsedRequest(
     ...env,
   };
   return {
-    ...party,
+    ...key,
     invocation,
     target,
-    uid: site.uid,
+    uid: gate.uid,
     environment,
     hasRelativePath: isRelativeSearchPath(environment.PATH ?? ""),
     envNames: Object.keys(env),
@@ -42,11 +42,11 @@ export function parsedRequest(
     pty,
     carryCwd,
     ...(IS_WINDOWS && target === "host" && { windows: true }),
-    upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(site.hostEnv),
+    upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(gate.hostEnv),
   };
 }
 
-function upstreamVariables(hostEnv: Site["hostEnv"]): Record<string, string> {
+function upstreamVariables(hostEnv: GateContext["hostEnv"]): Record<string, string> {
   const isProxy = (pair: [string, string | undefined]): pair is [string, string] =>
     /^(https?|all|no)_proxy$/i.test(pair[0]) && Boolean(pair[1]);
   return Object.fromEntries(Object.entries(hostEnv).filter(isProxy));

@@ -2,17 +2,17 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
+import { Cancellation } from "../runtime/cancellation.js";
+import { whenOwnerIsReady } from "../runtime/instances/ready.js";
 import type { Approval } from "../store/approvals.js";
 import { type Answering, answer } from "./approval/answer.js";
 import { applyToApprovals } from "./approval/ask.js";
-import { Cancellation } from "./cancellation.js";
+import type { GateContext } from "./context.js";
 import { decisionRecord } from "./decision-record.js";
 import type { Events } from "./events.js";
-import { Hearing } from "./hearing.js";
-import { whenOwnerIsReady } from "./instances/ready.js";
+import { RequestContext } from "./observe.js";
 import type { CheckedRequest } from "./request.js";
 import { tellDecision } from "./see-through.js";
-import type { Site } from "./site.js";
 import { RequestSpan } from "./tracing.js";
 
 /**
@@ -21,13 +21,13 @@ import { RequestSpan } from "./tracing.js";
  * A reference keeps its question, unless the request names another folder.
  */
 export async function propose(
-  site: Site,
+  site: GateContext,
   events: Events,
   request: CheckedRequest,
   reference: string,
 ): Promise<Approval | null> {
   const { approvals, journal } = site.store;
-  const hearing = new Hearing({ ...site, approver: null }, { ...request, wait: false }, reference);
+  const hearing = new RequestContext({ ...site, approver: null }, { ...request, wait: false }, reference);
   const { flow } = hearing;
   const made: { approval: Approval | null; recorded: Conclusion | null } = { approval: null, recorded: null };
   await site.recovery.run();
@@ -60,7 +60,7 @@ export async function propose(
 }
 
 /** Records a denial, and keeps none: the request will not come, so it would fall on the next one like it. */
-export async function decline(site: Site, answering: Answering): Promise<void> {
+export async function decline(site: GateContext, answering: Answering): Promise<void> {
   await answer(site.store, answering, "denied");
   await site.store.database.locked("FULL", () => withdraw(site, answering.id));
 }
@@ -75,7 +75,7 @@ export function isAbout(
   return given === reference && owner === request.owner && isDeepStrictEqual(invocation, request.invocation);
 }
 
-function withdraw({ store }: Site, id: string): void {
+function withdraw({ store }: GateContext, id: string): void {
   store.approvals.remove(id);
   store.approvals.sweep();
 }

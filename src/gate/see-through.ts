@@ -1,13 +1,13 @@
 import type { Conclusion } from "../machine/conclusion.js";
-import type { Cancellation } from "./cancellation.js";
+import type { Cancellation } from "../runtime/cancellation.js";
+import type { Started } from "../runtime/entry.js";
+import type { GateContext } from "./context.js";
 import { decide } from "./decide.js";
 import { redactDerived } from "./decision-record.js";
-import type { Started } from "./entry.js";
 import { type DecisionEvent, decisionEvent, type Events, outcomeEvent } from "./events.js";
-import { Hearing } from "./hearing.js";
 import { launch } from "./launch.js";
+import { RequestContext } from "./observe.js";
 import type { CheckedRequest } from "./request.js";
-import type { Site } from "./site.js";
 import { RequestSpan } from "./tracing.js";
 
 export interface Passage {
@@ -19,14 +19,14 @@ export interface Passage {
 
 /** One request from its arrival to its result, told to listeners and to the host's tracer. */
 export async function seeThrough(
-  site: Site,
+  site: GateContext,
   events: Events,
   { request, cancellation, streamed, onStarted }: Passage,
 ): Promise<void> {
   const span = RequestSpan.start();
   const arrivedMs = performance.now();
   try {
-    const hearing = new Hearing(site, request);
+    const hearing = new RequestContext(site, request);
     await decide(site, hearing, cancellation, (conclusion) =>
       tellDecision(site, events, span, hearing, conclusion),
     );
@@ -44,10 +44,10 @@ export async function seeThrough(
 }
 
 export function tellDecision(
-  site: Site,
+  site: GateContext,
   events: Events,
   span: RequestSpan | null,
-  { flow, request }: Hearing,
+  { flow, request }: RequestContext,
   conclusion: Conclusion,
 ): void {
   const make = (): DecisionEvent =>
@@ -57,7 +57,7 @@ export function tellDecision(
 }
 
 /** A name is the last part of a path, and so may be a piece of a credential that holds a slash. */
-function withoutCredentials(site: Site, { invocation }: CheckedRequest, names: string[]): string[] {
+function withoutCredentials(site: GateContext, { invocation }: CheckedRequest, names: string[]): string[] {
   const words = "argv" in invocation ? invocation.argv : [invocation.command];
   const pieces = new Set(
     site.store.redactor.credentials(words, site.secrets).flatMap((found) => found.split("/")),

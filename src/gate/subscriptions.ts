@@ -1,17 +1,17 @@
 import { Expectations } from "../expect.js";
+import { type JobWatch, watchJobEnds } from "../runtime/jobs/watcher.js";
+import type { GateContext } from "./context.js";
 import { Events, type GateEvents, jobEndedEvent } from "./events.js";
-import { type JobWatch, watchJobEnds } from "./jobs/watcher.js";
-import type { Site } from "./site.js";
 
 const expect: Expectations = new Expectations("invalid-options");
 
 /** Adds and removes a gate's listeners, and watches for the ends of jobs only while one listens for them. */
 export class Subscriptions {
   readonly events: Events = new Events();
-  readonly #site: Site;
+  readonly #site: GateContext;
   #jobWatch: JobWatch | null = null;
 
-  constructor(site: Site) {
+  constructor(site: GateContext) {
     this.#site = site;
   }
 

@@ -1,12 +1,19 @@
 import type { Readable, Writable } from "node:stream";
 import type { Mode } from "../machine/classify.js";
 import type { Launcher, TerminalSize } from "../machine/inputs.js";
+import type { FailureCode, Notice, Status } from "../machine/outcome.js";
 import type { RefusalCode } from "../machine/refusal.js";
 import type { Decision, LimitName, MatchedRule, Part, Target } from "../policy/types.js";
+import type {
+  FollowOptions,
+  Job,
+  LogOptions,
+  LogPage,
+  SendOptions,
+  WaitOptions,
+} from "../runtime/jobs/types.js";
 import type { Approval } from "../store/approvals.js";
-import type { FailureCode, Notice, Status } from "../store/records.js";
 import type { GateEvents } from "./events.js";
-import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./jobs/types.js";
 
 /** Give either `argv` or `command`. */
 export interface Request {

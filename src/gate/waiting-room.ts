@@ -1,4 +1,4 @@
-import type { Cancellation } from "./cancellation.js";
+import type { Cancellation } from "../runtime/cancellation.js";
 
 /** For each request ahead, since none of them takes less. */
 const POLL_MS: number = 20;

@@ -13,6 +13,7 @@ import {
 import type { MachineInput } from "./inputs.js";
 import { makePlan } from "./plan.js";
 import { disqualify } from "./qualify.js";
+import { isBehindCommands } from "./qualify-occupied.js";
 import {
   APPROVAL_DENIED,
   CANCELLED,
@@ -28,7 +29,7 @@ import {
 
 export type RequestActor = ActorRefFrom<typeof requestMachine>;
 
-/** The way of one request. Every command that starts has passed through `admitted`, and only once. */
+/** The states of one request. Every command that starts has passed through `admitted`, and only once. */
 export const requestMachine = setup({
   types: {} as { input: MachineInput; context: Context; events: MachineEvent },
   guards: {
@@ -52,11 +53,12 @@ export const requestMachine = setup({
     visit: assign(({ context }, state: string) => ({ path: [...context.path, state] })),
     classify: assign(({ context, event }) => {
       assertEvent(event, "LOCKED");
-      return {
-        ...NOTHING_KNOWN,
-        observation: event.observation,
-        mode: classify(context.request.target, event.observation.owner),
-      };
+      const { request } = context;
+      const { observation, takesTurn } = event;
+      const wait =
+        takesTurn === undefined ? request.wait : takesTurn && isBehindCommands(context, observation);
+      const mode = classify(request.target, observation.owner);
+      return { ...NOTHING_KNOWN, request: { ...request, wait }, observation, mode };
     }),
     qualify: assign(({ context }) => ({
       refusal: disqualify(known(context, "mode"), context, known(context, "observation")),
@@ -74,6 +76,10 @@ export const requestMachine = setup({
       plan: makePlan(context, known(context, "mode"), known(context, "observation")),
     })),
     admit: assign(({ context }) => ({ admission: mintAdmission(known(context, "plan")) })),
+    settle: assign(({ event }) => {
+      assertEvent(event, ["NOT_LAUNCHED", "ENDED"]);
+      return { outcome: event.outcome };
+    }),
   },
 }).createMachine({
   id: "request",
@@ -130,10 +136,10 @@ export const requestMachine = setup({
     },
     admitted: {
       entry: [visit("admitted"), "admit"],
-      on: { LAUNCHED: "running", SETTLED: "settled" },
+      on: { LAUNCHED: "running", NOT_LAUNCHED: "settled" },
     },
-    running: { entry: visit("running"), on: { SETTLED: "settled" } },
-    settled: { entry: visit("settled"), type: "final" },
+    running: { entry: visit("running"), on: { ENDED: "settled" } },
+    settled: { entry: [visit("settled"), "settle"], type: "final" },
     refused: { entry: visit("refused"), type: "final" },
     unstartable: { entry: visit("unstartable"), type: "final" },
     unrecorded: { entry: visit("unrecorded"), type: "final" },

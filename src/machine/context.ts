@@ -4,6 +4,7 @@ import { evaluateOnWindows } from "../policy/windows.js";
 import type { Admission } from "./admission.js";
 import type { Mode } from "./classify.js";
 import type { ApprovalEvidence, Evidence, MachineInput, Observation, ParsedRequest } from "./inputs.js";
+import type { Outcome } from "./outcome.js";
 import type { Plan } from "./plan.js";
 import type { Refusal } from "./refusal.js";
 
@@ -18,15 +19,17 @@ export interface Context extends MachineInput {
   readonly refusal: Refusal | null;
   readonly plan: Plan | null;
   readonly admission: Admission | null;
+  readonly outcome: Outcome | null;
 }
 
 export type MachineEvent =
-  | { readonly type: "LOCKED"; readonly observation: Observation }
+  /** `takesTurn` replaces the request's `wait`: while it is true, the request waits if `isBehindCommands`. */
+  | { readonly type: "LOCKED"; readonly observation: Observation; readonly takesTurn?: boolean | undefined }
   | { readonly type: "APPROVAL_READ"; readonly approval: ApprovalEvidence }
   | { readonly type: "COMMITTED" }
   | { readonly type: "COMMIT_FAILED" }
   | { readonly type: "LAUNCHED" }
-  | { readonly type: "SETTLED" };
+  | { readonly type: "NOT_LAUNCHED" | "ENDED"; readonly outcome: Outcome };
 
 /** Each look at the locked owner starts from here: nothing carries over a wait. */
 export const NOTHING_KNOWN: Omit<Context, keyof MachineInput | "path"> = {
@@ -37,6 +40,7 @@ export const NOTHING_KNOWN: Omit<Context, keyof MachineInput | "path"> = {
   refusal: null,
   plan: null,
   admission: null,
+  outcome: null,
 };
 
 export function initialContext({ policy, request }: MachineInput): Context {

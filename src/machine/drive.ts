@@ -1,7 +1,8 @@
 import { createActor, type StateValueFrom } from "xstate";
 import { type RequestActor, requestMachine } from "./chart.js";
+import { type Conclusion, conclusionOf } from "./conclusion.js";
 import type { Context, MachineEvent } from "./context.js";
-import type { MachineInput } from "./inputs.js";
+import type { ApprovalEvidence, MachineInput, Observation } from "./inputs.js";
 
 export type State = StateValueFrom<typeof requestMachine>;
 
@@ -24,6 +25,17 @@ export class RequestFlow {
 
   get context(): Context {
     return this.#actor.getSnapshot().context;
+  }
+
+  is(state: State): boolean {
+    return this.state === state;
+  }
+
+  /** One decision, short of its commit. The gate, the replay and the search all decide through this. */
+  decide(observation: Observation, readApproval: () => ApprovalEvidence, takesTurn?: boolean): Conclusion {
+    this.send({ type: "LOCKED", observation, takesTurn });
+    if (this.is("asking")) this.send({ type: "APPROVAL_READ", approval: readApproval() });
+    return conclusionOf(this.state, this.context);
   }
 
   send(event: MachineEvent): void {

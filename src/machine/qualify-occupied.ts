@@ -28,6 +28,13 @@ export function obstacleToJoining(
   return null;
 }
 
+/** Whether only the owner's foreground commands keep the request out. A job may never end. */
+export function isBehindCommands(input: MachineInput, observation: Observation): boolean {
+  const { instance, queuedAhead } = observation.owner;
+  if (instance === null) return queuedAhead > 0;
+  return instance.jobs === 0 && obstacleToJoining(input, observation) !== null;
+}
+
 /** Why this host is not known to keep the entries of one instance apart, or `null`. */
 export function obstacleToSharing({ isolation }: Pick<Evidence, "isolation">): Obstacle | null {
   if ("obstacle" in isolation) return isolation.obstacle;

@@ -19,7 +19,7 @@ export interface Backend {
   /** Tries whether two entries of one instance, under one UID, can reach each other's processes. */
   testIsolation(): Promise<Finding<"passed">>;
   /** Starts the admitted plan. If it rejects, the command was not started. */
-  launch(admission: Admission, custody: Custody): Promise<Launched>;
+  launch(admission: Admission, context: LaunchContext): Promise<Launched>;
   /** Names the likely cause of an `unstarted` ending. */
   diagnose(stderr: string): Obstacle;
   /** The generation for which this holder was started, or `null` if it is not provably alive. It only looks. */
@@ -46,7 +46,7 @@ export interface PodOptions {
 }
 
 /** What ties a launch to the stored state. */
-export interface Custody {
+export interface LaunchContext {
   /** A descriptor to hold for as long as any process of the entry may live. */
   readonly lease: number | null;
   /** The backend's own note of what holds the instance that an occupied entry joins. */
@@ -60,6 +60,14 @@ export interface Custody {
 export interface HostRefusal {
   readonly destination: string;
   readonly reason: "unlisted" | "private-address";
+}
+
+/** A sandbox that is built, and waits just before `exec`. Call one of the two, once. */
+export interface Sandbox {
+  /** Lets the command run. If it rejects, the command was not started, and the sandbox is gone. */
+  start(): Promise<Launched>;
+  /** Removes the sandbox. The command never ran. */
+  discard(): Promise<void>;
 }
 
 export interface Launched extends Tree {

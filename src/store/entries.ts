@@ -1,9 +1,9 @@
+import type { Retirement } from "../machine/instance-chart.js";
 import type { Database } from "./database.js";
 import type { OwnerKey } from "./owners.js";
-import type { Retirement } from "./records.js";
 
 /** A request that some process has undertaken to see through, for as long as it holds `lease`. */
-export interface Undertaking {
+export interface LeasedRequest {
   readonly id: string;
   readonly workspace: string;
   readonly owner: string | null;
@@ -13,7 +13,7 @@ export interface Undertaking {
 /** Why another process has asked for an entry to be ended. */
 export type EndOrder = "killed" | Retirement;
 
-export interface Entry extends Undertaking {
+export interface Entry extends LeasedRequest {
   readonly sandboxed: boolean;
   readonly background: boolean;
   readonly waived: boolean;

@@ -1,8 +1,9 @@
 import type { Mode } from "../machine/classify.js";
 import type { Launcher, TerminalSize } from "../machine/inputs.js";
+import type { Outcome } from "../machine/outcome.js";
 import type { Invocation } from "../policy/types.js";
 import type { Database } from "./database.js";
-import type { DetachmentRecord, Outcome } from "./records.js";
+import type { DetachmentRecord } from "./records.js";
 
 const MAX_ENDED_PER_WORKSPACE: number = 256;
 const KEPT_AFTER_END_MS: number = 7 * 24 * 3_600_000;

@@ -1,5 +1,5 @@
+import type { Retirement } from "../machine/instance-chart.js";
 import type { Database } from "./database.js";
-import type { Retirement } from "./records.js";
 
 export interface OwnerKey {
   readonly workspace: string;

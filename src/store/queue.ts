@@ -1,5 +1,5 @@
 import type { Database } from "./database.js";
-import type { Undertaking } from "./entries.js";
+import type { LeasedRequest } from "./entries.js";
 import type { OwnerKey } from "./owners.js";
 
 /** Requests that wait for their owner, first in, first out. */
@@ -11,7 +11,7 @@ export class Queue {
   }
 
   /** False if it already has a place, which it keeps. */
-  join({ id, workspace, owner, lease }: Undertaking): boolean {
+  join({ id, workspace, owner, lease }: LeasedRequest): boolean {
     const sql = "INSERT OR IGNORE INTO queue VALUES (NULL, ?, ?, ?, ?)";
     return this.#database.run(sql, id, workspace, owner, lease) > 0;
   }
@@ -32,11 +32,11 @@ export class Queue {
     );
   }
 
-  underLease(lease: string): Undertaking[] {
+  underLease(lease: string): LeasedRequest[] {
     return this.#database.all("SELECT id, workspace, owner, lease FROM queue WHERE lease = ?", lease);
   }
 
   leases(): string[] {
-    return this.#database.all<Undertaking>("SELECT DISTINCT lease FROM queue").map(({ lease }) => lease);
+    return this.#database.all<LeasedRequest>("SELECT DISTINCT lease FROM queue").map(({ lease }) => lease);
   }
 }

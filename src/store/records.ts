@@ -1,6 +1,7 @@
 import type { Conclusion } from "../machine/conclusion.js";
 import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
-import type { LimitName } from "../policy/types.js";
+import type { Retirement } from "../machine/instance-chart.js";
+import type { Outcome } from "../machine/outcome.js";
 
 export type JournalRecord =
   | DecisionRecord
@@ -61,42 +62,6 @@ export interface RecordedObservation extends Omit<Observation, "nowMs" | "eviden
   readonly evidence: Omit<Evidence, "view"> & { readonly view: Finding<string> };
 }
 
-/** Only a background job is ever `running`. */
-export type Status = "running" | "exited" | "refused" | "timed-out" | "killed" | "failed" | "uncertain";
-
-export type FailureCode =
-  | "program-not-found"
-  | "launch-failed"
-  | "timed-out"
-  | "killed"
-  | "stopped"
-  | "limit-exceeded"
-  | "protection-lost"
-  | "sandbox-lost"
-  | "broker-connection"
-  | "abandoned";
-
-export interface Notice {
-  readonly code: string;
-  /** Safe to show the agent. */
-  readonly message: string;
-  /** For the operator alone. */
-  readonly remedy: string;
-}
-
-export interface Outcome {
-  readonly status: Exclude<Status, "refused" | "running">;
-  readonly exitCode: number | null;
-  readonly signal: "SIGTERM" | "SIGKILL" | null;
-  readonly notices: readonly Notice[];
-  readonly waived?: true;
-  readonly limit?: LimitName;
-  readonly refusedHosts?: readonly string[];
-  readonly code?: FailureCode;
-  readonly message?: string;
-  readonly remedy?: string;
-}
-
 export interface OutcomeRecord extends Outcome {
   readonly kind: "outcome";
   readonly id: string;
@@ -137,8 +102,6 @@ export interface DetachmentRecord {
   readonly owner: string | null;
   readonly detachment: "detached" | "retained";
 }
-
-export type Retirement = "stopped" | "idle" | "policy-changed" | "holder-lost" | "crowded-out";
 
 /** The end of an instance, other than that of one which ends with its only entry. */
 export interface RetirementRecord {

@@ -2,18 +2,18 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Expectations } from "../expect.js";
-import { openDesk } from "../gate/desk.js";
+import type { GateContext } from "../gate/context.js";
 import { OpenGate } from "../gate/gate.js";
-import { PolicyInForce } from "../gate/policy-in-force.js";
-import { probed, type Route, Routes } from "../gate/routes.js";
-import type { Site } from "../gate/site.js";
 import type { Gate } from "../gate/types.js";
-import { Surveyor } from "../gate/view/surveyor.js";
 import { WaitingRoom } from "../gate/waiting-room.js";
 import type { GateOptions } from "../index.js";
 import { pinPolicy } from "../operator/pin.js";
+import { probed, type Route, Routes } from "../runtime/routes.js";
+import { openRuntime } from "../runtime/runtime.js";
 import type { Backend } from "../spawn/backend.js";
+import { PolicyInForce } from "../store/policy-in-force.js";
 import { openStore, type Store } from "../store/store.js";
+import { Surveyor } from "../view/surveyor.js";
 
 /** There is no `state`: a journal must not mix real runs with feigned ones. */
 export type FakeGateOptions = Pick<GateOptions, "policy" | "workspace" | "onAsk">;
@@ -28,7 +28,7 @@ export async function openFakeGate(backend: Backend, options: FakeGateOptions): 
   let store: Store | undefined;
   try {
     store = await openStore(state);
-    const gate = new OpenGate(await siteOn(backend, store, options));
+    const gate = new OpenGate(await contextOn(backend, store, options));
     const close = gate.close.bind(gate);
     return Object.assign(gate, { close: () => close().finally(remove) });
   } catch (error) {
@@ -39,7 +39,7 @@ export async function openFakeGate(backend: Backend, options: FakeGateOptions): 
 }
 
 /** Put together here, so that the gate itself has no option that swaps its backend. */
-async function siteOn(backend: Backend, store: Store, options: FakeGateOptions): Promise<Site> {
+async function contextOn(backend: Backend, store: Store, options: FakeGateOptions): Promise<GateContext> {
   const workspaceName = resolve(options.workspace ?? ".");
   const workspace = realpathSync.native(workspaceName);
   const state = store.folder;
@@ -53,7 +53,7 @@ async function siteOn(backend: Backend, store: Store, options: FakeGateOptions):
   routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
   const recall = store.facts.recall.bind(store.facts);
   return {
-    ...openDesk(store),
+    ...openRuntime(store),
     ...{ workspace, hostEnv, policy, routes },
     uid: process.geteuid?.() ?? -1,
     surveyor: new Surveyor({

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Capture } from "../../src/gate/capture.js";
+import { Capture } from "../../src/runtime/capture.js";
 
 function captured(maxBytes, chunks) {
   const capture = new Capture(maxBytes);

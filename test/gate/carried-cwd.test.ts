@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { withoutCwdReport } from "../../src/gate/carried-cwd.js";
+import { withoutCwdReport } from "../../src/runtime/carried-cwd.js";
 import { CWD_MARK } from "../../src/spawn/program-arguments.js";
 import { open } from "./open.js";
 

@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { openSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
-import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { pinPolicy, trustPolicy } from "../../src/operator/pin.js";
 import { BUILT_IN_POLICY } from "../../src/policy/built-in.js";
+import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { ALLOW, DENY, scratch } from "../operator/scratch.js";
 
 // The real calls, watched. Two tests replace one, for what this file system cannot be made to do.

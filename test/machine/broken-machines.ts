@@ -75,7 +75,7 @@ export const widensView = withAction("plan", (context) => ({
   },
 }));
 
-export const relaunches = withStates({ running: { on: { SETTLED: "admitted" } } });
+export const relaunches = withStates({ running: { on: { ENDED: "admitted" } } });
 
 export const trustsStaleEvidence = seeing(({ evidence }) => ({
   evidence: { ...evidence, isolation: { found: { testedOn: "this", runningOn: "this" } } },

@@ -21,7 +21,7 @@ test("the page explains every state and guard", () => {
 });
 
 test("a changed chart changes the diagram", () => {
-  const arrow = "running --> admitted: SETTLED";
+  const arrow = "running --> admitted: ENDED";
   expect(page).not.toContain(arrow);
   expect(withDiagram(page, relaunches)).toContain(arrow);
 });

@@ -71,8 +71,8 @@ test("an admission yields its plan once, and a copy yields nothing", () => {
 });
 
 test.each([
-  [{}, "COMMITTED LAUNCHED SETTLED", "qualifying evaluating committing admitted running settled"],
-  [{}, "COMMITTED SETTLED", "qualifying evaluating committing admitted settled"],
+  [{}, "COMMITTED LAUNCHED ENDED", "qualifying evaluating committing admitted running settled"],
+  [{}, "COMMITTED NOT_LAUNCHED", "qualifying evaluating committing admitted settled"],
   [{}, "COMMIT_FAILED", "qualifying evaluating committing unrecorded"],
   [{ evidence: { executable: MISSING } }, "", "qualifying evaluating unstartable"],
   [{ policy: ASK, approval: {} }, "", "qualifying evaluating asking weighing refused"],

@@ -34,7 +34,7 @@ const EVENTS = [
     type: "APPROVAL_READ",
     approval: approvalWith(parts),
   })),
-  ...["COMMITTED", "COMMIT_FAILED", "LAUNCHED", "SETTLED"].map((type) => ({ type })),
+  ...["COMMITTED", "COMMIT_FAILED", "LAUNCHED", "NOT_LAUNCHED", "ENDED"].map((type) => ({ type })),
 ];
 
 const INPUTS = ["allow", "ask", "deny"].flatMap((decision) =>

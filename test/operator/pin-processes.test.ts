@@ -6,16 +6,16 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { pinPolicy } from "../../src/operator/pin.js";
 import { pinsFolder, readPin } from "../../src/store/pins.js";
+import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { ALLOW, DENY, scratch } from "./scratch.js";
 
 const project = fileURLToPath(new URL("../..", import.meta.url));
 const build = mkdtempSync(join(tmpdir(), "sallyport-build-"));
 
 beforeAll(() => {
-  const entries = ["src/operator/pin.ts", "src/gate/policy-in-force.ts"];
+  const entries = ["src/operator/pin.ts", "src/store/policy-in-force.ts"];
   const options = [
     "--ignoreConfig",
     "--noCheck",
@@ -35,7 +35,7 @@ afterAll(() => rmSync(build, { recursive: true }));
 function nodeArguments(place, body) {
   const script = `
     import { pinPolicy, trustPolicy } from "./operator/pin.js";
-    import { PolicyInForce } from "./gate/policy-in-force.js";
+    import { PolicyInForce } from "./store/policy-in-force.js";
     import { openStateFolder } from "./store/folder.js";
     import { readPin } from "./store/pins.js";
     const { path, state, workspace } = JSON.parse(process.argv[1]);

@@ -10,11 +10,11 @@ import {
 } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
-import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { pinPolicy, trustPolicy } from "../../src/operator/pin.js";
 import { claimPin } from "../../src/operator/records.js";
 import { BUILT_IN_POLICY } from "../../src/policy/built-in.js";
 import { readPin, readRevision } from "../../src/store/pins.js";
+import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { ALLOW, DENY, scratch } from "./scratch.js";
 
 /** What a newly opened gate would find, such as "pinned deny". */

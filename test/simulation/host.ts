@@ -1,5 +1,5 @@
+import { openContext } from "../../src/gate/context.js";
 import { OpenGate } from "../../src/gate/gate.js";
-import { openSite } from "../../src/gate/site.js";
 import { pinPolicy } from "../../src/operator/pin.js";
 import { openStore } from "../../src/store/store.js";
 import { SimulatedBackend } from "./backend.js";
@@ -28,7 +28,7 @@ export class Host {
     const store = await openStore(state);
     const origin = await pinPolicy({ policy: policyFile, workspace, state });
     const approver = onAsk && { onAsk, timeoutMs: 500 };
-    this.#site = await openSite(store, { workspace, workspaceName: workspace, approver }, origin);
+    this.#site = await openContext(store, { workspace, workspaceName: workspace, approver }, origin);
     const sandbox = this.#site.routes.for({ broker: null }, "sandbox");
     const host = { ...sandbox, evidence: { found: { name: "host", version: "fake", lacks: [] } } };
     this.#site.routes.for = (_policy, target) => (target === "host" ? host : sandbox);

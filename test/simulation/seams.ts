@@ -6,7 +6,8 @@ const shared = vi.hoisted(() => ({ backend: null, ids: null }));
 /** `backend` serves the next gate that opens, and whoever revives one. `ids` stands in for `randomUUID`. */
 export const seams = shared;
 
-vi.mock("../../src/gate/candidates.js", () => ({
+vi.mock("../../src/spawn/registry.js", async (original) => ({
+  ...(await original()),
   candidatesFor: () => [{ name: "bubblewrap", find: () => ({ found: shared.backend }) }],
 }));
 

@@ -2,12 +2,12 @@ import "./seams.js";
 import { appendFileSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { Ledger } from "../../src/gate/ledger.js";
-import { PolicyInForce } from "../../src/gate/policy-in-force.js";
-import { Recovery } from "../../src/gate/recovery.js";
+import { Ledger } from "../../src/runtime/ledger.js";
+import { Recovery } from "../../src/runtime/recovery.js";
 import { Approvals } from "../../src/store/approvals.js";
 import { Database } from "../../src/store/database.js";
 import { Journal } from "../../src/store/journal.js";
+import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { simulate } from "./simulate.js";
 
 afterEach(() => vi.restoreAllMocks());

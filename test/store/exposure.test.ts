@@ -2,9 +2,9 @@ import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import koffi from "koffi";
 import { expect, test } from "vitest";
-import { PolicyInForce } from "../../src/gate/policy-in-force.js";
 import { pinPolicy, trustPolicy } from "../../src/operator/pin.js";
 import { exposureOf } from "../../src/store/exposure.js";
+import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { groupAdmitsOthers, isPrivateGroup } from "../../src/store/private-group.js";
 import { DENY, scratch } from "../operator/scratch.js";
 

@@ -1,8 +1,8 @@
 import { readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Facts } from "../../src/gate/view/facts.js";
 import { readPolicySource } from "../../src/store/policy-source.js";
+import { Facts } from "../../src/view/facts.js";
 import { open } from "../gate/open.js";
 
 const ASK_ON_HOST = {

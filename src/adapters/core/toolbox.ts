@@ -1,9 +1,9 @@
 import { messageOf, SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
-import type { Job } from "../../gate/jobs/types.js";
 import { checkOwner } from "../../gate/request.js";
 import type { Gate, Request, RunResult } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
+import type { Job } from "../../runtime/jobs/types.js";
 import type { Approval } from "../../store/approvals.js";
 import { isAboutTheCall } from "../fault.js";
 import { Questions } from "./questions.js";

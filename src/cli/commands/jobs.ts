@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Job } from "../../gate/jobs/types.js";
+import type { Job } from "../../runtime/jobs/types.js";
 import { type CommonOptions, once } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
 import { withJobs } from "../with-store.js";

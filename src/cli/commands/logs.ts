@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import type { JobControl } from "../../gate/jobs/control.js";
-import { FOLLOW_POLL_MS, MAX_LOG_BYTES } from "../../gate/jobs/log.js";
+import type { JobControl } from "../../runtime/jobs/control.js";
+import { FOLLOW_POLL_MS, MAX_LOG_BYTES } from "../../runtime/jobs/log.js";
 import { usageError } from "../failure.js";
 import { type CommonOptions, parseCount } from "../options.js";
 import { printJson, warn } from "../output.js";

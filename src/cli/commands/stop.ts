@@ -4,7 +4,7 @@ import { signalStatus } from "../exit-status.js";
 import { Interruption } from "../interruption.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
-import { realWorkspace, withDesk } from "../with-store.js";
+import { realWorkspace, withRuntime } from "../with-store.js";
 
 const HELP: string = `
 Examples:
@@ -22,11 +22,11 @@ export function define(command: Command): void {
 
 async function stop(owner: string, options: CommonOptions & { readonly drain?: true }): Promise<void> {
   checkOwner(owner);
-  const { stopOwner } = await import("../../gate/instances/stop.js");
+  const { stopOwner } = await import("../../runtime/instances/stop.js");
   const key = { workspace: realWorkspace(options.workspace ?? "."), owner };
   const interruption = new Interruption();
-  const result = await withDesk(options, (desk) =>
-    stopOwner(desk, key, options.drain ?? false, interruption.signal),
+  const result = await withRuntime(options, (runtime) =>
+    stopOwner(runtime, key, options.drain ?? false, interruption.signal),
   );
   if (interruption.received !== null && !result.stopped)
     process.exitCode = signalStatus(interruption.received);

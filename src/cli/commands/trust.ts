@@ -1,17 +1,17 @@
 import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import type { Command } from "commander";
-import type { Desk } from "../../gate/desk.js";
 import { differenceToReview } from "../../operator/difference.js";
 import { pinnedText, trustPolicy } from "../../operator/pin.js";
 import { decode } from "../../policy/decode.js";
 import { printable } from "../../printable.js";
+import type { Runtime } from "../../runtime/runtime.js";
 import { readPolicySource, refuseIfExposed } from "../../store/policy-source.js";
 import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { locatePolicy } from "../policy-file.js";
-import { realWorkspace, withDesk } from "../with-store.js";
+import { realWorkspace, withRuntime } from "../with-store.js";
 
 interface TrustOptions extends CommonOptions {
   readonly yes?: true;
@@ -43,8 +43,8 @@ async function trust(options: TrustOptions): Promise<void> {
     process.stderr.write(`${differenceToReview(before, text).join("\n")}\n`);
   if (!options.yes) await confirm(path);
   const pinned = await trustPolicy({ path, state, reviewed });
-  const busy = await withDesk(options, (desk) =>
-    busyUnderOlderPolicy(desk, realWorkspace(options.workspace ?? "."), pinned.digest),
+  const busy = await withRuntime(options, (runtime) =>
+    busyUnderOlderPolicy(runtime, realWorkspace(options.workspace ?? "."), pinned.digest),
   );
   if (options.json) return printJson({ ...pinned, busy });
   print(`Trusted ${path} (${pinned.digest})`);
@@ -54,7 +54,11 @@ async function trust(options: TrustOptions): Promise<void> {
     );
 }
 
-function busyUnderOlderPolicy({ store, ledger }: Desk, workspace: string, digest: string): Promise<string[]> {
+function busyUnderOlderPolicy(
+  { store, ledger }: Runtime,
+  workspace: string,
+  digest: string,
+): Promise<string[]> {
   const isBusy = (owner: string): boolean => {
     const { instance } = ledger.forecast({ id: "", workspace, owner }, digest);
     return instance !== null && instance.policyDigest !== digest;

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Conclusion } from "../../machine/conclusion.js";
 import { known } from "../../machine/context.js";
 import type { ApprovalEvidence } from "../../machine/inputs.js";
-import type { Hearing } from "../hearing.js";
-import type { Site } from "../site.js";
+import type { GateContext } from "../context.js";
+import type { RequestContext } from "../observe.js";
 import type { RunResult } from "../types.js";
 import { grantDigest } from "./grant-digest.js";
 import { question } from "./question.js";
@@ -12,7 +12,10 @@ const MAX_PENDING_PER_WORKSPACE: number = 256;
 const PENDING_LIFETIME_MS: number = 24 * 3_600_000;
 
 /** The approval that bears on this plan, or else the one that would be stored for it. It only reads. */
-export function readApproval({ store, approver, workspace }: Site, hearing: Hearing): ApprovalEvidence {
+export function readApproval(
+  { store, approver, workspace }: GateContext,
+  hearing: RequestContext,
+): ApprovalEvidence {
   const { flow, asked } = hearing;
   const { nowMs } = known(flow.context, "observation");
   const digest = grantDigest(store.redactor, hearing);
@@ -40,8 +43,8 @@ export function readApproval({ store, approver, workspace }: Site, hearing: Hear
 
 /** Under the lock of the decision, so that an answer for once is used exactly once. */
 export function applyToApprovals(
-  { store: { approvals } }: Site,
-  hearing: Hearing,
+  { store: { approvals } }: GateContext,
+  hearing: RequestContext,
   { code }: Conclusion,
 ): void {
   const { flow, asked } = hearing;
@@ -62,7 +65,7 @@ export function applyToApprovals(
 /** What a refusal for want of approval says besides its message. */
 export function pendingFields(
   { id }: ApprovalEvidence,
-  asked: Hearing["asked"],
+  asked: RequestContext["asked"],
 ): Pick<RunResult, "approvalId" | "remedy"> {
   if (id === null) {
     return {

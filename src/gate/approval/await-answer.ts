@@ -2,16 +2,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
 import { known } from "../../machine/context.js";
-import type { Cancellation } from "../cancellation.js";
-import type { Hearing } from "../hearing.js";
-import type { Site } from "../site.js";
+import type { Cancellation } from "../../runtime/cancellation.js";
+import type { GateContext } from "../context.js";
+import type { RequestContext } from "../observe.js";
 import type { Answer } from "../types.js";
 import { answer, grantOf, type Reply } from "./answer.js";
 
 const POLL_MS: number = 100;
 
 /** Waits, with no lock held, for `onAsk` or another process to answer. Whatever comes, it is only stored. */
-export async function awaitAnswer(site: Site, hearing: Hearing, cancellation: Cancellation): Promise<void> {
+export async function awaitAnswer(
+  site: GateContext,
+  hearing: RequestContext,
+  cancellation: Cancellation,
+): Promise<void> {
   const { id } = known(hearing.flow.context, "approval");
   if (id === null || site.approver === null) throw new Error("There is nothing to ask, or nobody.");
   const waiting = new AbortController();
@@ -32,7 +36,7 @@ export async function awaitAnswer(site: Site, hearing: Hearing, cancellation: Ca
 
 /** Gives what went wrong, if anything did. */
 async function askApprover(
-  { store, approver, workspace }: Site,
+  { store, approver, workspace }: GateContext,
   id: string,
   signal: AbortSignal,
 ): Promise<string | null> {
@@ -48,7 +52,7 @@ async function askApprover(
   }
 }
 
-async function watchStore({ store }: Site, id: string, signal: AbortSignal): Promise<null> {
+async function watchStore({ store }: GateContext, id: string, signal: AbortSignal): Promise<null> {
   for (;;) {
     await sleep(POLL_MS, undefined, { signal }).catch(() => {});
     if (signal.aborted) return null;

@@ -5,7 +5,7 @@ import { digestOf, sha256 } from "../../policy/digest.js";
 import { namedFiles } from "../../policy/shell/named-files.js";
 import { openNamed } from "../../store/open-named.js";
 import type { Redactor } from "../../store/redact.js";
-import type { Hearing } from "../hearing.js";
+import type { RequestContext } from "../observe.js";
 
 const SCRIPT_NAME: RegExp =
   /\.((ba|z|k|da)?sh|py|[cm]?[jt]sx?|rb|pl|php|lua|r|tcl|awk|sed|mk|ps1|go|java|sql)$/i;
@@ -13,7 +13,7 @@ const SCRIPT_NAME: RegExp =
 const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
 
 /** What a grant covers: the plan less what differs between identical requests, and the code that it names. */
-export function grantDigest(redactor: Redactor, hearing: Hearing): string {
+export function grantDigest(redactor: Redactor, hearing: RequestContext): string {
   const { context } = hearing.flow;
   const { stdin } = hearing.request;
   const { id, mode, generation, instance, guarded, pty, ...plan } = known(context, "plan");
@@ -38,7 +38,7 @@ export function grantDigest(redactor: Redactor, hearing: Hearing): string {
 }
 
 /** Data files stay out, or a command that writes one would void its own grant. */
-export function scriptsNamed(hearing: Hearing): string[] {
+export function scriptsNamed(hearing: RequestContext): string[] {
   const { context } = hearing.flow;
   const { cwd, invocation } = known(context, "plan");
   const named = namedFiles(invocation)

@@ -3,7 +3,7 @@ import { hasUnnamedScripts } from "../../policy/shell/named-files.js";
 import { suggestRules } from "../../policy/suggest.js";
 import { printable } from "../../printable.js";
 import type { Approval } from "../../store/approvals.js";
-import type { Hearing } from "../hearing.js";
+import type { RequestContext } from "../observe.js";
 import type { CheckedRequest } from "../request.js";
 import { scriptsNamed } from "./grant-digest.js";
 
@@ -12,7 +12,7 @@ const LABEL_WIDTH: number = 9;
 const UNNAMED: string = "(it may find code as it runs, which is neither shown nor fixed by the approval)";
 
 /** What the approver sees. Nothing is redacted or shortened unsaid. */
-export function question(id: string, hearing: Hearing): Approval {
+export function question(id: string, hearing: RequestContext): Approval {
   const { context } = hearing.flow;
   const { stdin, background } = hearing.request;
   const { cwd, executable, environment } = known(context, "plan");

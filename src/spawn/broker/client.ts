@@ -5,7 +5,7 @@ import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { BrokerAddress } from "../../policy/types.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Custody, Launched, Probe } from "../backend.js";
+import type { Backend, LaunchContext, Launched, Probe } from "../backend.js";
 import { diagnose } from "../bubblewrap/diagnose.js";
 import { provenGeneration } from "../bubblewrap/holder.js";
 import { Descriptors } from "../linux/descriptors.js";
@@ -53,21 +53,21 @@ export class BrokerClient implements Backend {
     });
   }
 
-  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
     const errand: Errand = {
       type: "launch",
       brief: briefOf(plan),
       guarded: plan.guarded,
       socket: this.#address.socket,
-      holder: custody.holder,
+      holder: context.holder,
     };
     const opened = new Descriptors();
     try {
       const runner = openRunner(plan.executable.realPath, opened);
       return await withStreams(plan, async (streams) => {
         const { channel } = await askBroker(this.#address, errand, [runner, ...streams]);
-        return followTree(channel, custody, { kind: "disconnected" });
+        return followTree(channel, context, { kind: "disconnected" });
       });
     } finally {
       opened.close();

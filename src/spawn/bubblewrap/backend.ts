@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
-import type { Backend, Custody, InstanceFolders, Launched, Probe, Tree } from "../backend.js";
+import type { Backend, InstanceFolders, LaunchContext, Launched, Probe, Tree } from "../backend.js";
 import { openCache, removeCache } from "../caches.js";
 import { cgroupsLacked, withinLimits } from "../limits/limited.js";
 import { Warden } from "../linux/warden.js";
@@ -68,22 +68,22 @@ export class Bubblewrap implements Backend {
     return testIsolation(this.#pod(randomUUID()), this.#settings.helpers);
   }
 
-  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
-    return withStreams(plan, (streams) => this.start(plan, { streams }, custody));
+    return withStreams(plan, (streams) => this.start(plan, { streams }, context));
   }
 
   /** For the broker, whose client has redeemed the admission. */
-  start(plan: Brief, lent: Pick<Berth, "streams" | "runner">, custody: Custody): Promise<Tree> {
+  start(plan: Brief, lent: Pick<Berth, "streams" | "runner">, context: LaunchContext): Promise<Tree> {
     const { helpers, state } = this.#settings;
     const cache = plan.cache === null ? undefined : openCache(state, plan.cache);
     return withinLimits(plan.limits, { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT }, (enrol) => {
-      const berth = (): Berth => ({ ...lent, cache, enrol, group: this.#group(custody) });
+      const berth = (): Berth => ({ ...lent, cache, enrol, group: this.#group(context) });
       if (plan.instance === null && plan.network === null) return startSandbox(plan, helpers, berth());
-      return this.#inPod(plan, custody, async (pod, holder) => {
+      return this.#inPod(plan, context, async (pod, holder) => {
         if (plan.network === null) return pod.enter(plan, holder, berth());
         const { withNetwork } = await import("../network/connected.js");
-        return withNetwork(plan.network, pod.inside(holder, this.#group(custody)), custody, (variables) =>
+        return withNetwork(plan.network, pod.inside(holder, this.#group(context)), context, (variables) =>
           pod.enter({ ...plan, environment: { ...plan.environment, ...variables } }, holder, berth()),
         );
       });
@@ -118,7 +118,7 @@ export class Bubblewrap implements Backend {
     await this.#warden?.close();
   }
 
-  #group({ lease }: Custody): number {
+  #group({ lease }: LaunchContext): number {
     if (!this.#warden?.alive) this.#warden = new Warden(this.#settings.helpers.sh, lease);
     return this.#warden.group;
   }
@@ -126,7 +126,7 @@ export class Bubblewrap implements Backend {
   /** A proxy must listen before its command starts, so with a network even a lone entry has a pod. */
   async #inPod(
     { mode, instance, generation, view }: Brief,
-    custody: Custody,
+    context: LaunchContext,
     enter: (pod: Pod, holder: string) => Promise<Tree>,
   ): Promise<Tree> {
     const pod = this.#pod(instance?.id ?? randomUUID());
@@ -142,10 +142,10 @@ export class Bubblewrap implements Backend {
       );
     }
     if (mode === "fresh-instance")
-      return pod.open(options, custody.recordHolder, (holder) => enter(pod, holder));
-    if (custody.holder === null || this.prove(custody.holder) !== generation)
+      return pod.open(options, context.recordHolder, (holder) => enter(pod, holder));
+    if (context.holder === null || this.prove(context.holder) !== generation)
       throw new Error("its instance has gone");
-    return enter(pod, custody.holder);
+    return enter(pod, context.holder);
   }
 
   #pod(instanceId: string): Pod {

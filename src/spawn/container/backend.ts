@@ -3,7 +3,7 @@ import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { IS_WINDOWS } from "../../platform.js";
-import type { Backend, Custody, InstanceFolders, Launched, Probe } from "../backend.js";
+import type { Backend, InstanceFolders, LaunchContext, Launched, Probe } from "../backend.js";
 import { cacheFolder } from "../caches.js";
 import type { Label } from "./engine.js";
 import { removeWritten } from "./leftovers.js";
@@ -48,16 +48,16 @@ export class Container implements Backend {
     return "obstacle" in finding ? finding : testIsolation(this.#setupFor(finding.found));
   }
 
-  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
     if (!this.#watchdog?.alive)
       this.#watchdog = IS_WINDOWS
         ? new WindowsWatchdog(this.#settings.engine, this.#watchdog?.label)
-        : new Watchdog(this.#settings.engine, custody.lease, this.#watchdog?.label);
+        : new Watchdog(this.#settings.engine, context.lease, this.#watchdog?.label);
     if (this.#watchdog instanceof WindowsWatchdog) await this.#watchdog.started;
     if (!this.#watchdog.alive) throw new Error("nothing would end its container if this process died");
     this.#running++;
-    const launching = this.#start(plan, custody, [this.#watchdog.label]);
+    const launching = this.#start(plan, context, [this.#watchdog.label]);
     const count = (): number => this.#running--;
     launching.then(({ ended }) => ended).then(count, count);
     return launching;
@@ -87,20 +87,20 @@ export class Container implements Backend {
     await this.#watchdog?.close({ hasContainers: this.#running > 0 });
   }
 
-  async #start(plan: Plan, custody: Custody, labels: readonly Label[]): Promise<Launched> {
+  async #start(plan: Plan, context: LaunchContext, labels: readonly Label[]): Promise<Launched> {
     const { instance, generation, view } = plan;
     const setup = this.#setupFor(plan);
     if (instance === null) return startContainer(setup, plan, { labels });
     const pod = new Pod(setup, instance.id);
     if (plan.mode === "occupied-container") {
-      if (custody.holder === null || this.prove(custody.holder) !== generation)
+      if (context.holder === null || this.prove(context.holder) !== generation)
         throw new Error("its instance has gone");
-      return pod.enter(setup, plan, custody.holder, labels);
+      return pod.enter(setup, plan, context.holder, labels);
     }
     let holder: string;
     try {
       holder = await pod.open(setup, { generation, idleTimeoutMs: instance.idleTimeoutMs, view });
-      await custody.recordHolder(holder);
+      await context.recordHolder(holder);
     } catch (error) {
       await pod.release().catch(() => {});
       throw error;

@@ -2,7 +2,7 @@ import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Custody, Launched, Probe } from "../backend.js";
+import type { Backend, LaunchContext, Launched, Probe } from "../backend.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { LoneBackend } from "../lone-backend.js";
 import { briefOf } from "../remote/messages.js";
@@ -27,11 +27,11 @@ export class HostBackend extends LoneBackend implements Backend {
     };
   }
 
-  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
     if (!plan.waived) throw new Error("its plan needs confinement");
     return withStreams(plan, (streams) =>
-      startShepherd({ brief: briefOf(plan), quarters: null }, streams, custody),
+      startShepherd({ brief: briefOf(plan), quarters: null }, streams, context),
     );
   }
 

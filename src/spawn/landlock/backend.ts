@@ -7,7 +7,7 @@ import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding, Obstacle } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Custody, Launched, Probe, Tree } from "../backend.js";
+import type { Backend, LaunchContext, Launched, Probe, Tree } from "../backend.js";
 import { removeCache } from "../caches.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
@@ -31,7 +31,7 @@ const CONFINED: readonly RegExp[] = [
   /^no signal$/m,
   /^no root$/m,
 ];
-const NO_CUSTODY: Custody = {
+const NO_CONTEXT: LaunchContext = {
   lease: null,
   holder: null,
   recordHolder: async () => {},
@@ -96,7 +96,7 @@ export class Landlock extends LoneBackend implements Backend {
       ...{ generation: 0, instance: null, limits: {}, pty: null, network: null, cache: null },
     };
     const { stdout, stderr, ended } = await withStreams({ stdin: "none" }, (streams) =>
-      this.#start(brief, streams, NO_CUSTODY),
+      this.#start(brief, streams, NO_CONTEXT),
     );
     const [said, , ending] = await Promise.all([text(stdout), text(stderr), ended]);
     if (CONFINED.every((pattern) => pattern.test(said)))
@@ -110,9 +110,9 @@ export class Landlock extends LoneBackend implements Backend {
     return ["network", "publish", "nested-protection", ...cgroupsLacked()];
   }
 
-  async launch(admission: Admission, custody: Custody): Promise<Launched> {
+  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
-    return withStreams(plan, (streams) => this.#start(briefOf(plan), streams, custody));
+    return withStreams(plan, (streams) => this.#start(briefOf(plan), streams, context));
   }
 
   diagnose(): Obstacle {
@@ -123,9 +123,9 @@ export class Landlock extends LoneBackend implements Backend {
     return removeCache(this.#settings.state, cache, systemRemovers());
   }
 
-  #start(brief: Brief, streams: Streams, custody: Custody): Tree {
+  #start(brief: Brief, streams: Streams, context: LaunchContext): Tree {
     // A short name: programs make sockets in TMPDIR, and their paths may have 107 bytes.
     const folder = join(this.#settings.state, "quarters", randomBytes(6).toString("hex"));
-    return startShepherd({ brief, quarters: { ...this.#settings, folder } }, streams, custody);
+    return startShepherd({ brief, quarters: { ...this.#settings, folder } }, streams, context);
   }
 }

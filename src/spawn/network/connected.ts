@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import type { Network } from "../../machine/plan.js";
-import type { Custody, Tree } from "../backend.js";
+import type { LaunchContext, Tree } from "../backend.js";
 import { holding } from "../tree.js";
 import { Dialer } from "./dialer.js";
 import { type Inside, Porter } from "./porter.js";
@@ -14,7 +14,7 @@ type Variables = Readonly<Record<string, string>>;
 export function withNetwork(
   network: Network,
   inside: Inside,
-  { onRefusedHost }: Custody,
+  { onRefusedHost }: LaunchContext,
   start: (variables: Variables) => Tree | Promise<Tree>,
 ): Promise<Tree> {
   const proxy = network.allow.length === 0 ? null : new EntryProxy(new Dialer(network, onRefusedHost));

@@ -1,4 +1,4 @@
-import type { Custody, Ending, Tree } from "../backend.js";
+import type { Ending, LaunchContext, Tree } from "../backend.js";
 import type { ProcessIdentity } from "../linux/processes.js";
 import type { Channel } from "./channel.js";
 import type { Order, Report } from "./messages.js";
@@ -9,7 +9,7 @@ const OBEYED_WITHIN_MS: number = 5000;
 /** An entry that another process runs for us. `ifCut` is its ending if that process falls silent. */
 export function followTree(
   channel: Channel<Report, Order>,
-  { recordHolder, onRefusedHost }: Custody,
+  { recordHolder, onRefusedHost }: LaunchContext,
   ifCut: Ending,
 ): Tree {
   const limits: NodeJS.Timeout[] = [];

@@ -1,4 +1,4 @@
-import type { Custody, Tree } from "../backend.js";
+import type { LaunchContext, Tree } from "../backend.js";
 import type { Quarters } from "../landlock/quarters.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
@@ -21,19 +21,19 @@ export interface Charge {
 }
 
 /** Starts a shepherd: a subreaper that runs one entry where no PID namespace can end its tree. */
-export function startShepherd(charge: Charge, streams: Streams, custody: Custody): Tree {
+export function startShepherd(charge: Charge, streams: Streams, context: LaunchContext): Tree {
   const opened = new Descriptors();
   try {
     const [ours, theirs] = openSocketPair().map((end) => opened.hold(end)) as [number, number];
     const nothing = opened.nothing();
     const brief = opened.memoryFile(JSON.stringify(charge));
-    const descriptors = [brief, nothing, nothing, theirs, ...streams, custody.lease ?? nothing];
+    const descriptors = [brief, nothing, nothing, theirs, ...streams, context.lease ?? nothing];
     const shepherd = posixSpawn({
       argv: ownScript("spawn/shepherd/main.js"),
       descriptors,
       group: "own-session",
     });
-    const tree = followTree(new Channel(opened.take(ours)), custody, { kind: "unattended" });
+    const tree = followTree(new Channel(opened.take(ours)), context, { kind: "unattended" });
     const ended = tree.ended.then((ending) => {
       // Until it is reaped, its PID is still its own.
       if (ending.kind === "unattended") signalDescendants(shepherd.pid, "SIGKILL");

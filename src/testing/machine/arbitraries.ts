@@ -21,7 +21,11 @@ export interface Scenario {
 const BROKER_UID = 900;
 const PLAIN = { noNullPrototype: true };
 const STALE = { found: { testedOn: "that", runningOn: "this" } };
-const LIFE: readonly MachineEvent[] = [{ type: "COMMITTED" }, { type: "LAUNCHED" }, { type: "SETTLED" }];
+const LIFE: readonly MachineEvent[] = [
+  { type: "COMMITTED" },
+  { type: "LAUNCHED" },
+  { type: "ENDED", outcome: { status: "exited", exitCode: 0, signal: null, notices: [] } },
+];
 
 export function scenarios(): Arbitrary<Scenario> {
   return policies().chain((policy) =>

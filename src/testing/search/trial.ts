@@ -1,6 +1,5 @@
 import { resolve } from "node:path/posix";
 import type { Mode } from "../../machine/classify.js";
-import { conclusionOf } from "../../machine/conclusion.js";
 import { RequestFlow } from "../../machine/drive.js";
 import type { OwnerSnapshot } from "../../machine/inputs.js";
 import { programNames } from "../../policy/evaluate.js";
@@ -38,10 +37,7 @@ export function decide(policy: Policy, trial: Trial): Outcome {
       programs: programNames(invocation).map((name) => [name, programAt(policy, name)]),
     },
   });
-  flow.send({ type: "LOCKED", observation });
-  if (flow.state === "asking") flow.send({ type: "APPROVAL_READ", approval: approvalWith() });
-
-  const { mode, decision } = conclusionOf(flow.state, flow.context);
+  const { mode, decision } = flow.decide(observation, approvalWith);
   const { verdict, refusal } = flow.context;
   if (decision === null) throw new Error("A request that does not wait was queued.");
   const rules = verdict?.rules.filter((rule) => rule.decision === decision).map(({ id }) => id) ?? [];

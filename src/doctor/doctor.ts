@@ -1,0 +1,106 @@
+import { check } from "../gate/check.js";
+import type { GateContext } from "../gate/context.js";
+import { checkRequest } from "../gate/request.js";
+import type { Diagnosis } from "../gate/types.js";
+import type { Finding } from "../machine/inputs.js";
+import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
+import { probed, type Route } from "../runtime/routes.js";
+import { BrokerClient } from "../spawn/broker/client.js";
+import { diagnoseBroker, diagnoseHost } from "./host.js";
+import { diagnoseLimits } from "./limits.js";
+
+export async function doctor(gate: GateContext): Promise<Diagnosis[]> {
+  const { policy } = gate.policy.current();
+  const route = gate.routes.for(policy, "sandbox");
+  const { backend } = route;
+  const { view } = gate.surveyor.survey(policy, backend?.helpers ?? [], route.evidence);
+  const machinery =
+    backend instanceof BrokerClient
+      ? await diagnoseBroker(gate, backend)
+      : [await diagnoseBackend(gate, route)];
+  return [
+    await diagnoseState(gate),
+    diagnosePolicy(gate),
+    ...machinery,
+    ...(route.passedOver ?? []).map(
+      ({ cause, remedy }): Diagnosis => ({
+        name: "stronger-backend",
+        status: "unavailable",
+        message: cause,
+        remedy,
+      }),
+    ),
+    diagnoseFinding(
+      "view",
+      view,
+      ({ mounts }) => `The policy's paths make a view of ${mounts.length} mounts.`,
+    ),
+    await diagnoseFresh(gate, machinery),
+    await diagnoseOccupied(gate, route),
+    diagnoseHost(gate, machinery),
+    ...(await diagnoseLimits(policy, route)),
+  ];
+}
+
+async function diagnoseBackend({ store }: GateContext, route: Route): Promise<Diagnosis> {
+  const { evidence } =
+    route.backend === null ? route : await probed(store, { found: route.backend }, { afresh: true });
+  return diagnoseFinding(
+    "backend",
+    evidence,
+    ({ name, version }) => `${name} ${version} confines commands on this host.`,
+  );
+}
+
+async function diagnoseState({ store: { database, folder } }: GateContext): Promise<Diagnosis> {
+  const row = await database.reading(() => database.get<{ quick_check: string }>("PRAGMA quick_check(1)"));
+  if (row?.quick_check === "ok")
+    return { name: "state", status: "ok", message: `${folder} is private and sound.` };
+  const message = `The database in ${folder} is corrupt: ${row?.quick_check}`;
+  return { name: "state", status: "problem", message, remedy: "Restore it, or name another state folder." };
+}
+
+function diagnosePolicy({ policy: inForce }: GateContext): Diagnosis {
+  const { policy, standing, exposure } = inForce.current();
+  if (standing === "pinned") {
+    const source = inForce.sourcePath ?? "A policy with no file";
+    return { name: "policy", status: "ok", message: `${source} is pinned as ${policy.digest.slice(0, 12)}.` };
+  }
+  if (exposure)
+    return { name: "policy", status: "problem", message: `Other users can write the policy: ${exposure}.` };
+  const { message, remedy } = standing === "changed" ? POLICY_CHANGED : POLICY_UNTRUSTED;
+  return { name: "policy", status: "problem", message, remedy };
+}
+
+async function diagnoseFresh(gate: GateContext, machinery: readonly Diagnosis[]): Promise<Diagnosis> {
+  const name = "fresh-instance";
+  const problem = machinery.find(({ status }) => status === "problem");
+  if (problem !== undefined) return { ...problem, name };
+  const { code, message, remedy } = await check(gate, checkRequest({ argv: ["true"] }));
+  if (code === null || code === "policy-denied" || code === "approval-required") {
+    return { name, status: "ok", message: "Commands that the rules allow run in a sandbox." };
+  }
+  return { name, status: "problem", message, remedy };
+}
+
+async function diagnoseOccupied({ policy }: GateContext, { isolation }: Route): Promise<Diagnosis> {
+  const name = "occupied-container";
+  const finding = await isolation.test({ afresh: true });
+  if ("obstacle" in finding) {
+    return { name, status: "unavailable", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
+  }
+  if (policy.current().policy.entry.occupied) {
+    return {
+      name,
+      status: "ok",
+      message: "An owner's commands share localhost, and cannot reach each other's processes.",
+    };
+  }
+  const message = "The isolation self-test passed, but the policy lets no command start beside another.";
+  return { name, status: "unavailable", message, remedy: "Set `entry.occupied = true`." };
+}
+
+function diagnoseFinding<T>(name: string, finding: Finding<T>, describe: (found: T) => string): Diagnosis {
+  if ("found" in finding) return { name, status: "ok", message: describe(finding.found) };
+  return { name, status: "problem", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
+}

@@ -1,0 +1,35 @@
+import type { Diagnosis } from "../gate/types.js";
+import { BROKER_CGROUP_REMEDY, type Capability, CGROUP_REMEDY } from "../machine/capabilities.js";
+import type { Finding } from "../machine/inputs.js";
+import type { LimitName, Limits, Policy } from "../policy/types.js";
+import type { Route } from "../runtime/routes.js";
+import { BrokerClient } from "../spawn/broker/client.js";
+
+const FIELDS: Readonly<Record<LimitName, keyof Limits>> = {
+  memory: "memoryBytes",
+  processes: "processes",
+  cpu_time: "cpuSeconds",
+  file_size: "fileSizeBytes",
+  open_files: "openFiles",
+};
+
+/** Says nothing where there is no working backend: that is a problem of its own. */
+export async function diagnoseLimits({ limits }: Policy, { backend, evidence }: Route): Promise<Diagnosis[]> {
+  const isBrokered = backend instanceof BrokerClient;
+  const finding: Finding<{ readonly lacks: readonly Capability[] }> = isBrokered
+    ? await backend.inspect("/")
+    : evidence;
+  if ("obstacle" in finding) return [];
+  const all = Object.keys(FIELDS) as LimitName[];
+  const lacked = all.filter((limit) => finding.found.lacks.includes(limit));
+  const can = `This host can limit ${all.filter((limit) => !lacked.includes(limit)).join(", ")}`;
+  if (lacked.length === 0) return [{ name: "limits", status: "ok", message: `${can}.` }];
+  return [
+    {
+      name: "limits",
+      status: lacked.some((limit) => limits[FIELDS[limit]] !== undefined) ? "problem" : "unavailable",
+      message: `${can}, but not ${lacked.join(" or ")}.`,
+      remedy: isBrokered ? BROKER_CGROUP_REMEDY : CGROUP_REMEDY,
+    },
+  ];
+}

@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { SallyportError } from "../../errors.js";
+import { Expectations } from "../../expect.js";
+import type { RunResult } from "../../gate/types.js";
+import { MAX_DURATION_MS } from "../../policy/duration.js";
+import { withSignals } from "../../signals.js";
+import { awaitEnds, awaitOrderedEnds } from "../end-entries.js";
+import type { Runtime } from "../runtime.js";
+import { expireJobs, jobFolder } from "./files.js";
+import { FOLLOW_POLL_MS, readLog } from "./log.js";
+import { MAX_INPUT_BYTES, post } from "./mailbox.js";
+import { findJob, requireJob, resultOfJob, summaryOf } from "./results.js";
+import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./types.js";
+import { orphanedLength, wholeLength } from "./utf8.js";
+
+const DEFAULT_PAGE_BYTES: number = 64 * 1024;
+/** A page always has room for one character. */
+const MIN_PAGE_BYTES: number = 4;
+const MAX_PAGE_BYTES: number = 16 * 1024 * 1024;
+
+const expect: Expectations = new Expectations("invalid-options");
+
+/** What any process can do with the jobs in a state folder. */
+export class JobControl {
+  readonly #runtime: Runtime;
+  readonly #workspace: string | null;
+  readonly #closing: AbortSignal | undefined;
+
+  /** `workspace` null: every one. `closing` cuts each wait short. */
+  constructor(runtime: Runtime, workspace: string | null, closing?: AbortSignal) {
+    this.#runtime = runtime;
+    this.#workspace = workspace;
+    this.#closing = closing;
+  }
+
+  async list(): Promise<Job[]> {
+    const { store, recovery } = this.#runtime;
+    await recovery.run();
+    if ((await store.database.reading(() => store.jobs.expired())).length > 0) {
+      await store.database.locked("NORMAL", () => expireJobs(store));
+    }
+    return (await store.database.reading(() => store.jobs.list(this.#workspace))).map(summaryOf);
+  }
+
+  async workspaceOf(id: string): Promise<string> {
+    return (await findJob(this.#runtime.store, id, this.#workspace)).workspace;
+  }
+
+  async page(id: string, options: LogOptions = {}): Promise<LogPage> {
+    expect.fields(options, "options", ["offset", "maxBytes"]);
+    const { maxBytes = DEFAULT_PAGE_BYTES } = options;
+    expect.integer(maxBytes, "maxBytes", MIN_PAGE_BYTES, MAX_PAGE_BYTES);
+    const { offset, bytes, ended } = await this.read(id, options.offset, maxBytes);
+    const whole = ended ? bytes : bytes.subarray(0, wholeLength(bytes));
+    // Older output is dropped without regard to characters.
+    const cut = offset > (options.offset ?? 0) ? orphanedLength(whole) : 0;
+    return {
+      text: whole.toString("utf8", cut),
+      offset: offset + cut,
+      nextOffset: offset + whole.length,
+      ended,
+    };
+  }
+
+  /** The log as bytes, until the job has ended. */
+  async *follow(id: string, options: FollowOptions = {}): AsyncGenerator<Buffer> {
+    expect.fields(options, "options", ["offset", "signal"]);
+    expect.signal(options.signal);
+    for (let next = options.offset; !options.signal?.aborted && !this.#closing?.aborted; ) {
+      const { offset, bytes, ended } = await this.read(id, next, DEFAULT_PAGE_BYTES);
+      next = offset + bytes.length;
+      if (bytes.length > 0) yield bytes;
+      if (ended) return;
+      if (bytes.length < DEFAULT_PAGE_BYTES) await sleep(FOLLOW_POLL_MS);
+    }
+  }
+
+  async read(
+    id: string,
+    wanted: number = 0,
+    maxBytes: number = DEFAULT_PAGE_BYTES,
+  ): Promise<{ offset: number; bytes: Buffer; ended: boolean }> {
+    expect.integer(wanted, "offset", 0, Number.MAX_SAFE_INTEGER);
+    const { store, recovery } = this.#runtime;
+    await recovery.run();
+    // The row comes first: once it has an outcome, the log is whole.
+    const job = await findJob(store, id, this.#workspace);
+    const { offset, bytes } = readLog(jobFolder(store, job.id), wanted, maxBytes + 1);
+    return {
+      offset,
+      bytes: bytes.subarray(0, maxBytes),
+      ended: job.outcome !== null && bytes.length <= maxBytes,
+    };
+  }
+
+  async wait(id: string, options: WaitOptions = {}): Promise<RunResult> {
+    expect.fields(options, "options", ["timeoutMs", "signal"]);
+    const { timeoutMs, signal } = options;
+    if (timeoutMs !== undefined) expect.integer(timeoutMs, "timeoutMs", 0, MAX_DURATION_MS);
+    expect.signal(signal);
+    const { store } = this.#runtime;
+    await findJob(store, id, this.#workspace);
+    await withSignals([signal, this.#closing], timeoutMs, (either) => awaitEnds(this.#runtime, [id], either));
+    return resultOfJob(store, await findJob(store, id, this.#workspace));
+  }
+
+  async kill(id: string): Promise<RunResult> {
+    const { store } = this.#runtime;
+    await store.database.locked("NORMAL", () =>
+      store.entries.orderEnd(requireJob(store, id, this.#workspace).id, "killed"),
+    );
+    await awaitOrderedEnds(this.#runtime, [id]);
+    return resultOfJob(store, await findJob(store, id, this.#workspace));
+  }
+
+  /** Input is a command to a shell, so it goes only to a job that the policy in force admitted. */
+  async send(
+    id: string,
+    input: string | Uint8Array,
+    options: SendOptions,
+    policyDigest: string | null,
+  ): Promise<void> {
+    expect.fields(options, "options", ["end"]);
+    expect.flag(options.end, "end");
+    expect.that(
+      typeof input === "string" || input instanceof Uint8Array,
+      "input",
+      "a string or bytes",
+      input,
+    );
+    const bytes = Buffer.from(input);
+    expect.integer(bytes.length, "the number of bytes in input", 0, MAX_INPUT_BYTES);
+    const { store, recovery } = this.#runtime;
+    await recovery.run();
+    await store.database.locked("FULL", () => {
+      const job = requireJob(store, id, this.#workspace);
+      if (job.description.policyDigest !== policyDigest) {
+        throw new SallyportError(
+          "invalid-request",
+          `Job ${id} was admitted under a policy that is not in force.`,
+        );
+      }
+      post(this.#runtime, job, bytes, options.end ?? false);
+    });
+  }
+}

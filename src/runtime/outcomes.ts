@@ -1,0 +1,138 @@
+import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
+import type { Obstacle } from "../machine/inputs.js";
+import type { FailureCode, Notice, Outcome } from "../machine/outcome.js";
+import type { Ending } from "../spawn/backend.js";
+import { BROKER_REMEDY } from "../spawn/broker/client.js";
+import { BrokerConnectionError } from "../spawn/broker/connect.js";
+import type { EndOrder } from "../store/entries.js";
+
+/** Why the gate ended an entry. */
+export interface Interruption extends Notice {
+  readonly status: "timed-out" | "killed";
+  readonly code: FailureCode;
+}
+
+const TERMINATED_EXIT_CODE: number = 128 + 15;
+const CHECK_FIRST: string = "Check what the command did before sending it again. Sallyport never repeats it.";
+
+export const KILLED: Interruption = {
+  status: "killed",
+  code: "killed",
+  message: "The command was ended at its caller's request.",
+  remedy: "Send it again if it is still wanted.",
+};
+
+export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
+  cause: "The process that admitted this command died before recording how it ended.",
+  remedy: CHECK_FIRST,
+});
+
+export const ABANDONED_IN_QUEUE: Outcome = withoutExit("failed", "abandoned", {
+  cause: "The request was given up while it waited, and never started.",
+  remedy: "Send it again if it is still wanted.",
+});
+
+export function ordered(order: EndOrder): Interruption {
+  if (order === "killed") return KILLED;
+  return {
+    status: "killed",
+    code: "stopped",
+    message: `The command was ended because its ${order === "holder-lost" ? "instance was lost" : "owner was stopped"}.`,
+    remedy: "Send it again if it is still wanted. It will start in a new instance.",
+  };
+}
+
+export function launchFailure(error: unknown): Outcome {
+  if (error instanceof BrokerConnectionError) {
+    return failure("broker-connection", {
+      cause: `The broker cannot be used: ${error.message}.`,
+      remedy: BROKER_REMEDY,
+    });
+  }
+  return failure("launch-failed", {
+    cause: `The command could not be started: ${messageOf(error)}.`,
+    remedy:
+      codeOf(error) === "EMFILE"
+        ? "Raise `ulimit -n`, or run fewer commands at once."
+        : "Run `sallyport doctor`.",
+  });
+}
+
+export function outcomeAfter(interruption: Interruption, ending: Ending): Outcome {
+  return { ...interruption, ...exitAfterInterruption(ending), notices: [] };
+}
+
+export function timedOut(timeoutMs: number): Interruption {
+  return {
+    status: "timed-out",
+    code: "timed-out",
+    message: `The command was ended after its time limit of ${timeoutMs} ms.`,
+    remedy: "The limit is the shorter of the request's timeout and the policy's `limits.timeout`.",
+  };
+}
+
+export function failure(code: FailureCode, obstacle: Obstacle): Outcome {
+  return withoutExit("failed", code, obstacle);
+}
+
+/** `diagnose` explains a sandbox that could not be built. */
+export function outcomeOf(
+  ending: Ending,
+  interruption: Interruption | null,
+  diagnose: () => Obstacle,
+): Outcome {
+  // An order to end that nobody confirmed may not have been carried out.
+  const isConfirmed = ending.kind !== "disconnected" && ending.kind !== "unattended";
+  if (interruption !== null && isConfirmed) return outcomeAfter(interruption, ending);
+  switch (ending.kind) {
+    case "exited":
+      return {
+        status: "exited",
+        exitCode: ending.code,
+        signal: null,
+        notices: leftoverNotices(ending.leftovers),
+      };
+    case "unstarted":
+      return failure("launch-failed", ending.obstacle ?? diagnose());
+    case "disconnected":
+      return withoutExit("uncertain", "broker-connection", {
+        cause: "The connection to the broker was lost, and how far the command got is unknown.",
+        remedy: CHECK_FIRST,
+      });
+    case "unattended":
+      return withoutExit("uncertain", "sandbox-lost", {
+        cause:
+          "The process in charge of the command died or fell silent, and how far the command got is unknown.",
+        remedy: CHECK_FIRST,
+      });
+    case "killed":
+    case "lost":
+      return withoutExit("uncertain", "sandbox-lost", {
+        cause: "The sandbox was killed from outside, and how far the command got is unknown.",
+        remedy: CHECK_FIRST,
+      });
+  }
+}
+
+/** A command that traps TERM has an exit code of its own. */
+function exitAfterInterruption(ending: Ending): Pick<Outcome, "exitCode" | "signal"> {
+  if (ending.kind !== "exited") return { exitCode: null, signal: "SIGKILL" };
+  if (ending.code === TERMINATED_EXIT_CODE) return { exitCode: null, signal: "SIGTERM" };
+  return { exitCode: ending.code, signal: null };
+}
+
+function leftoverNotices(count: number): Notice[] {
+  if (count === 0) return [];
+  return [
+    {
+      code: "leftovers-ended",
+      message: `The command left ${count === 1 ? "a process" : `${count} processes`} running, now ended. To keep a process running, start it with \`background\`.`,
+      remedy: "No process outlives its entry. Pass `background: true`, or `--background` to the CLI.",
+    },
+  ];
+}
+
+function withoutExit(status: Outcome["status"], code: FailureCode, { cause, remedy }: Obstacle): Outcome {
+  return { status, exitCode: null, signal: null, notices: [], code, message: cause, remedy };
+}

@@ -1,0 +1,59 @@
+import { userInfo } from "node:os";
+import { isAbsolute, resolve } from "node:path";
+import { mappedUidOf } from "../machine/identity.js";
+import type { Policy } from "../policy/types.js";
+import { Facts } from "./facts.js";
+import { MountTable } from "./mount-table.js";
+import { Obstructed } from "./obstructed.js";
+import type { Setting } from "./survey.js";
+import { type Trace, trace } from "./trace.js";
+
+/** What the steps that make one view share. */
+export class Draft {
+  readonly setting: Setting;
+  readonly sandbox: Policy["sandbox"];
+  /** The UID of commands, if it is not the gate's. */
+  readonly mappedUid: number | null;
+  readonly home: string | null;
+  readonly table: MountTable = new MountTable();
+  /** Checked again for every request. */
+  readonly facts: Facts = new Facts();
+  /** Facts in which no command has a say, such as where toolchains lie. They are checked less often. */
+  readonly slowFacts: Facts = new Facts();
+  /** Real paths under which a command may have written anything, even where a mount protects it today. */
+  readonly writable: string[] = [];
+  /** The real paths that the policy asks for, and the workspace. */
+  readonly roots: string[] = [];
+  readonly anchors: [key: string, value: string][] = [];
+
+  constructor(setting: Setting, policy: Policy) {
+    this.setting = setting;
+    this.sandbox = policy.sandbox;
+    this.mappedUid = mappedUidOf(policy);
+    this.home = homeOf(setting.hostEnv.HOME);
+  }
+
+  /** A policy's path, made absolute. */
+  expand(written: string): string {
+    if (written !== "~" && !written.startsWith("~/")) return resolve(this.setting.workspace, written);
+    if (this.home !== null) return resolve(this.home, `.${written.slice(1)}`);
+    throw new Obstructed("The policy names a path in the home folder, and this user has none.", "Set HOME.");
+  }
+
+  /** For Sallyport's own paths, which mostly lie far from the view. */
+  traceOwn(path: string): Trace {
+    const traced = trace(path, this.slowFacts);
+    const isNear = [traced.real, ...traced.steps].some((step) => this.table.isWritable(step));
+    return isNear ? trace(path, this.facts) : traced;
+  }
+}
+
+function homeOf(variable: string | undefined): string | null {
+  try {
+    const home = variable || userInfo().homedir;
+    return isAbsolute(home) ? resolve(home) : null;
+  } catch {
+    // A numeric UID with no account.
+    return null;
+  }
+}

@@ -1,0 +1,50 @@
+import { join, relative } from "node:path";
+import { isWithin } from "../paths.js";
+import { SANDBOX_HOME, SANDBOX_ROOT } from "../spawn/layout.js";
+import type { Draft } from "./draft.js";
+import { gitPattern, quoteGitValue } from "./git-syntax.js";
+import { readUserGit } from "./user-git.js";
+
+export const GIT_CONFIG: string = `${SANDBOX_ROOT}/gitconfig`;
+const GIT_EXCLUDES: string = `${SANDBOX_ROOT}/gitignore`;
+const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
+const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
+const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
+
+/** Whatever git or a shell would obey in the home is generated, and read-only. */
+export function generateHome(draft: Draft, worktree: string | null): void {
+  const { table, setting } = draft;
+  const user = readUserGit(draft, worktree ?? join(setting.workspace, ".git"));
+  const hidden = table
+    .hidden()
+    .filter((path) => isWithin(path, setting.workspace))
+    .map((path) => gitPattern(relative(setting.workspace, path)));
+
+  const settings = new Map([
+    ...user.settings,
+    ["core.excludesFile", GIT_EXCLUDES],
+    ["core.attributesFile", GIT_ATTRIBUTES],
+  ]);
+  // Git refuses a repository that another UID owns, and here the operator does.
+  if (draft.mappedUid !== null) settings.set("safe.directory", "*");
+  const config = [...settings].map(
+    ([key, value]) => `[${key.replace(".", "]\n\t")} = ${quoteGitValue(value)}`,
+  );
+  // A hidden file looks empty. If it is tracked, this hands git what the index already holds.
+  if (hidden.length > 0) config.push('[filter "sallyport-hidden"]\n\tclean = git cat-file blob :0:%f');
+
+  const generate = (path: string, lines: readonly string[]): void => {
+    if (lines.length > 0) table.set({ kind: "generated", path, text: `${lines.join("\n")}\n` });
+  };
+  generate(GIT_CONFIG, config);
+  generate(GIT_EXCLUDES, user.excludes === "" ? hidden : [user.excludes, ...hidden]);
+  generate(
+    GIT_ATTRIBUTES,
+    hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
+  );
+  generate(SHELL_START_UP, ["# Read-only in this sandbox."]);
+  // Links cost no mount. Where the home outlasts the command, the backend mounts their targets instead.
+  table.set({ kind: "link", path: join(SANDBOX_HOME, ".gitconfig"), target: GIT_CONFIG });
+  for (const name of SHELL_FILES)
+    table.set({ kind: "link", path: join(SANDBOX_HOME, name), target: SHELL_START_UP });
+}

@@ -1,0 +1,181 @@
+import { accessSync, constants } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import type { Executable, Finding } from "../machine/inputs.js";
+import { isWithin } from "../paths.js";
+import type { Invocation, Program } from "../policy/types.js";
+import type { InstanceFolders } from "../spawn/backend.js";
+import { SYSTEM_PATH } from "../spawn/find-helper.js";
+import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../spawn/layout.js";
+import type { Draft } from "./draft.js";
+import { obstacle } from "./obstructed.js";
+import { sight } from "./stamp.js";
+import type { Finder } from "./survey.js";
+import { type Eyes, GLANCE, type Trace, touches, trace } from "./trace.js";
+
+const MAX_QUOTED_CHARACTERS: number = 200;
+
+/** Finds folders and programs as a command would. No answer reveals whether something exists outside the view. */
+export class Lookup implements Finder {
+  readonly #draft: Draft;
+  /** The folders on the sandbox's own PATH to which no command can add a program. */
+  readonly #firm: readonly string[];
+  readonly #folders: InstanceFolders;
+  readonly #eyes: Eyes = {
+    sight: (path) => sight(this.#inInstance(path) ?? path),
+    target: (link) => GLANCE.target(this.#inInstance(link) ?? link),
+  };
+
+  constructor(draft: Draft, firm: readonly string[], folders: InstanceFolders = new Map()) {
+    this.#draft = draft;
+    this.#firm = firm;
+    this.#folders = folders;
+  }
+
+  onHost(path: string): string | null {
+    const traced = this.#find(path);
+    return traced && this.#hostPath(traced);
+  }
+
+  cwd(requested: string | undefined): Finding<string> {
+    const { workspace } = this.#draft.setting;
+    if (requested === undefined) return { found: workspace };
+    if (
+      [SANDBOX_TMP, SANDBOX_HOME].includes(requested) &&
+      this.#draft.table.governing(requested)?.kind === "scratch"
+    )
+      return { found: requested };
+    const traced = this.#glance(from(workspace, requested));
+    if (traced?.stats?.isDirectory() && this.#shows(traced.real) && mayExecute(this.#hostPath(traced))) {
+      return { found: traced.real };
+    }
+    return obstacle(
+      `The working directory ${quote(requested)} is not a folder that exists ${this.#place}.`,
+      "Create it first. If it lies outside the workspace, add it to `sandbox.read` or `sandbox.write`.",
+    );
+  }
+
+  program(name: string, cwd: string, path: string): Program | null {
+    for (const candidate of candidates(name, cwd, path)) {
+      const program = this.#programAt(candidate);
+      if (program !== null) return program;
+    }
+    return null;
+  }
+
+  executable(invocation: Invocation, cwd: string, path: string, found?: Program | null): Finding<Executable> {
+    if (!("argv" in invocation)) return this.#bash();
+    const [name = ""] = invocation.argv;
+    const tried = candidates(name, cwd, path);
+    const known = found ? tried.indexOf(found.path) : -1;
+    for (const [position, candidate] of tried.entries()) {
+      if (position < known) continue;
+      const program = position === known ? found : this.#programAt(candidate);
+      if (!program) continue;
+      const searched = path.split(":", position + 1);
+      const isFirm = !name.includes("/") && searched.every((folder) => this.#firm.includes(folder));
+      return {
+        found: { path: program.path, realPath: program.realPath, launchAs: isFirm ? name : program.path },
+      };
+    }
+    if (tried.some((candidate) => this.#find(candidate) !== null)) {
+      return obstacle(
+        `${quote(name)} is not an executable file.`,
+        "Make it executable, or name its interpreter.",
+      );
+    }
+    return obstacle(
+      `The program ${quote(name)} was not found ${this.#place}.`,
+      "Install it and put it on the host's PATH, or add its folder to `sandbox.read`.",
+    );
+  }
+
+  get #place(): string {
+    return this.#draft.table.shows("/") ? "on the host" : "in the sandbox";
+  }
+
+  #bash(): Finding<Executable> {
+    for (const folder of [...SYSTEM_PATH, ...this.#firm]) {
+      const bash = this.#programAt(`${folder}/bash`);
+      if (bash !== null && !bash.writable)
+        return { found: { path: bash.path, realPath: bash.realPath, launchAs: bash.path } };
+    }
+    return obstacle("bash was not found outside the writable folders.", "Install bash, or pass `argv`.");
+  }
+
+  #programAt(candidate: string): Program | null {
+    const traced = this.#find(candidate);
+    if (!traced?.stats?.isFile() || !mayExecute(this.#hostPath(traced))) return null;
+    // After a link, ".." does not undo the name before it.
+    const folder = candidate.includes("/../")
+      ? this.#glance(dirname(candidate))?.real
+      : resolve(dirname(candidate));
+    if (folder === undefined) return null;
+    const writable =
+      touches(traced, this.#draft.writable) ||
+      traced.steps.some((step) => this.#inInstance(step) !== null && !this.#folders.has(step));
+    return { path: join(folder, basename(candidate)), realPath: traced.real, writable };
+  }
+
+  #find(candidate: string): Trace | null {
+    // Most folders on PATH lack the name, and one call shows that. A link may lead into the instance, though.
+    const isSurelyHosts = this.#folders.size === 0 || this.#firm.includes(dirname(candidate));
+    if (isSurelyHosts && typeof sight(candidate) === "string") return null;
+    const traced = this.#glance(candidate);
+    if (!traced?.stats) return null;
+    const links = traced.links.filter(({ path }) => this.#inInstance(path) === null);
+    return this.#shows(traced.real) && this.#draft.table.repeats(links) ? traced : null;
+  }
+
+  #shows(real: string): boolean {
+    return this.#draft.table.shows(real) || this.#inInstance(real) !== null;
+  }
+
+  #hostPath({ real }: Trace): string {
+    return this.#inInstance(real) ?? real;
+  }
+
+  /** Where the host finds a real path that lies in the instance's own folders. */
+  #inInstance(path: string): string | null {
+    const { table } = this.#draft;
+    for (const [inside, folder] of this.#folders) {
+      if (!isWithin(path, inside) || table.governing(path)?.path !== inside || table.shows(path)) continue;
+      if (path === inside || !table.leadsToMount(path)) return folder + path.slice(inside.length);
+    }
+    // It exists only inside, as the way to the home.
+    const home = path === SANDBOX_ROOT ? this.#folders.get(SANDBOX_HOME) : undefined;
+    return home ?? null;
+  }
+
+  #glance(path: string): Trace | null {
+    try {
+      return trace(path, this.#eyes);
+    } catch {
+      // A link vanished while it was being read.
+      return null;
+    }
+  }
+}
+
+/** What `execvp` would try, in order. An empty entry of PATH means the working directory. */
+function candidates(name: string, cwd: string, path: string): string[] {
+  if (name === "") return [];
+  if (name.includes("/")) return [from(cwd, name)];
+  return path.split(":").map((folder) => `${from(cwd, folder)}/${name}`);
+}
+
+function from(folder: string, path: string): string {
+  return isAbsolute(path) ? path : `${folder}/${path}`;
+}
+
+function mayExecute(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function quote(text: string): string {
+  return `"${text.length > MAX_QUOTED_CHARACTERS ? `${text.slice(0, MAX_QUOTED_CHARACTERS)}...` : text}"`;
+}

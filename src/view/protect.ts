@@ -1,0 +1,109 @@
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Guard, Mount } from "../machine/inputs.js";
+import { isWithin, isWithinAny } from "../paths.js";
+import type { Draft } from "./draft.js";
+import { Obstructed } from "./obstructed.js";
+import { unreachable } from "./roots.js";
+import { type Trace, touches, trace } from "./trace.js";
+
+const CODE_FOLDER: string = resolve(fileURLToPath(import.meta.url), "../../..");
+const PACKAGE_FOLDER: string = dirname(CODE_FOLDER);
+const AGENT_SETTINGS: readonly string[] = [
+  ".claude/settings.json",
+  ".claude/settings.local.json",
+  ".mcp.json",
+];
+
+/** Makes a path read-only where it would be writable. What a mount cannot hold is watched instead. */
+export function protect({ table }: Draft, { real, stats, blocked, links }: Trace, guard: Guard): void {
+  if (blocked && table.isWritable(real)) throw unreachable(real);
+  for (const link of links) table.watch(link.path);
+  // A mount over an absent path would leave a placeholder on the host.
+  if (stats === null) table.watch(real);
+  else if (table.isWritable(real) || (guard === "required" && isLooselyGuarded(table.governing(real))))
+    table.seal(real, guard);
+}
+
+export function protectPolicy(draft: Draft): void {
+  const { policySource, workspace } = draft.setting;
+  draft.table.watch(join(workspace, "sallyport.toml"));
+  if (policySource === null) return;
+  const source = draft.traceOwn(policySource);
+  requireNoLink(draft, source, "The policy file", `Name the policy by its real path, ${source.real}.`);
+  protect(draft, source, "required");
+}
+
+/** They name hooks and servers that later run on the host, and could switch Sallyport's own off. */
+export function protectAgentSettings(draft: Draft): void {
+  if (draft.sandbox.unprotect.includes("agent-settings")) return;
+  for (const name of AGENT_SETTINGS)
+    protect(draft, trace(join(draft.setting.workspace, name), draft.facts), "preferred");
+}
+
+/** A new file anywhere in a `node_modules` on Node's search path could shadow a dependency. */
+export function protectOwnCode(draft: Draft): void {
+  if (draft.sandbox.unprotect.includes("node-modules")) return;
+  const remedy =
+    'Install Sallyport outside the writable folders, or add "node-modules" to `sandbox.unprotect`.';
+  const fixed = [CODE_FOLDER, join(PACKAGE_FOLDER, "package.json"), process.execPath];
+  const traces = [
+    ...fixed.map((path) => draft.traceOwn(path)),
+    ...searchedModules(draft),
+    ...installedCopies(draft),
+  ];
+  for (const traced of traces) {
+    const root = draft.writable.find((path) => isWithin(path, traced.real));
+    if (root !== undefined) {
+      throw new Obstructed(`${root} cannot be writable: it lies in Sallyport's own code.`, remedy);
+    }
+    protect(draft, traced, "required");
+  }
+  // Only now: a link inside one of these folders has become safe.
+  for (const traced of traces) requireNoLink(draft, traced, "Sallyport's own code", remedy);
+}
+
+/** Helpers run before the sandbox is closed. */
+export function requireSafeHelpers(draft: Draft, helpers: readonly string[]): void {
+  const exposed = exposedHelper(draft, helpers);
+  if (exposed === undefined) return;
+  throw new Obstructed(
+    `The sandbox is built with ${exposed}, which a command could replace.`,
+    "Take its folder out of `sandbox.write`, or install it elsewhere.",
+  );
+}
+
+export function exposedHelper(draft: Draft, helpers: readonly string[]): string | undefined {
+  return helpers.find((helper) => touches(trace(helper, draft.slowFacts), draft.writable));
+}
+
+function isLooselyGuarded(mount: Mount | undefined): boolean {
+  return mount?.kind === "read" && mount.guard === "preferred";
+}
+
+/** Those beyond the outermost that exists can shadow nothing. */
+function searchedModules(draft: Draft): Trace[] {
+  const searched: Trace[] = [];
+  for (let folder = PACKAGE_FOLDER; ; folder = dirname(folder)) {
+    searched.push(draft.traceOwn(join(folder, "node_modules")));
+    if (folder === "/") break;
+  }
+  return searched.slice(0, searched.findLastIndex(({ stats, blocked }) => stats !== null || blocked) + 1);
+}
+
+/** The copy that `npx sallyport` would start next, which need not be the one that is running. */
+function installedCopies({ writable, setting, facts }: Draft): Trace[] {
+  return [...new Set([...writable, setting.workspace])]
+    .filter((root) => isWithinAny(root, writable))
+    .map((root) => trace(join(root, "node_modules"), facts))
+    .filter(({ real, stats }) => stats !== null && facts.sight(join(real, "sallyport")) !== "absent");
+}
+
+function requireNoLink({ table }: Draft, { links }: Trace, what: string, remedy: string): void {
+  const link = links.find(({ path }) => table.isWritable(dirname(path)));
+  if (link === undefined) return;
+  throw new Obstructed(
+    `${what} is reached through ${link.path}, a link that a command could replace.`,
+    remedy,
+  );
+}

@@ -1,0 +1,75 @@
+import { isWithinAny } from "../paths.js";
+import { SANDBOX_ROOT } from "../spawn/layout.js";
+import type { Draft } from "./draft.js";
+import { Obstructed } from "./obstructed.js";
+import { type Trace, trace } from "./trace.js";
+
+const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
+
+/** Mounts the workspace and the policy's `read` and `write` paths. Those that do not exist are left out. */
+export function grantRoots(draft: Draft): void {
+  const { table, sandbox, facts, writable } = draft;
+  const workspace = trace(draft.setting.workspace, facts);
+  const writes = sandbox.write.map((path) => trace(draft.expand(path), facts));
+  const claimed = writes.map(({ real }) => real);
+  const firm = writes.filter((root) => !isReserved(root) && plantedLink(root, claimed) === undefined);
+  writable.push(...new Set(firm.map(({ real }) => real)));
+  const reads = sandbox.read.map((path) => trace(draft.expand(path), facts));
+
+  if (!workspace.stats?.isDirectory() || workspace.links.length > 0) {
+    throw new Obstructed(
+      `The workspace ${draft.setting.workspace} is no longer a folder.`,
+      "Restore it, or open a gate on another workspace.",
+    );
+  }
+  for (const root of [workspace, ...writes, ...reads]) requireMountable(root, claimed, writable);
+  const present = (roots: Trace[]): Trace[] => roots.filter(({ stats }) => stats !== null);
+  draft.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
+
+  if (!isWithinAny(workspace.real, writable)) table.grant("read", workspace);
+  const named = trace(draft.setting.workspaceName ?? workspace.real, draft.slowFacts);
+  if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
+  for (const root of present(reads)) {
+    table.grant("read", root);
+    if (isWithinAny(root.real, writable))
+      table.set({ kind: "read", path: root.real, guard: "preferred", isAsked: true });
+  }
+  for (const root of present(writes)) table.grant("write", root);
+}
+
+/** The kernel's folders and the sandbox's own are never the host's. */
+export function isReserved({ real, links }: Trace): boolean {
+  return real === "/" || [real, ...links.map(({ path }) => path)].some((path) => isWithinAny(path, RESERVED));
+}
+
+function requireMountable(root: Trace, claimed: readonly string[], writable: readonly string[]): void {
+  const link = plantedLink(
+    root,
+    claimed.filter((path) => path !== "/"),
+  );
+  if (link !== undefined && !isWithinAny(root.real, writable)) {
+    throw new Obstructed(
+      `${link} is a symbolic link that leads out of the writable folders, and a command could have made it.`,
+      `Remove the link, or name its target ${root.real} in the policy instead.`,
+    );
+  }
+  if (isReserved(root)) {
+    throw new Obstructed(
+      `${root.real} cannot be part of a sandbox.`,
+      `Keep the workspace, \`sandbox.read\` and \`sandbox.write\` off / itself and out of ${RESERVED.join(", ")}.`,
+    );
+  }
+  // Its owner could have closed a folder in one entry, to open it again in the next.
+  if (root.blocked && isWithinAny(root.real, writable)) throw unreachable(root.real);
+}
+
+export function unreachable(path: string): Obstructed {
+  return new Obstructed(
+    `${path} cannot be examined, so it cannot be protected.`,
+    "Give this user back the right to enter the folders above it.",
+  );
+}
+
+function plantedLink({ links }: Trace, writable: readonly string[]): string | undefined {
+  return links.find(({ path }) => isWithinAny(path, writable))?.path;
+}

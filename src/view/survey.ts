@@ -1,0 +1,48 @@
+import type { Executable, Finding, View } from "../machine/inputs.js";
+import type { Invocation, Program } from "../policy/types.js";
+import type { InstanceFolders } from "../spawn/backend.js";
+
+/** What is fixed for the life of a gate. Paths are real paths, except the policy's source. */
+export interface Setting {
+  readonly workspace: string;
+  /** The absolute path by which the caller named it, if that leads through links. */
+  readonly workspaceName?: string;
+  readonly state: string;
+  readonly policySource: string | null;
+  /** The host's environment when the gate opened. */
+  readonly hostEnv: Readonly<Record<string, string | undefined>>;
+  /** Reads an anchor that an earlier admitted request stored. */
+  recall(key: string): string | undefined;
+}
+
+/** How a sandbox under one policy would look right now. Making one changes nothing. */
+export interface Survey extends Finder {
+  /** The same frozen object for as long as nothing changes. */
+  readonly view: Finding<View>;
+  /** An entry's environment before the request's own variables. */
+  readonly environment: Readonly<Record<string, string>>;
+  /** Facts to fix at first use. They are stored when a request is admitted. */
+  readonly anchors: readonly (readonly [key: string, value: string])[];
+  /** The same sandbox, with the /tmp and the home of a kept instance. */
+  within(folders: InstanceFolders): Finder;
+}
+
+export interface Finder {
+  /** The host's path of the file that a command would find at this absolute path. */
+  onHost(path: string): string | null;
+  cwd(requested: string | undefined): Finding<string>;
+  /** Where `name` leads inside the sandbox. */
+  program(name: string, cwd: string, path: string): Program | null;
+  /** `found` is what `program` gave for `argv[0]`, which spares a second search. */
+  executable(invocation: Invocation, cwd: string, path: string, found?: Program | null): Finding<Executable>;
+}
+
+/** A finder's methods as a plain object, to be spread into a survey. */
+export function methodsOf(finder: Finder): Finder {
+  return {
+    onHost: finder.onHost.bind(finder),
+    cwd: finder.cwd.bind(finder),
+    program: finder.program.bind(finder),
+    executable: finder.executable.bind(finder),
+  };
+}

@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from "node:util";
+import type { BackendEvidence, ContainerEvidence, Finding } from "../machine/inputs.js";
+import { IS_WINDOWS } from "../platform.js";
+import type { Policy } from "../policy/types.js";
+import { Draft } from "./draft.js";
+import { drawSurvey } from "./draw.js";
+import { drawContainer } from "./draw-container.js";
+import { drawHost } from "./draw-host.js";
+import { drawWindows } from "./draw-windows.js";
+import { obstacle } from "./obstructed.js";
+import { exposedHelper } from "./protect.js";
+import type { Setting, Survey } from "./survey.js";
+
+const NO_WINDOWS_VIEW: Survey["view"] = obstacle(
+  "No sandbox can show a Windows folder: its paths are not mapped into a container.",
+  "Run Sallyport in WSL, or use host entry under the waiver.",
+);
+const SLOW_FACTS_TRUSTED_MS: number = 1000;
+
+interface Drawing {
+  readonly draft: Draft;
+  helpers: readonly string[];
+  readonly container: ContainerEvidence | undefined;
+  readonly survey: Survey;
+  slowFactsCheckedAtMs: number;
+}
+
+/** Says how a sandbox would look. It keeps each answer for as long as the files that it rests on stay the same. */
+export class Surveyor {
+  readonly #setting: Setting;
+  readonly #drawings: WeakMap<Policy, Drawing> = new WeakMap();
+
+  constructor(setting: Setting) {
+    this.#setting = setting;
+  }
+
+  writableRoots(policy: Policy): string[] {
+    const last = this.#drawings.get(policy);
+    return [...this.#current(policy, last?.helpers ?? [], last?.container).draft.writable];
+  }
+
+  /** `helpers` are the backend's own programs. */
+  survey(policy: Policy, helpers: readonly string[], backend?: Finding<BackendEvidence>): Survey {
+    return this.#current(policy, helpers, backend && "found" in backend ? backend.found.container : undefined)
+      .survey;
+  }
+
+  surveyHost(policy: Policy): Survey {
+    if (IS_WINDOWS) return drawWindows(new Draft(this.#setting, policy));
+    return drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
+  }
+
+  #current(policy: Policy, helpers: readonly string[], container?: ContainerEvidence): Drawing {
+    const last = this.#drawings.get(policy);
+    if (
+      last !== undefined &&
+      last.container === container &&
+      this.#holds(last) &&
+      this.#serves(last, helpers)
+    )
+      return last;
+    const draft = new Draft(this.#setting, policy);
+    const drawPosix = (): Survey =>
+      container ? drawContainer(draft, helpers, policy, container) : drawSurvey(draft, helpers);
+    let survey = IS_WINDOWS ? { ...drawWindows(draft), view: NO_WINDOWS_VIEW } : drawPosix();
+    if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
+      survey = Object.freeze({ ...survey, view: last.survey.view });
+    }
+    const drawing = {
+      draft,
+      helpers: [...helpers],
+      container,
+      survey,
+      slowFactsCheckedAtMs: performance.now(),
+    };
+    this.#drawings.set(policy, drawing);
+    return drawing;
+  }
+
+  /** Helpers can only obstruct a view, so the one that was drawn before a backend was found serves safe ones too. */
+  #serves(drawing: Drawing, helpers: readonly string[]): boolean {
+    if (drawing.helpers.join("\0") === helpers.join("\0")) return true;
+    if (exposedHelper(drawing.draft, helpers) !== undefined) return false;
+    drawing.helpers = [...helpers];
+    return true;
+  }
+
+  #holds(drawing: Drawing): boolean {
+    const { draft, survey } = drawing;
+    if ("obstacle" in survey.view || !draft.facts.hold() || this.#hasSettledAnchor(survey)) return false;
+    const nowMs = performance.now();
+    if (nowMs - drawing.slowFactsCheckedAtMs < SLOW_FACTS_TRUSTED_MS) return true;
+    drawing.slowFactsCheckedAtMs = nowMs;
+    return draft.slowFacts.hold();
+  }
+
+  /** Another gate may have stored a different value first. */
+  #hasSettledAnchor({ anchors }: Survey): boolean {
+    try {
+      return anchors.some(([key]) => this.#setting.recall(key) !== undefined);
+    } catch {
+      // Drawing again reports the failure.
+      return true;
+    }
+  }
+}

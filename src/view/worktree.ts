@@ -1,0 +1,57 @@
+import { basename, dirname, isAbsolute, join } from "node:path";
+import { isWithinAny } from "../paths.js";
+import type { Draft } from "./draft.js";
+import { isReserved } from "./roots.js";
+import { type Trace, trace } from "./trace.js";
+
+/**
+ * If the workspace is a linked worktree, mounts the repository's git folder and returns the worktree's own
+ * folder in it. This widens the view on the word of a file in the workspace, so it is fixed at first use.
+ */
+export function grantWorktree(draft: Draft): string | null {
+  const { workspace } = draft.setting;
+  const seen = draft.facts.sight(workspace);
+  if (typeof seen === "string") return null;
+  const own = linkedFolder(draft);
+  const key = `worktree:${workspace}:${seen.ino}:${seen.birthtimeMs}`;
+  const anchored = draft.setting.recall(key);
+  if (anchored === undefined) draft.anchors.push([key, own?.real ?? ""]);
+  if (own === null || (anchored ?? own.real) !== own.real) return null;
+
+  const common = dirname(dirname(own.real));
+  const isWritable = draft.table.isWritable(workspace);
+  if (isWritable) draft.writable.push(common);
+  if (isWritable || !draft.table.shows(common))
+    draft.table.set({ kind: isWritable ? "write" : "read", path: common });
+  draft.table.link(own.links);
+  draft.roots.push(common);
+  return own.real;
+}
+
+/** Where a file that holds one path, after `prefix`, points. */
+export function pointee({ facts }: Draft, file: string, prefix: string = ""): Trace | null {
+  const text = facts.text(file).replace(/[\r\n]+$/, "");
+  if (text.length <= prefix.length || !text.startsWith(prefix) || text.includes("\0")) return null;
+  const path = text.slice(prefix.length);
+  return trace(isAbsolute(path) ? path : `${dirname(file)}/${path}`, facts);
+}
+
+/** The repository must name the workspace in return, from a place that no command could write. */
+function linkedFolder(draft: Draft): Trace | null {
+  const dotGit = join(draft.setting.workspace, ".git");
+  const own = pointee(draft, dotGit, "gitdir: ");
+  if (!own?.stats?.isDirectory() || isReserved(own) || basename(dirname(own.real)) !== "worktrees")
+    return null;
+  const common = dirname(dirname(own.real));
+  if (common === "/") return null;
+  if (
+    isWithinAny(own.real, [...draft.writable, draft.setting.workspace]) &&
+    !isWithinAny(common, draft.writable)
+  ) {
+    return null;
+  }
+  const isMutual =
+    pointee(draft, join(own.real, "gitdir"))?.real === dotGit &&
+    pointee(draft, join(own.real, "commondir"))?.real === common;
+  return isMutual && draft.facts.sight(join(common, "objects")) !== "absent" ? own : null;
+}
