@@ -1,12 +1,9 @@
 import { spawn } from "node:child_process";
 import { delimiter } from "node:path";
-import { closeContext, openContext } from "../../dist/gate/context.js";
-import { decide } from "../../dist/gate/decide.js";
-import { launch } from "../../dist/gate/launch.js";
-import { RequestContext } from "../../dist/gate/observe.js";
-import { checkRequest } from "../../dist/gate/request.js";
+import { openContext } from "../../dist/gate/context.js";
+import { pipeline } from "../../dist/gate/pipeline.js";
 import { pinPolicy } from "../../dist/operator/pin.js";
-import { Cancellation } from "../../dist/runtime/cancellation.js";
+import { closeRuntime } from "../../dist/runtime/runtime.js";
 import { bubblewrapArguments } from "../../dist/spawn/bubblewrap/arguments.js";
 import { findHelpers } from "../../dist/spawn/bubblewrap/helpers.js";
 import { Descriptors } from "../../dist/spawn/linux/descriptors.js";
@@ -43,15 +40,12 @@ export async function bareBubblewrap(folders, request) {
 /** Takes the request through the steps of `gate.run`, which does not show its plan. */
 async function planOf({ workspace, state }, request) {
   const store = await openStore(state);
-  const site = await openContext(store, { workspace }, await pinPolicy({ workspace, state: store.folder }));
+  const gate = await openContext(store, { workspace }, await pinPolicy({ workspace, state: store.folder }));
   try {
-    const hearing = new RequestContext(site, checkRequest(request));
-    const cancellation = new Cancellation(undefined);
-    await decide(site, hearing, cancellation);
-    const result = await (await launch(site, hearing, cancellation, false)).result;
-    if (result.exitCode !== 0) throw new Error(`The gate did not run the request: ${JSON.stringify(result)}`);
-    return hearing.flow.context.plan;
+    const { context } = (await pipeline(gate, request, { method: "run" })).flow;
+    if (context.outcome?.exitCode !== 0) throw new Error(`The gate did not run the request: ${context.path}`);
+    return context.plan;
   } finally {
-    await closeContext(site);
+    await closeRuntime(gate, gate.routes);
   }
 }

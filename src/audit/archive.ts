@@ -7,7 +7,7 @@ import { DENY_ALL_POLICY } from "../policy/built-in.js";
 import { sha256 } from "../policy/digest.js";
 import type { Policy } from "../policy/types.js";
 import { databaseFailure } from "../store/failure.js";
-import { GENESIS } from "../store/journal.js";
+import { GENESIS, PRUNED_BY } from "../store/journal.js";
 import { readRevision } from "../store/pins.js";
 import type { DecisionRecord, PruneRecord } from "../store/records.js";
 import { type Connection, connect } from "./connect.js";
@@ -16,9 +16,6 @@ import { parseOrNull } from "./record.js";
 const PAGE_ROWS: number = 256;
 const PAGE_CHARACTERS: number = 4 * 1024 * 1024;
 const MAX_CACHED: number = 32;
-
-/** The fact that names the last prune record. */
-export const PRUNED_BY: string = "pruned-by";
 
 export interface Row {
   readonly seq: number;

@@ -9,12 +9,15 @@ interface Owner {
   entries: number;
   jobs: number;
   queue: string[];
+  /** The last generation that was retired. Its entries no longer count, though their outcomes may follow. */
+  retired?: number;
 }
 
 /** An admitted request with no outcome yet. */
 interface Open {
   readonly sandboxed: boolean;
   readonly background: boolean;
+  readonly generation?: number;
 }
 
 type Carried = readonly [
@@ -23,7 +26,7 @@ type Carried = readonly [
   answers?: [string, StandingAnswer][],
 ];
 
-/** What the records so far say of every owner. It is written apart from the ledger, which it checks. */
+/** What the records so far say of every owner. It is written apart from the store, which it checks. */
 export class History {
   readonly #owners: Map<string, Owner>;
   readonly #open: Map<string, Open>;
@@ -48,8 +51,9 @@ export class History {
     if (record.kind === "reset") this.#ownerOf(record).mapped = false;
     if (record.kind !== "retirement") return null;
     const owner = this.#ownerOf(record);
-    owner.instance = null;
-    return owner.generation === record.generation && owner.entries === 0
+    const isFree = owner.entries === 0 || record.reason === "stopped" || record.reason === "holder-lost";
+    Object.assign(owner, { instance: null, entries: 0, jobs: 0, retired: record.generation });
+    return owner.generation === record.generation && isFree
       ? null
       : "It retires an instance that was not free.";
   }
@@ -60,15 +64,18 @@ export class History {
 
   #decide({ id, request, observation, policyDigest, conclusion }: DecisionRecord): string | null {
     const owner = this.#ownerOf(request);
-    const unexplained = compare(observation.owner, owner, id);
+    const { entry, mode } = conclusion;
+    // An instance that is due counts as gone, and stays until an admitted request replaces it.
+    const mayBeDue = observation.owner.instance === null && !(entry && mode === "fresh-instance");
+    const expected = mayBeDue ? { ...owner, instance: null, entries: 0, jobs: 0 } : owner;
+    const unexplained = compare(observation.owner, expected, id);
     owner.queue = owner.queue.filter((waiting) => waiting !== id);
     if (conclusion.state === "queued") owner.queue.push(id);
-    const { entry, mode } = conclusion;
     if (entry === undefined) return unexplained;
     if (this.#open.has(id)) return "The request had already been admitted.";
 
     const sandboxed = mode !== "host-native";
-    this.#open.set(id, { sandboxed, background: request.background });
+    this.#open.set(id, { sandboxed, background: request.background, generation: entry.generation });
     owner.mapped ||= entry.mapped;
     owner.entries += Number(sandboxed);
     owner.jobs += Number(sandboxed && request.background);
@@ -88,7 +95,7 @@ export class History {
       return null;
     }
     this.#open.delete(record.id);
-    if (!open.sandboxed) return null;
+    if (!open.sandboxed || (open.generation ?? 0) <= (owner.retired ?? -1)) return null;
     owner.entries -= 1;
     owner.jobs -= Number(open.background);
     if (owner.instance?.id === null) owner.instance = null;

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import type { RunResult } from "../gate/types.js";
+import type { RunResult } from "../runtime/types.js";
 
 export const EXIT = { problem: 1, timedOut: 124, ownError: 125, refused: 126, notFound: 127 } as const;
 

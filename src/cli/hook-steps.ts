@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { faultForModel } from "../adapters/fault.js";
 import type { Shelf } from "../adapters/hook/kept-output.js";
-import type { Gate, Request, RunResult } from "../gate/types.js";
+import type { Gate, Request } from "../gate/types.js";
+import type { RunResult } from "../runtime/types.js";
 import { EXIT, exitStatusOf } from "./exit-status.js";
 import { Interruption } from "./interruption.js";
 import { type CommonOptions, once, parseCount } from "./options.js";

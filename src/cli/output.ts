@@ -1,7 +1,7 @@
 import { codeOf } from "../errno.js";
 import { messageOf } from "../errors.js";
-import type { RunResult } from "../gate/types.js";
 import { printable } from "../printable.js";
+import type { RunResult } from "../runtime/types.js";
 import { EXIT } from "./exit-status.js";
 import type { CommonOptions } from "./options.js";
 

@@ -1,6 +1,6 @@
 import { isatty } from "node:tty";
-import type { Handle } from "../gate/types.js";
 import type { TerminalSize } from "../machine/inputs.js";
+import type { Handle } from "../runtime/types.js";
 import { libc } from "../spawn/linux/libc.js";
 import { TERMIOS_BYTES } from "../spawn/linux/pty.js";
 

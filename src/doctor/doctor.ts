@@ -1,15 +1,12 @@
-import { check } from "../gate/check.js";
-import type { GateContext } from "../gate/context.js";
-import { checkRequest } from "../gate/request.js";
-import type { Diagnosis } from "../gate/types.js";
 import type { Finding } from "../machine/inputs.js";
 import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
 import { probed, type Route } from "../runtime/routes.js";
 import { BrokerClient } from "../spawn/broker/client.js";
 import { diagnoseBroker, diagnoseHost } from "./host.js";
 import { diagnoseLimits } from "./limits.js";
+import type { Diagnosis, Examined } from "./types.js";
 
-export async function doctor(gate: GateContext): Promise<Diagnosis[]> {
+export async function doctor(gate: Examined): Promise<Diagnosis[]> {
   const { policy } = gate.policy.current();
   const route = gate.routes.for(policy, "sandbox");
   const { backend } = route;
@@ -42,7 +39,7 @@ export async function doctor(gate: GateContext): Promise<Diagnosis[]> {
   ];
 }
 
-async function diagnoseBackend({ store }: GateContext, route: Route): Promise<Diagnosis> {
+async function diagnoseBackend({ store }: Examined, route: Route): Promise<Diagnosis> {
   const { evidence } =
     route.backend === null ? route : await probed(store, { found: route.backend }, { afresh: true });
   return diagnoseFinding(
@@ -52,7 +49,7 @@ async function diagnoseBackend({ store }: GateContext, route: Route): Promise<Di
   );
 }
 
-async function diagnoseState({ store: { database, folder } }: GateContext): Promise<Diagnosis> {
+async function diagnoseState({ store: { database, folder } }: Examined): Promise<Diagnosis> {
   const row = await database.reading(() => database.get<{ quick_check: string }>("PRAGMA quick_check(1)"));
   if (row?.quick_check === "ok")
     return { name: "state", status: "ok", message: `${folder} is private and sound.` };
@@ -60,7 +57,7 @@ async function diagnoseState({ store: { database, folder } }: GateContext): Prom
   return { name: "state", status: "problem", message, remedy: "Restore it, or name another state folder." };
 }
 
-function diagnosePolicy({ policy: inForce }: GateContext): Diagnosis {
+function diagnosePolicy({ policy: inForce }: Examined): Diagnosis {
   const { policy, standing, exposure } = inForce.current();
   if (standing === "pinned") {
     const source = inForce.sourcePath ?? "A policy with no file";
@@ -72,18 +69,18 @@ function diagnosePolicy({ policy: inForce }: GateContext): Diagnosis {
   return { name: "policy", status: "problem", message, remedy };
 }
 
-async function diagnoseFresh(gate: GateContext, machinery: readonly Diagnosis[]): Promise<Diagnosis> {
+async function diagnoseFresh(gate: Examined, machinery: readonly Diagnosis[]): Promise<Diagnosis> {
   const name = "fresh-instance";
   const problem = machinery.find(({ status }) => status === "problem");
   if (problem !== undefined) return { ...problem, name };
-  const { code, message, remedy } = await check(gate, checkRequest({ argv: ["true"] }));
+  const { code, message, remedy } = await gate.check();
   if (code === null || code === "policy-denied" || code === "approval-required") {
     return { name, status: "ok", message: "Commands that the rules allow run in a sandbox." };
   }
   return { name, status: "problem", message, remedy };
 }
 
-async function diagnoseOccupied({ policy }: GateContext, { isolation }: Route): Promise<Diagnosis> {
+async function diagnoseOccupied({ policy }: Examined, { isolation }: Route): Promise<Diagnosis> {
   const name = "occupied-container";
   const finding = await isolation.test({ afresh: true });
   if ("obstacle" in finding) {

@@ -1,15 +1,14 @@
 import { accessSync, constants } from "node:fs";
-import type { GateContext } from "../gate/context.js";
-import type { Diagnosis } from "../gate/types.js";
 import { obstacleToHost } from "../machine/qualify-host.js";
 import type { BrokerClient } from "../spawn/broker/client.js";
 import { measureHost } from "../view/host/measure.js";
+import type { Diagnosis, Examined } from "./types.js";
 
 const SHARE_REMEDY: string =
   "Give both UIDs access to it, through a common group or `setfacl`, and search access to its parents.";
 
 export async function diagnoseBroker(
-  { workspace, policy, surveyor }: GateContext,
+  { workspace, policy, surveyor }: Examined,
   client: BrokerClient,
 ): Promise<Diagnosis[]> {
   const inspection = await client.inspect(workspace);
@@ -45,7 +44,7 @@ export async function diagnoseBroker(
   ];
 }
 
-export function diagnoseHost(gate: GateContext, machinery: readonly Diagnosis[]): Diagnosis {
+export function diagnoseHost(gate: Examined, machinery: readonly Diagnosis[]): Diagnosis {
   const name = "host-native";
   const input = { policy: gate.policy.current().policy, request: { uid: gate.uid, target: "host" } } as const;
   const obstacle = obstacleToHost(input, { host: measureHost(gate, input) });

@@ -1,9 +1,9 @@
-import type { Diagnosis } from "../gate/types.js";
 import { BROKER_CGROUP_REMEDY, type Capability, CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { Finding } from "../machine/inputs.js";
 import type { LimitName, Limits, Policy } from "../policy/types.js";
 import type { Route } from "../runtime/routes.js";
 import { BrokerClient } from "../spawn/broker/client.js";
+import type { Diagnosis } from "./types.js";
 
 const FIELDS: Readonly<Record<LimitName, keyof Limits>> = {
   memory: "memoryBytes",

@@ -1,7 +1,8 @@
 import { isAbsolute } from "node:path";
 import { obstacleToEnforcing } from "../machine/capabilities.js";
+import { type Pace, pacer } from "../pace.js";
 import { Routes } from "../runtime/routes.js";
-import { closeRuntime, openRuntime, type Runtime } from "../runtime/runtime.js";
+import { openRuntime, type Runtime } from "../runtime/runtime.js";
 import { candidatesFor } from "../spawn/registry.js";
 import type { PolicyOrigin } from "../store/pins.js";
 import { PolicyInForce } from "../store/policy-in-force.js";
@@ -10,8 +11,10 @@ import { PACKAGE_FOLDER } from "../version.js";
 import { stateFolders } from "../view/hide.js";
 import type { Setting } from "../view/survey.js";
 import { Surveyor } from "../view/surveyor.js";
+import { Calls } from "./calls.js";
+import { Events } from "./events.js";
+import { RequestQueue } from "./queue.js";
 import type { OnAsk } from "./types.js";
-import { WaitingRoom } from "./waiting-room.js";
 
 /** What all requests to one gate share. Nothing is shared between gates. */
 export interface GateContext extends Runtime {
@@ -22,17 +25,23 @@ export interface GateContext extends Runtime {
   readonly surveyor: Surveyor;
   readonly routes: Routes;
   readonly approver: { readonly onAsk: OnAsk; readonly timeoutMs: number } | null;
-  readonly waitingRoom: WaitingRoom;
+  readonly calls: Calls;
+  readonly events: Events;
+  readonly queue: RequestQueue;
+  /** Two lines, so that admitted requests launch while later ones are still being observed. */
+  readonly pace: Readonly<Record<"observe" | "launch", Pace>>;
 }
 
 export interface ContextOptions extends Pick<Setting, "workspace" | "workspaceName"> {
   readonly approver?: GateContext["approver"];
 }
 
+/** `findBackends` is for the fake backend. No option of `openGate` leads to it. */
 export async function openContext(
   store: Store,
   { workspace, workspaceName, approver = null }: ContextOptions,
   origin: PolicyOrigin,
+  findBackends: typeof candidatesFor = candidatesFor,
 ): Promise<GateContext> {
   const hostEnv = { ...process.env };
   const policy = new PolicyInForce(origin, store.folder);
@@ -52,7 +61,7 @@ export async function openContext(
     ...[PACKAGE_FOLDER, process.execPath].concat(policy.sourcePath ?? []),
     ...first.sandbox.hide.filter(isAbsolute),
   ];
-  const candidates = candidatesFor(first, { hostEnv, state: store.folder, writable, kept });
+  const candidates = findBackends(first, { hostEnv, state: store.folder, writable, kept });
   const routes = await Routes.open(store, first, candidates, ({ backend, evidence }) => {
     if ("obstacle" in evidence) return evidence.obstacle;
     if (evidence.found.lacks.length === 0) return null;
@@ -68,8 +77,9 @@ export async function openContext(
   if (first.entry.occupied || (policy.sourcePath !== null && first.broker === null)) {
     await routes.for(first, "sandbox").isolation.test({ afresh: false });
   }
+  const runtime = openRuntime(store);
   return {
-    ...openRuntime(store),
+    ...runtime,
     workspace,
     uid: process.geteuid?.() ?? -1,
     hostEnv,
@@ -77,10 +87,9 @@ export async function openContext(
     surveyor,
     routes,
     approver,
-    waitingRoom: new WaitingRoom(),
+    calls: new Calls(),
+    events: new Events(runtime, workspace),
+    queue: new RequestQueue(),
+    pace: { observe: pacer(), launch: pacer() },
   };
-}
-
-export function closeContext(site: GateContext): Promise<void> {
-  return closeRuntime(site, site.routes);
 }

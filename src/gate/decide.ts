@@ -1,84 +1,94 @@
-import { mustWait } from "../machine/classify.js";
-import { type Conclusion, conclusionOf } from "../machine/conclusion.js";
-import { known } from "../machine/context.js";
-import type { Cancellation } from "../runtime/cancellation.js";
-import { whenOwnerIsReady } from "../runtime/instances/ready.js";
-import { registerJob } from "../runtime/jobs/hand-over.js";
-import { ABANDONED_IN_QUEUE } from "../runtime/outcomes.js";
-import { applyToApprovals } from "./approval/ask.js";
-import { awaitAnswer } from "./approval/await-answer.js";
-import type { GateContext } from "./context.js";
-import { decisionRecord } from "./decision-record.js";
+import type { Conclusion } from "../machine/conclusion.js";
+import { type Context, known } from "../machine/context.js";
+import type { OwnerSnapshot } from "../machine/inputs.js";
+import { judgedInvocation } from "../policy/windows.js";
+import { describeJob } from "../runtime/jobs/hand-over.js";
+import { forecastOwner, observeOwner } from "../runtime/owners.js";
+import { redactDerived, redactInvocation } from "../runtime/redaction.js";
+import type { Runtime } from "../runtime/runtime.js";
+import type { DecisionRecord } from "../store/records.js";
+import type { Decided } from "../store/transactions/requests.js";
+import { approvalChanges, readApproval } from "./approval/ask.js";
+import { asProposal } from "./approval/propose.js";
 import type { RequestContext } from "./observe.js";
+import { hasTimedOut, isBeyondLimits } from "./parse-deadline.js";
 
-/** Takes a request to `admitted`, or to a final state. If its record cannot be written, this throws. */
-export async function decide(
-  site: GateContext,
-  hearing: RequestContext,
-  cancellation: Cancellation,
-  onRecorded: (conclusion: Conclusion) => void = () => {},
-): Promise<void> {
-  const { flow } = hearing;
-  let hasWaited = false;
-  try {
-    await site.recovery.run();
-    for (;;) {
-      let recorded: Conclusion | null = null;
-      await whenOwnerIsReady(site, hearing, cancellation, () => {
-        recorded = decideUnderLock(site, hearing, cancellation.requested);
-      });
-      if (recorded !== null) onRecorded(recorded);
-      hasWaited ||= flow.state === "queued";
-      if (flow.state === "queued") await awaitTurn(site, hearing, cancellation);
-      else if (flow.state === "awaiting") await awaitAnswer(site, hearing, cancellation);
-      else break;
-      hearing.refresh();
-    }
-  } catch (error) {
-    flow.send({ type: "COMMIT_FAILED" });
-    if (hasWaited) site.recovery.owe(hearing.party, ABANDONED_IN_QUEUE);
-    throw error;
-  } finally {
-    site.waitingRoom.leave(hearing.party.owner, hearing.party.id);
-  }
-  flow.send({ type: "COMMITTED" });
-}
+/** Has the machine decide, and says what to write. Call it under the lock. `null`: the owner's holder is starting. */
+export function decide(context: RequestContext): Decided | null {
+  const { gate, flow, key, call } = context;
+  const { snapshot, instance } = observeOwner(gate.store, key, context.pinnedDigest);
+  if (instance?.state === "starting" && context.mayAwaitHolder) return null;
+  const observation = context.observe(snapshot, call.signal.aborted);
+  const conclusion = flow.decide(observation, () => readApproval(context), context.takesTurn);
+  const record = (): DecisionRecord => decisionRecord(gate, flow.context, conclusion);
+  if (call.caller.method === "propose") return asProposal(context, conclusion, record);
 
-/** Gives what it recorded, if anything. */
-function decideUnderLock(site: GateContext, hearing: RequestContext, cancelled: boolean): Conclusion | null {
-  const { store, ledger } = site;
-  const { flow, party } = hearing;
-  const wasQueued = flow.state === "queued";
-  hearing.present(ledger.snapshot(party), cancelled);
-  const conclusion = conclusionOf(flow.state, flow.context);
-
-  if (conclusion.state === "queued") {
-    if (!store.queue.join({ ...party, lease: ledger.lease().name })) return null;
-  } else if (wasQueued) {
-    store.queue.leave(party.id);
-    site.waitingRoom.leave(party.owner, party.id);
-  }
-  applyToApprovals(site, hearing, conclusion);
-  store.journal.append(decisionRecord(site, flow.context, conclusion));
-  if (conclusion.state !== "admitted") return conclusion;
+  // In the same order as the stored queue.
+  if (flow.is("queued")) gate.queue.join(key);
+  else gate.queue.leave(key);
+  const decided = { record: record(), ...approvalChanges(context, conclusion) };
+  if (!flow.is("committing")) return decided;
   const plan = known(flow.context, "plan");
-  ledger.admit(party, plan, hearing.route.backend?.spec ?? "");
-  if (plan.background) registerJob(site, party, plan);
-  for (const [key, value] of hearing.anchors) store.facts.fix(key, value);
-  return conclusion;
+  const admitted = {
+    plan,
+    backend: context.route.backend?.spec ?? "",
+    replaces: instance && (instance.retiring ?? "idle"),
+    job: plan.background ? describeJob(gate, plan) : null,
+    anchors: context.anchors,
+  };
+  return { ...decided, admitted };
 }
 
-/** Only peeks. The machine decides again, under the lock. */
-async function awaitTurn(
-  site: GateContext,
-  hearing: RequestContext,
-  cancellation: Cancellation,
-): Promise<void> {
-  const { flow, party } = hearing;
-  let { owner } = known(flow.context, "observation");
-  while (mustWait(flow.context, owner) && !cancellation.requested) {
-    await site.waitingRoom.pause(party.owner, party.id, owner.queuedAhead, cancellation);
-    await site.recovery.run();
-    owner = await site.store.database.reading(() => site.ledger.forecast(party, hearing.pinnedDigest));
-  }
+/** The decision that the request would get, at its turn if it would wait. It only reads. */
+export function forecast(context: RequestContext): RequestContext {
+  const { gate, flow, key, pinnedDigest } = context;
+  const decideOn = (owner: OwnerSnapshot): Conclusion =>
+    flow.decide(context.observe(owner, false), () => readApproval(context));
+  const owner = whenStarted(forecastOwner(gate.store, key, pinnedDigest));
+  if (decideOn(owner).state === "queued") decideOn(atItsTurn(owner, pinnedDigest));
+  return context;
+}
+
+/** What the machine was given and concluded, less environment values and credentials. Call it under the lock. */
+export function decisionRecord(runtime: Runtime, context: Context, conclusion: Conclusion): DecisionRecord {
+  const { id, environment, upstream, invocation, ...request } = context.request;
+  const { nowMs, evidence, ...observation } = known(context, "observation");
+  const { view, backend, isolation, host, ...aboutRequest } = evidence;
+  return {
+    kind: "decision",
+    id,
+    atMs: nowMs,
+    policyDigest: context.policy.digest,
+    request: {
+      ...request,
+      invocation: redactInvocation(runtime, invocation),
+      variables: Object.keys(environment),
+    },
+    observation: {
+      ...observation,
+      evidence: {
+        ...redactDerived(runtime, invocation, aboutRequest),
+        backend,
+        isolation,
+        host,
+        view: "found" in view ? { found: runtime.store.journal.keepView(view.found) } : view,
+      },
+    },
+    ...(context.approval === null ? {} : { approval: context.approval }),
+    ...(hasTimedOut(judgedInvocation(context.request)) ? { parseTimedOut: true } : {}),
+    ...(isBeyondLimits(invocation) ? { beyondLimits: true } : {}),
+    conclusion,
+  };
+}
+
+/** A real request waits for a holder that is being started. */
+function whenStarted(owner: OwnerSnapshot): OwnerSnapshot {
+  const { instance, generation } = owner;
+  if (instance?.kept?.provenGeneration !== null) return owner;
+  return { ...owner, instance: { ...instance, kept: { ...instance.kept, provenGeneration: generation } } };
+}
+
+function atItsTurn({ instance, ...owner }: OwnerSnapshot, policyDigest: string | null): OwnerSnapshot {
+  const stays = instance?.kept && instance.policyDigest === policyDigest && !instance.stopping;
+  return { ...owner, instance: stays ? { ...instance, entries: instance.jobs } : null, queuedAhead: 0 };
 }

@@ -1,10 +1,15 @@
+import { Expectations } from "../expect.js";
 import type { Mode } from "../machine/classify.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
 import { programsNamed } from "../machine/program-names.js";
-import type { Target } from "../policy/types.js";
+import type { Invocation, Target } from "../policy/types.js";
 import type { Job } from "../runtime/jobs/types.js";
-import type { RunResult } from "./types.js";
+import { watchJobEnds } from "../runtime/jobs/watcher.js";
+import { redactDerived } from "../runtime/redaction.js";
+import type { Runtime } from "../runtime/runtime.js";
+import type { RunResult } from "../runtime/types.js";
+import type { RequestKey } from "../store/entries.js";
 
 interface About {
   readonly id: string;
@@ -45,6 +50,8 @@ export interface GateEvents {
 
 type Listener<Name extends keyof GateEvents> = (event: GateEvents[Name]) => void;
 
+const expect: Expectations = new Expectations("invalid-options");
+
 /** The listeners of one gate. They can watch a request, and never sway it. */
 export class Events {
   readonly #listeners: { readonly [Name in keyof GateEvents]: Set<Listener<Name>> } = {
@@ -52,19 +59,36 @@ export class Events {
     outcome: new Set(),
     "job-ended": new Set(),
   };
+  readonly #runtime: Runtime;
+  readonly #workspace: string;
+  /** Jobs are watched only while someone listens for their ends. */
+  #jobWatch: AbortController | null = null;
 
-  names(): string[] {
-    return Object.keys(this.#listeners);
-  }
-
-  count(name: keyof GateEvents): number {
-    return this.#listeners[name].size;
+  constructor(runtime: Runtime, workspace: string) {
+    this.#runtime = runtime;
+    this.#workspace = workspace;
   }
 
   on<Name extends keyof GateEvents>(name: Name, listener: Listener<Name>): () => void {
+    const names = Object.keys(this.#listeners);
+    expect.that(names.includes(name), "event", `one of ${names.join(", ")}`, name);
+    expect.that(typeof listener === "function", "listener", "a function", listener);
     const own: Listener<Name> = (event) => listener(event);
     this.#listeners[name].add(own);
-    return () => void this.#listeners[name].delete(own);
+    if (name === "job-ended" && this.#jobWatch === null) {
+      this.#jobWatch = new AbortController();
+      const tell = ({ argv, command, ...event }: Job): void => this.emit("job-ended", () => event);
+      watchJobEnds(this.#runtime, this.#workspace, tell, this.#jobWatch.signal);
+    }
+    return () => {
+      this.#listeners[name].delete(own);
+      if (this.#listeners["job-ended"].size === 0) this.stopJobWatch();
+    };
+  }
+
+  stopJobWatch(): void {
+    this.#jobWatch?.abort();
+    this.#jobWatch = null;
   }
 
   /** Out of our own call, so that what a listener throws is the host's to handle. */
@@ -77,28 +101,24 @@ export class Events {
 }
 
 export function decisionEvent(
+  runtime: Runtime,
   context: Context,
   { state, mode, decision, code, rules, waived }: Conclusion,
-  redact: (names: string[]) => string[],
 ): DecisionEvent {
-  const { id, owner, workspace, target } = context.request;
+  const { id, owner, workspace, target, invocation } = context.request;
   const { nowMs: atMs, evidence } = known(context, "observation");
   const approvalId = context.approval?.id;
   return {
     ...{ id, owner, workspace, target, mode, atMs, state, decision, code, rules },
-    programs: redact(programsNamed(evidence)),
+    programs: withoutCredentials(runtime, invocation, programsNamed(evidence)),
     policyDigest: context.policy.digest,
     ...(waived && { waived }),
     ...(approvalId && { approvalId }),
   };
 }
 
-export function jobEndedEvent({ argv, command, ...event }: Job): JobEndedEvent {
-  return event;
-}
-
 export function outcomeEvent(
-  { request: { owner, workspace } }: Context,
+  { owner, workspace }: RequestKey,
   result: RunResult,
   durationMs: number,
 ): OutcomeEvent {
@@ -110,4 +130,14 @@ export function outcomeEvent(
     ...(waived && { waived }),
   };
   return { id, owner, workspace, mode, atMs: Date.now(), status, backend, exitCode, durationMs, ...optional };
+}
+
+/** A name is the last part of a path, and so may be a piece of a credential that holds a slash. */
+function withoutCredentials(runtime: Runtime, invocation: Invocation, names: string[]): string[] {
+  const words = "argv" in invocation ? invocation.argv : [invocation.command];
+  const pieces = runtime.store.redactor
+    .credentials(words, runtime.secrets)
+    .flatMap((found) => found.split("/"));
+  const others = names.filter((name) => !pieces.includes(name));
+  return redactDerived(runtime, invocation, others);
 }

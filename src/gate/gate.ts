@@ -1,14 +1,11 @@
-import { Readable } from "node:stream";
 import { doctor } from "../doctor/doctor.js";
+import type { Diagnosis } from "../doctor/types.js";
 import { SallyportError } from "../errors.js";
 import { Expectations } from "../expect.js";
 import type { TerminalSize } from "../machine/inputs.js";
-import { Cancellation } from "../runtime/cancellation.js";
-import type { Started } from "../runtime/entry.js";
-import { holdErrors } from "../runtime/input.js";
-import { stopOwner } from "../runtime/instances/stop.js";
+import { cacheOf } from "../machine/plan.js";
+import { stopOwner } from "../runtime/instances.js";
 import { JobControl } from "../runtime/jobs/control.js";
-import { resizeJob } from "../runtime/jobs/terminal.js";
 import type {
   FollowOptions,
   Job,
@@ -17,100 +14,82 @@ import type {
   SendOptions,
   WaitOptions,
 } from "../runtime/jobs/types.js";
-import { ownerStatuses } from "../runtime/owner-status.js";
+import { ownerStatuses } from "../runtime/owners.js";
+import { closeRuntime } from "../runtime/runtime.js";
+import type { Handle, OwnerStatus, RunResult, StopResult } from "../runtime/types.js";
 import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
-import { type Answering, answer, grantOf } from "./approval/answer.js";
-import { Calls } from "./calls.js";
-import { check } from "./check.js";
-import { clearCaches } from "./clear-caches.js";
-import { closeContext, type GateContext } from "./context.js";
+import { type Reply, recordAnswer } from "../store/transactions/approvals.js";
+import { resizeJob } from "../store/transactions/jobs.js";
+import { grantOf } from "./approval/answer.js";
+import { proposedQuestion } from "./approval/propose.js";
+import type { Caller } from "./call.js";
+import type { Calls } from "./calls.js";
+import type { GateContext } from "./context.js";
 import type { GateEvents } from "./events.js";
 import { handleOfJob } from "./job-handle.js";
-import { decline, propose } from "./propose.js";
-import { type CheckedRequest, checkOwner, checkRequest, checkSize } from "./request.js";
-import { seeThrough } from "./see-through.js";
-import { Subscriptions } from "./subscriptions.js";
-import type {
-  CheckResult,
-  Diagnosis,
-  Gate,
-  GrantOptions,
-  Handle,
-  OwnerStatus,
-  Request,
-  RunResult,
-  StopOptions,
-  StopResult,
-} from "./types.js";
+import { pipeline } from "./pipeline.js";
+import { checkOwner, checkSize } from "./request.js";
+import { checkResult } from "./results.js";
+import type { CheckResult, Gate, GrantOptions, Request, StopOptions } from "./types.js";
 
 const MAX_REFERENCE_BYTES: number = 1024;
 const expect: Expectations = new Expectations("invalid-options");
 
 export class OpenGate implements Gate {
-  readonly #site: GateContext;
-  readonly #calls: Calls = new Calls();
+  readonly #context: GateContext;
+  readonly #calls: Calls;
   readonly #jobs: JobControl;
-  readonly #subscriptions: Subscriptions;
   #closed: Promise<void> | null = null;
 
-  constructor(site: GateContext) {
-    this.#site = site;
-    this.#subscriptions = new Subscriptions(site);
-    this.#jobs = new JobControl(site, site.workspace, this.#calls.closing);
+  constructor(context: GateContext) {
+    this.#context = context;
+    this.#calls = context.calls;
+    this.#jobs = new JobControl(context, context.workspace, this.#calls.closing);
   }
 
   check(request: Request): Promise<CheckResult> {
-    return this.#calls.track(() => check(this.#site, checkRequest(request)));
+    return this.#calls.track(async () =>
+      checkResult(await pipeline(this.#context, request, { method: "check" })),
+    );
   }
 
-  async run(request: Request): Promise<RunResult> {
-    const checked = checkRequest(request);
-    if (checked.stdin === "handle" && !checked.background)
-      throw new SallyportError("invalid-request", "stdin: true needs start() or background.");
-    return (await this.#enter(checked, new Cancellation(checked.signal), false)).result;
+  run(request: Request): Promise<RunResult> {
+    return new Promise((onResult, reject) => this.#send(request, { method: "run", onResult }).catch(reject));
   }
 
   async start(request: Request): Promise<Handle> {
-    const given = checkRequest(request);
-    // A terminal is there to be typed into. A job's input is recorded, and has to be asked for.
-    const isTyped = given.pty !== null && given.stdin === null && !given.background;
-    const checked: CheckedRequest = isTyped ? { ...given, stdin: "handle" } : given;
-    const cancellation = new Cancellation(checked.signal);
-    const { stdout, stderr, ...started } = await this.#enter(checked, cancellation, true);
-    const job = checked.background ? await started.result : null;
-    if (job?.status === "running") return handleOfJob(this, job, checked.stdin === "handle");
-    const empty = (): Readable => Readable.from([], { objectMode: false });
-    return {
-      ...started,
-      stdout: stdout ?? empty(),
-      stderr: stderr ?? empty(),
-      kill: () => cancellation.request(),
-    };
+    const { background, stdin } = { ...request };
+    const handle = await new Promise<Handle>((onHandle, reject) =>
+      this.#send(request, { method: "start", onHandle }).catch(reject),
+    );
+    const job = background ? await handle.result : null;
+    return job?.status === "running" ? handleOfJob(this, job, stdin === true) : handle;
   }
 
   propose(request: Request, reference: string): Promise<Approval | null> {
-    return this.#calls.track(() => {
+    return this.#calls.track(async () => {
       expect.text(reference, "reference", MAX_REFERENCE_BYTES);
-      return propose(this.#site, this.#subscriptions.events, checkRequest(request), reference);
+      const context = await pipeline(this.#context, request, { method: "propose", reference });
+      return this.#context.store.database.reading(() => proposedQuestion(context));
     });
   }
 
   decline(id: string): Promise<void> {
-    return this.#calls.track(() => decline(this.#site, this.#answering(id)));
+    return this.#calls.track(() => this.#answer(id, "declined"));
   }
 
   approvals(): Promise<Approval[]> {
-    const { store, workspace } = this.#site;
+    const { store, workspace } = this.#context;
     return this.#calls.track(() => store.database.reading(() => store.approvals.pending(workspace)));
   }
 
   approve(id: string, options: GrantOptions = {}): Promise<void> {
-    return this.#calls.track(() => answer(this.#site.store, this.#answering(id), grantOf(options)));
+    return this.#calls.track(() => this.#answer(id, grantOf(options)));
   }
 
   deny(id: string): Promise<void> {
-    return this.#calls.track(() => answer(this.#site.store, this.#answering(id), "denied"));
+    return this.#calls.track(() => this.#answer(id, "denied"));
   }
 
   jobs(): Promise<Job[]> {
@@ -141,17 +120,35 @@ export class OpenGate implements Gate {
 
   send(id: string, input: string | Uint8Array, options: SendOptions = {}): Promise<void> {
     return this.#calls.track(() => {
-      const { policy, standing } = this.#site.policy.current();
+      const { policy, standing } = this.#context.policy.current();
       return this.#jobs.send(id, input, options, standing === "pinned" ? policy.digest : null);
     });
   }
 
   resize(id: string, size: TerminalSize): Promise<void> {
-    return this.#calls.track(() => resizeJob(this.#site, id, this.#site.workspace, checkSize(size)));
+    return this.#calls.track(() =>
+      resizeJob(this.#context.store, id, this.#context.workspace, checkSize(size)),
+    );
   }
 
   clearCaches(owner: string): Promise<void> {
-    return this.#calls.track(() => clearCaches(this.#site, owner));
+    const { store, recovery, routes, policy, workspace } = this.#context;
+    return this.#calls.track(async () => {
+      checkOwner(owner);
+      await recovery.run();
+      if (
+        (await store.database.reading(() => store.entries.ofOwner({ workspace, owner }))).some(
+          ({ inInstance, ending }) => inInstance || ending,
+        )
+      )
+        throw new SallyportError(
+          "invalid-request",
+          "The owner is running a command, which may be using its caches.",
+        );
+      const { backend, evidence } = routes.for(policy.current().policy, "sandbox");
+      if ("obstacle" in evidence) throw new SallyportError("state-unusable", evidence.obstacle.cause);
+      await backend?.clearCache(cacheOf(workspace, owner));
+    });
   }
 
   stop(owner: string, options: StopOptions = {}): Promise<StopResult> {
@@ -161,30 +158,37 @@ export class OpenGate implements Gate {
       expect.flag(options.drain, "drain");
       expect.signal(options.signal);
       return withSignals([options.signal, this.#calls.closing], undefined, (signal) =>
-        stopOwner(this.#site, { workspace: this.#site.workspace, owner }, options.drain ?? false, signal),
+        stopOwner(
+          this.#context,
+          { workspace: this.#context.workspace, owner },
+          options.drain ?? false,
+          signal,
+        ),
       );
     });
   }
 
   on<Name extends keyof GateEvents>(name: Name, listener: (event: GateEvents[Name]) => void): () => void {
     this.#calls.requireOpen();
-    return this.#subscriptions.add(name, listener);
+    return this.#context.events.on(name, listener);
   }
 
   owners(only?: string): Promise<OwnerStatus[]> {
     return this.#calls.track(() => {
       if (only !== undefined) checkOwner(only);
-      return ownerStatuses(this.#site, this.#site.workspace, only);
+      return ownerStatuses(this.#context.store, this.#context.workspace, only);
     });
   }
 
   doctor(): Promise<Diagnosis[]> {
-    return this.#calls.track(() => doctor(this.#site));
+    const check = async (): Promise<CheckResult> =>
+      checkResult(await pipeline(this.#context, { argv: ["true"] }, { method: "check" }));
+    return this.#calls.track(() => doctor({ ...this.#context, check }));
   }
 
   close(): Promise<void> {
-    this.#subscriptions.stopJobWatch();
-    this.#closed ??= this.#calls.close().then(() => closeContext(this.#site));
+    this.#context.events.stopJobWatch();
+    this.#closed ??= this.#calls.close().then(() => closeRuntime(this.#context, this.#context.routes));
     return this.#closed;
   }
 
@@ -192,34 +196,13 @@ export class OpenGate implements Gate {
     return this.close();
   }
 
-  #answering(id: string): Answering {
-    return { id, workspace: this.#site.workspace, via: "library" };
+  #answer(id: string, reply: Reply): Promise<void> {
+    const { store, workspace } = this.#context;
+    return recordAnswer(store, { id, workspace, via: "library" }, reply);
   }
 
-  /** Resolves at the launch, while the call counts as in flight until the result. */
-  #enter(request: CheckedRequest, cancellation: Cancellation, streamed: boolean): Promise<Started> {
-    const releaseInput = holdErrors(request.stdin);
-    return new Promise((resolve, reject) => {
-      const onStarted = (started: Started): void => {
-        if (request.background) this.#subscriptions.expectJobEnd();
-        resolve(started);
-      };
-      this.#calls
-        .track(
-          () =>
-            seeThrough(this.#site, this.#subscriptions.events, {
-              request,
-              cancellation,
-              streamed,
-              onStarted,
-            }),
-          cancellation,
-        )
-        .catch(reject)
-        .finally(() => {
-          cancellation.release();
-          releaseInput();
-        });
-    });
+  /** The call counts as in flight until its record is written, even if its caller was answered earlier. */
+  #send(request: Request, caller: Caller): Promise<unknown> {
+    return this.#calls.track(() => pipeline(this.#context, request, caller));
   }
 }

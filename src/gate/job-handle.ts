@@ -1,8 +1,9 @@
 import { Readable, Writable } from "node:stream";
 import { codeOf } from "../errno.js";
-import { MAX_INPUT_BYTES } from "../runtime/jobs/mailbox.js";
+import { MAX_INPUT_BYTES } from "../runtime/jobs/control.js";
+import type { Handle, RunResult } from "../runtime/types.js";
 import { checkSize } from "./request.js";
-import type { Gate, Handle, RunResult } from "./types.js";
+import type { Gate } from "./types.js";
 
 /** The handle of a job that is `running`. Closing the gate lets go of the job, and does not end it. */
 export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean): Handle {

@@ -1,19 +1,18 @@
-import { randomUUID } from "node:crypto";
 import { RequestFlow } from "../machine/drive.js";
 import type { Evidence, Observation, OwnerSnapshot } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
 import type { Policy } from "../policy/types.js";
 import { judgedInvocation } from "../policy/windows.js";
-import { cwdKey } from "../runtime/carried-cwd.js";
 import { UNTESTED } from "../runtime/isolation.js";
-import type { RequestKey } from "../runtime/ledger.js";
 import type { Route } from "../runtime/routes.js";
 import { instanceFolders } from "../spawn/registry.js";
+import type { RequestKey } from "../store/entries.js";
 import { isPrivate } from "../store/folder.js";
+import { cwdKey } from "../store/transactions/requests.js";
 import { measureHost } from "../view/host/measure.js";
 import { obstacle } from "../view/obstructed.js";
 import type { Finder, Survey } from "../view/survey.js";
-import { readApproval } from "./approval/ask.js";
+import type { Call } from "./call.js";
 import type { GateContext } from "./context.js";
 import { withinDeadline } from "./parse-deadline.js";
 import { parsedRequest } from "./parsed-request.js";
@@ -21,33 +20,39 @@ import type { CheckedRequest } from "./request.js";
 
 type Sought = Pick<Evidence, "host" | "cwd" | "programs" | "executable">;
 
-/** One request before its machine, with the facts gathered for it. `check` and `run` share it. */
+const HOLDER_PATIENCE_MS: number = 20_000;
+
+/** One request's machine, with the evidence that is gathered for it. Gathering changes nothing. */
 export class RequestContext {
-  readonly party: RequestKey;
+  readonly gate: GateContext;
+  readonly call: Call;
+  readonly key: RequestKey;
   readonly request: CheckedRequest;
   readonly flow: RequestFlow;
   readonly route: Route;
-  /** Set for a proposal, which gets a question of its own. */
-  readonly reference: string | undefined;
+  /** Only a request that may start is put to the approver at hand. */
+  readonly approver: GateContext["approver"];
   /** Set once the approver at hand has been asked: about which approval, and why no answer came. */
   asked: { readonly id: string; readonly fault: string | null } | null = null;
-  readonly #site: GateContext;
+  #holderDeadlineMs: number | undefined;
   #standing: Observation["standing"];
   #survey: Survey;
   /** What was looked up, and in which kept instance. */
   #sought: { readonly instanceId: string | null; readonly finder: Finder; readonly found: Sought } | null =
     null;
 
-  constructor(site: GateContext, request: CheckedRequest, reference?: string) {
-    const { policy, standing } = site.policy.current();
-    this.#site = site;
+  constructor(gate: GateContext, call: Call) {
+    const { policy, standing } = gate.policy.current();
+    const { request, caller } = call;
+    this.gate = gate;
+    this.call = call;
     this.request = request;
-    this.reference = reference;
-    this.party = { id: randomUUID(), workspace: site.workspace, owner: request.owner };
-    this.route = site.routes.for(policy, request.target);
+    this.approver = caller.method === "run" || caller.method === "start" ? gate.approver : null;
+    this.key = { id: call.id, workspace: gate.workspace, owner: request.owner };
+    this.route = gate.routes.for(policy, request.target);
     this.#standing = standing;
     this.#survey = this.#surveyUnder(policy);
-    const parsed = parsedRequest(site, policy, this.party, request, this.#survey.environment);
+    const parsed = parsedRequest(gate, policy, this.key, request, this.#survey.environment);
     this.flow = new RequestFlow({ policy, request: parsed });
   }
 
@@ -60,38 +65,56 @@ export class RequestContext {
     return this.#standing === "pinned" ? this.flow.context.policy.digest : null;
   }
 
+  /** See `PATIENCE`. Both are `undefined` for a request that has none. */
+  get patienceLeftMs(): number | undefined {
+    const { patienceMs } = this.request;
+    return patienceMs && Math.max(0, Math.ceil(this.call.arrivedMs + patienceMs - performance.now()));
+  }
+
+  get takesTurn(): boolean | undefined {
+    return this.request.patienceMs === undefined ? undefined : this.patienceLeftMs !== 0;
+  }
+
+  /** Once this is false, the machine refuses what it finds. */
+  get mayAwaitHolder(): boolean {
+    this.#holderDeadlineMs ??= performance.now() + HOLDER_PATIENCE_MS;
+    return (
+      this.request.target === "sandbox" &&
+      !this.call.signal.aborted &&
+      performance.now() < this.#holderDeadlineMs
+    );
+  }
+
   /** Where the host finds the file that the command would find at `path`. */
   onHost(path: string): string | null {
     return (this.#sought?.finder ?? this.#survey).onHost(path);
   }
 
-  /** Looks up the request's folder and programs. Called ahead, it spares the lock that work. */
-  seek(instanceId: string | null): Sought {
-    if (this.#sought?.instanceId !== instanceId) {
-      const folders = instanceId && this.route.backend && instanceFolders(this.route.backend, instanceId);
-      const finder = folders ? this.#survey.within(folders) : this.#survey;
-      this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
-    }
-    return this.#sought.found;
+  /** Looks up the request's folder and programs ahead, to spare the lock that work. */
+  async lookUp(): Promise<void> {
+    const { database, owners } = this.gate.store;
+    const { workspace, owner } = this.key;
+    this.#seek(
+      owner === null ? null : await database.reading(() => owners.find({ workspace, owner }).instance),
+    );
   }
 
   /** After a wait, everything is measured again. The request was made under one policy, and stays under it. */
   refresh(): void {
-    const { policy, standing } = this.#site.policy.current();
+    const { policy, standing } = this.gate.policy.current();
     const isSame = policy.digest === this.flow.context.policy.digest;
     this.#standing = isSame ? standing : "changed";
     this.#survey = this.#surveyUnder(this.flow.context.policy);
     this.#sought = null;
   }
 
-  /** Has the machine decide. Call it in the transaction in which `owner` was read. */
-  present(owner: OwnerSnapshot, cancelled: boolean): void {
-    const { store, workspace } = this.#site;
+  /** All that the machine is to know. Call it in the transaction in which `owner` was read. */
+  observe(owner: OwnerSnapshot, cancelled: boolean): Observation {
+    const { store, workspace } = this.gate;
+    this.#holderDeadlineMs = undefined;
     const mayShare =
-      this.party.owner !== null &&
-      this.request.target === "sandbox" &&
-      this.flow.context.policy.entry.occupied;
-    const observation: Observation = {
+      this.key.owner !== null && this.request.target === "sandbox" && this.flow.context.policy.entry.occupied;
+    return {
       nowMs: Date.now(),
       cancelled,
       standing: this.#standing,
@@ -101,20 +124,25 @@ export class RequestContext {
         backend: this.route.evidence,
         isolation: mayShare ? this.route.isolation.evidence() : UNTESTED,
         view: this.#view(),
-        ...this.seek((this.request.target === "sandbox" && owner.instance?.kept?.id) || null),
+        ...this.#seek(owner.instance),
       },
     };
-    this.flow.send({ type: "LOCKED", observation });
-    if (this.flow.state === "asking")
-      this.flow.send({ type: "APPROVAL_READ", approval: readApproval(this.#site, this) });
   }
 
-  /** Landlock does not govern `chmod`, so a command may have opened the state folder to other users. */
+  #seek(instance: { readonly kept: { readonly id: string } | null } | null): Sought {
+    const instanceId = (this.request.target === "sandbox" && instance?.kept?.id) || null;
+    if (this.#sought?.instanceId !== instanceId) {
+      const folders = instanceId && this.route.backend && instanceFolders(this.route.backend, instanceId);
+      const finder = folders ? this.#survey.within(folders) : this.#survey;
+      this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
+    }
+    return this.#sought.found;
+  }
+
+  /** Not every backend governs `chmod`, so a command may have opened the state folder to other users. */
   #view(): Evidence["view"] {
-    const { evidence } = this.route;
-    const { folder } = this.#site.store;
-    if (!("found" in evidence && evidence.found.name === "landlock") || isPrivate(folder))
-      return this.#survey.view;
+    const { folder } = this.gate.store;
+    if (this.request.target === "host" || isPrivate(folder)) return this.#survey.view;
     return obstacle(
       "Sallyport's state folder is no longer private.",
       `Inspect ${folder}, then give it mode 0700.`,
@@ -122,16 +150,16 @@ export class RequestContext {
   }
 
   #surveyUnder(policy: Policy): Survey {
-    const { surveyor } = this.#site;
+    const { surveyor } = this.gate;
     return this.request.target === "host"
       ? surveyor.surveyHost(policy)
       : surveyor.survey(policy, this.route.backend?.helpers ?? [], this.route.evidence);
   }
 
-  /** A folder that has gone must not lock its owner out. */
+  /** If the carried folder has gone, the workspace serves, or the owner could never run again. */
   #carriedCwd(finder: Finder): Evidence["cwd"] {
     const carried = finder.cwd(
-      this.request.carryCwd ? this.#site.store.facts.recall(cwdKey(this.party)) : undefined,
+      this.request.carryCwd ? this.gate.store.facts.recall(cwdKey(this.key)) : undefined,
     );
     return "found" in carried ? carried : finder.cwd(undefined);
   }
@@ -143,12 +171,12 @@ export class RequestContext {
       programNames(read, withinDeadline),
     );
     const cwd = this.request.cwd === undefined ? this.#carriedCwd(finder) : finder.cwd(this.request.cwd);
-    const folder = "found" in cwd ? cwd.found : this.#site.workspace;
+    const folder = "found" in cwd ? cwd.found : this.gate.workspace;
     const path = environment.PATH ?? "";
     const programs = new Map([...new Set(names)].map((name) => [name, finder.program(name, folder, path)]));
     const first = "argv" in invocation ? programs.get(invocation.argv[0] ?? "") : null;
     return {
-      host: measureHost(this.#site, this.flow.context),
+      host: measureHost(this.gate, this.flow.context),
       cwd,
       programs: [...programs],
       executable: finder.executable(invocation, folder, path, first),

@@ -2,7 +2,7 @@ import type { ParsedRequest } from "../machine/inputs.js";
 import { IS_WINDOWS } from "../platform.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
-import type { RequestKey } from "../runtime/ledger.js";
+import type { RequestKey } from "../store/entries.js";
 import type { Survey } from "../view/survey.js";
 import type { GateContext } from "./context.js";
 import type { CheckedRequest } from "./request.js";

@@ -4,6 +4,7 @@ import type { TerminalSize } from "../machine/inputs.js";
 import { MAX_PATH_BYTES } from "../paths.js";
 import { MAX_DURATION_MS } from "../policy/duration.js";
 import type { Invocation, Target } from "../policy/types.js";
+import type { Input } from "../runtime/input.js";
 import type { Request } from "./types.js";
 
 const MAX_WORDS: number = 4096;
@@ -26,6 +27,15 @@ const FIELDS: readonly (keyof Request)[] = [
   ...(["timeoutMs", "signal", "wait", "background", "pty", "carryCwd", "maxOutputBytes"] as const),
 ];
 
+export type Method = "check" | "propose" | "run" | "start";
+
+/**
+ * The adapters' own field of a request. For this many ms it waits for an owner whose commands cannot run side
+ * by side. Unlike `wait`, it never waits for a job, or where it could join, and a proposal waits too.
+ */
+export const PATIENCE: unique symbol = Symbol("patience");
+export type PatientRequest = Request & { readonly [PATIENCE]?: number };
+
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
 export interface CheckedRequest {
   readonly invocation: Invocation;
@@ -33,10 +43,11 @@ export interface CheckedRequest {
   readonly target: Target;
   readonly cwd: string | undefined;
   readonly env: Readonly<Record<string, string>>;
-  readonly stdin: Buffer | Readable | "handle" | null;
+  readonly stdin: Input;
   readonly timeoutMs: number | null;
   readonly signal: AbortSignal | undefined;
   readonly wait: boolean;
+  readonly patienceMs: number | undefined;
   readonly background: boolean;
   readonly carryCwd: boolean;
   readonly pty: TerminalSize | null;
@@ -45,7 +56,7 @@ export interface CheckedRequest {
 
 const expect: Expectations = new Expectations("invalid-request");
 
-export function checkRequest(request: Request): CheckedRequest {
+export function checkRequest(request: PatientRequest, method: Method = "check"): CheckedRequest {
   expect.fields(request, "request", FIELDS);
   const { owner, target = "sandbox", cwd, timeoutMs, signal, wait, background } = request;
   const { maxOutputBytes = DEFAULT_OUTPUT_BYTES } = request;
@@ -64,19 +75,25 @@ export function checkRequest(request: Request): CheckedRequest {
   const stdin = checkStdin(request.stdin);
   if (background && Buffer.isBuffer(stdin))
     expect.integer(stdin.length, "the number of bytes in a job's stdin", 0, MAX_JOB_BYTES);
+  if (method === "run" && stdin === "handle" && !background)
+    throw expect.error("stdin: true needs start() or background.");
+  const pty = checkPty(request.pty);
+  // A terminal is there to be typed into. A job's input is recorded, and has to be asked for.
+  const isTyped = method === "start" && pty !== null && stdin === null && !background;
   return {
     invocation: checkInvocation(request),
     owner: owner ?? null,
     target,
     cwd,
     env: checkEnv(request.env),
-    stdin,
+    stdin: isTyped ? "handle" : stdin,
     timeoutMs: timeoutMs ?? null,
     signal,
-    wait: wait ?? false,
+    wait: wait === true && method !== "propose",
+    patienceMs: request[PATIENCE],
     background: background ?? false,
     carryCwd: owner !== undefined && request.carryCwd === true,
-    pty: checkPty(request.pty),
+    pty,
     maxOutputBytes,
   };
 }

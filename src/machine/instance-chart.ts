@@ -43,7 +43,8 @@ export type InstanceEvent =
   | { readonly type: "HOLDER_STARTED"; readonly holder: string }
   | { readonly type: "ENTRY_ENDED"; readonly nowMs: number }
   | { readonly type: "DRAIN"; readonly lease: string | null }
-  | { readonly type: "RETIRE"; readonly reason: Retirement };
+  | { readonly type: "RETIRE"; readonly reason: Retirement }
+  | { readonly type: "RETIRED" };
 
 const ABSENT: StoredInstance = {
   policyDigest: "",
@@ -126,7 +127,7 @@ export const instanceMachine = setup({
         ...ANY_TIME,
       },
     },
-    retiring: { type: "final" },
+    retiring: { on: { RETIRED: "absent" } },
   },
 });
 

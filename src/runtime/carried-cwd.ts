@@ -1,20 +1,8 @@
 import { pipeline, type Readable, Transform } from "node:stream";
 import { CWD_MARK } from "../spawn/program-arguments.js";
-import type { RequestKey } from "./ledger.js";
-import type { Runtime } from "./runtime.js";
 
 const MARK: Buffer = Buffer.from(CWD_MARK);
 const MAX_REPORT_BYTES: number = MARK.length + 4096;
-
-/** The fact that holds where an owner's last command ended. */
-export function cwdKey({ workspace, owner }: RequestKey): string {
-  return `cwd:${JSON.stringify([workspace, owner])}`;
-}
-
-/** If this fails, the next command starts where this one did. */
-export async function carry({ store }: Runtime, party: RequestKey, cwd: string): Promise<void> {
-  await store.database.locked("NORMAL", () => store.facts.replace(cwdKey(party), cwd)).catch(() => {});
-}
 
 /** `stderr` less bash's report. A command can forge one, and gains nothing: each request's folder is checked anew. */
 export function withoutCwdReport(stderr: Readable, onCwd: (cwd: string) => void): Readable {

@@ -1,147 +1,174 @@
-import type { Readable } from "node:stream";
-import { checkSize } from "../gate/request.js";
-import type { Handle, RunResult } from "../gate/types.js";
+import { Readable } from "node:stream";
 import { known } from "../machine/context.js";
 import type { RequestFlow } from "../machine/drive.js";
 import type { Notice } from "../machine/outcome.js";
-import type { Backend, LaunchContext, Launched } from "../spawn/backend.js";
+import type { Plan } from "../machine/plan.js";
+import { onAbort } from "../signals.js";
+import type { Backend, LaunchContext, Sandbox } from "../spawn/backend.js";
 import { buildSandbox } from "../spawn/registry.js";
-import { watchView } from "../view/watch.js";
-import type { Cancellation } from "./cancellation.js";
-import { carry, withoutCwdReport } from "./carried-cwd.js";
-import { retireInPassing } from "./instances/retire.js";
-import type { RequestKey } from "./ledger.js";
+import type { RequestKey } from "../store/entries.js";
+import { recordHolder } from "../store/transactions/instances.js";
+import { recordRoot, rememberCwd } from "../store/transactions/requests.js";
+import { type ViewWatch, watchView } from "../view/watch.js";
+import { withoutCwdReport } from "./carried-cwd.js";
+import { freeRetired, sweepInstances } from "./instances.js";
 import { KILLED, launchFailure, ordered } from "./outcomes.js";
+import { NO_OUTPUT, recordOutcome } from "./record.js";
 import { RefusedHosts } from "./refused-hosts.js";
 import type { Runtime } from "./runtime.js";
-import { type Captured, NO_OUTPUT, settle } from "./settle.js";
 import { type Supervision, Supervisor } from "./supervise.js";
-
-/** A handle without its `kill`. The streams are `null` unless they were asked for. */
-export interface Started extends Pick<Handle, "id" | "stdin" | "result" | "resize"> {
-  readonly stdout: Readable | null;
-  readonly stderr: Readable | null;
-}
+import type { Captured, Handle, RunResult } from "./types.js";
 
 /** An admitted request, as its gate or its keeper holds it. */
-export interface AdmittedRequest extends Pick<Supervision, "request" | "streamed"> {
-  readonly cancellation: Cancellation;
+export interface Admitted extends Pick<Supervision, "request" | "streamed"> {
   readonly flow: RequestFlow;
-  readonly party: RequestKey;
+  readonly key: RequestKey;
+  readonly backend: Backend;
+  readonly signal: AbortSignal;
   /** Takes the output of a job. It has had all of it before the outcome is recorded. */
   readonly archive?: { write(chunk: Buffer): void; finish(captured: Captured): Notice[] };
 }
 
-/** Hands the admission to the backend, and sees the entry through to its record. */
-export async function runEntry(
-  runtime: Runtime,
-  backend: Backend,
-  admitted: AdmittedRequest,
-): Promise<Started> {
-  const { flow, party, request, archive } = admitted;
-  const plan = known(flow.context, "plan");
-  const refusedHosts = new RefusedHosts(runtime, party, plan.invocation);
-  const endedIn: { cwd?: string } = {};
-  let supervisor: Supervisor;
-  try {
-    const launch = async (): Promise<Launched> => {
-      const context = {
-        ...(await custodyOf(runtime, admitted)),
-        onRefusedHost: refusedHosts.add.bind(refusedHosts),
-      };
-      const launched = await (await buildSandbox(backend, known(flow.context, "admission"), context)).start();
-      if (!plan.invocation.reportsCwd) return launched;
-      return {
-        ...launched,
-        stderr: withoutCwdReport(launched.stderr, (cwd) => Object.assign(endedIn, { cwd })),
-      };
-    };
-    let lose: (notice: Notice) => void = () => {};
-    const lost = new Promise<Notice>((resolve) => {
-      lose = resolve;
-    });
-    const watch = watchView(plan.view, lose, plan.unprotected);
-    const launched = await launch().catch((error) => {
-      watch.finish("");
-      throw error;
-    });
-    supervisor = new Supervisor({ ...admitted, plan, backend }, launched, watch.finish);
-    admitted.cancellation.listen(() => supervisor.interrupt(KILLED));
-    void lost.then((notice) =>
-      supervisor.interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0),
-    );
-  } catch (error) {
-    return notStarted(await settle(runtime, admitted, launchFailure(error), NO_OUTPUT));
+export type Streams = Pick<Handle, "stdin" | "stdout" | "stderr" | "resize">;
+
+export function noStreams(): Streams {
+  const empty = (): Readable => Readable.from([], { objectMode: false });
+  return { stdin: null, stdout: empty(), stderr: empty(), resize: () => {} };
+}
+
+/** The last steps of the pipeline. Each tells the machine how it went, and none throws for the command's sake. */
+export class RunningEntry {
+  readonly #runtime: Runtime;
+  readonly #admitted: Admitted;
+  readonly #plan: Plan;
+  readonly #refusedHosts: RefusedHosts;
+  /** Its reason is the notice of a protection that was lost. */
+  readonly #lost: AbortController = new AbortController();
+  #watch: ViewWatch | undefined;
+  #sandbox: Sandbox | undefined;
+  #supervisor: Supervisor | undefined;
+  #sweep: Promise<void> | undefined;
+  #captured: Captured = NO_OUTPUT;
+  #endedIn: string | undefined;
+
+  constructor(runtime: Runtime, admitted: Admitted) {
+    this.#runtime = runtime;
+    this.#admitted = admitted;
+    this.#plan = known(admitted.flow.context, "plan");
+    this.#refusedHosts = new RefusedHosts(runtime, admitted.key, this.#plan.invocation);
   }
-  flow.send({ type: "LAUNCHED" });
-  void recordRoot(runtime, party.id, supervisor);
-  const { stdout, stderr, launched } = supervisor;
-  if (archive)
-    for (const source of [launched.stdout, launched.stderr])
-      source.on("data", (chunk) => archive.write(chunk));
-  const canBeOrdered = party.owner !== null || plan.background;
-  const stopListening = canBeOrdered
-    ? runtime.orders.listen(party.id, (order) => supervisor.interrupt(ordered(order)))
-    : null;
-  const tidied = plan.instance?.id === party.id ? retireInPassing(runtime).catch(() => {}) : null;
 
-  const result = supervisor.outcome.then(async (outcome) => {
-    stopListening?.();
+  async prepare(): Promise<void> {
+    const { flow, backend, key } = this.#admitted;
+    const { id, workspace, owner } = key;
+    const { mode, view, unprotected } = this.#plan;
+    try {
+      if (owner !== null && mode === "fresh-instance")
+        await freeRetired(this.#runtime, { workspace, owner }, id);
+      this.#watch = watchView(view, (notice) => this.#lost.abort(notice), unprotected);
+      this.#sandbox = await buildSandbox(
+        backend,
+        known(flow.context, "admission"),
+        await this.#launchContext(),
+      );
+    } catch (error) {
+      this.#failLaunch(error);
+    }
+  }
+
+  async execute(): Promise<void> {
+    const { flow, signal } = this.#admitted;
+    try {
+      if (this.#sandbox === undefined || this.#watch === undefined) throw new Error("no sandbox was built");
+      if (signal.aborted) {
+        await this.#sandbox.discard();
+        this.#watch.finish("");
+        return flow.send({
+          type: "NOT_LAUNCHED",
+          outcome: { ...KILLED, exitCode: null, signal: null, notices: [] },
+        });
+      }
+      const launched = await this.#sandbox.start();
+      const onCwd = (cwd: string): void => {
+        this.#endedIn = cwd;
+      };
+      const stderr = this.#plan.invocation.reportsCwd
+        ? withoutCwdReport(launched.stderr, onCwd)
+        : launched.stderr;
+      this.#supervisor = new Supervisor(
+        { ...this.#admitted, plan: this.#plan },
+        { ...launched, stderr },
+        this.#watch.finish,
+      );
+      flow.send({ type: "LAUNCHED" });
+    } catch (error) {
+      this.#failLaunch(error);
+    }
+  }
+
+  /** Waits until no process of the entry is left. It ends them on an abort, an order or a lost protection. */
+  async supervise(onStarted: (streams: Streams) => void): Promise<void> {
+    const { flow, key, request, signal, archive } = this.#admitted;
+    const { store, orders } = this.#runtime;
+    const supervisor = this.#supervisor;
+    if (supervisor === undefined) throw new Error("The command was not started.");
+    const { stdout, stderr, launched } = supervisor;
+    const lost = this.#lost.signal;
+    const stops = [
+      onAbort(signal, () => supervisor.interrupt(KILLED)),
+      onAbort(lost, () =>
+        supervisor.interrupt({ ...lost.reason, status: "killed", code: "protection-lost" }, 0),
+      ),
+    ];
+    if (key.owner !== null || this.#plan.background)
+      stops.push(orders.listen(key.id, (order) => supervisor.interrupt(ordered(order))));
+    if (archive) for (const source of [launched.stdout, launched.stderr]) source.on("data", archive.write);
+    launched.root.then((root) => root && recordRoot(store, key.id, root)).catch(() => {});
+    if (this.#plan.instance?.id === key.id) this.#sweep = sweepInstances(this.#runtime).catch(() => {});
+    onStarted({
+      stdin: request.stdin === "handle" ? launched.stdin : null,
+      stdout: stdout.stream ?? launched.stdout,
+      stderr: stderr.stream ?? launched.stderr,
+      resize: launched.resize,
+    });
+
+    const outcome = await supervisor.outcome;
+    for (const stop of stops) stop();
     const truncated = stdout.capture.truncated || stderr.capture.truncated;
-    const captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
-    const notices = [...outcome.notices, ...(archive?.finish(captured) ?? [])];
-    if (endedIn.cwd?.startsWith("/") && endedIn.cwd !== plan.cwd) void carry(runtime, party, endedIn.cwd);
-    const settled = await settle(runtime, admitted, refusedHosts.explain({ ...outcome, notices }), captured);
-    await tidied;
-    return { ...settled, ...endedIn };
-  });
-  const stdin = request.stdin === "handle" ? launched.stdin : null;
-  return {
-    id: party.id,
-    stdin,
-    stdout: stdout.stream,
-    stderr: stderr.stream,
-    result,
-    resize: (size) => launched.resize(checkSize(size)),
-  };
-}
+    this.#captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
+    const notices = [...outcome.notices, ...(archive?.finish(this.#captured) ?? [])];
+    flow.send({ type: "ENDED", outcome: this.#refusedHosts.explain({ ...outcome, notices }) });
+  }
 
-export function notStarted(result: RunResult): Started {
-  return {
-    id: result.id,
-    stdin: null,
-    stdout: null,
-    stderr: null,
-    result: Promise.resolve(result),
-    resize: () => {},
-  };
-}
+  async record(): Promise<RunResult> {
+    const cwd = this.#endedIn;
+    // If this fails, the next command starts where this one did.
+    if (cwd?.startsWith("/") && cwd !== this.#plan.cwd)
+      rememberCwd(this.#runtime.store, this.#admitted.key, cwd).catch(() => {});
+    const result = await recordOutcome(this.#runtime, this.#admitted);
+    await this.#sweep;
+    return { ...result, ...this.#captured, ...(cwd !== undefined && { cwd }) };
+  }
 
-/** An instance cannot be replaced while it has an entry, so the one that is stored is the one in the plan. */
-async function custodyOf(
-  { store, ledger }: Runtime,
-  { flow, party }: AdmittedRequest,
-): Promise<Omit<LaunchContext, "onRefusedHost">> {
-  const { workspace, owner } = party;
-  const isJoining = flow.context.mode === "occupied-container";
-  return {
-    lease: ledger.lease().descriptor,
-    holder: isJoining
-      ? await store.database.reading(() => ledger.instanceOf(party)?.kept?.holder ?? null)
-      : null,
-    recordHolder: (holder) =>
-      store.database.locked("NORMAL", () => {
-        const instance = ledger.instanceOf(party);
-        if (owner === null || instance?.kept?.id !== party.id || instance.retiring)
-          throw new Error("its owner was stopped");
-        ledger.amendInstance({ workspace, owner }, { kept: { ...instance.kept, holder } });
-      }),
-  };
-}
+  #failLaunch(error: unknown): void {
+    this.#watch?.finish("");
+    this.#admitted.flow.send({ type: "NOT_LAUNCHED", outcome: launchFailure(error) });
+  }
 
-/** With it, recovery can end the entry even if the host and its warden are killed together. */
-async function recordRoot({ store }: Runtime, id: string, { launched }: Supervisor): Promise<void> {
-  const root = await launched.root;
-  if (root !== null)
-    await store.database.locked("NORMAL", () => store.entries.setRoot(id, root)).catch(() => {});
+  /** If the instance was replaced meanwhile, the backend sees that the holder is of another generation. */
+  async #launchContext(): Promise<LaunchContext> {
+    const { store } = this.#runtime;
+    const { id, workspace, owner } = this.#admitted.key;
+    // A one-off owner has no instance to join or to record.
+    const key = { workspace, owner: owner ?? "" };
+    const isJoining = this.#plan.mode === "occupied-container";
+    return {
+      lease: store.leases.own().descriptor,
+      holder: isJoining
+        ? await store.database.reading(() => store.owners.find(key).instance?.kept?.holder ?? null)
+        : null,
+      recordHolder: (holder) => recordHolder(store, key, id, holder),
+      onRefusedHost: (refusal) => this.#refusedHosts.add(refusal),
+    };
+  }
 }

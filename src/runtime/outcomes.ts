@@ -28,8 +28,8 @@ export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
   remedy: CHECK_FIRST,
 });
 
-export const ABANDONED_IN_QUEUE: Outcome = withoutExit("failed", "abandoned", {
-  cause: "The request was given up while it waited, and never started.",
+export const NEVER_STARTED: Outcome = withoutExit("failed", "abandoned", {
+  cause: "The request was given up, and never started.",
   remedy: "Send it again if it is still wanted.",
 });
 

@@ -1,6 +1,7 @@
 import type { Finding } from "../machine/inputs.js";
 import type { ProbeRecord } from "../store/records.js";
 import type { Store } from "../store/store.js";
+import { recordProbe } from "../store/transactions/journal.js";
 
 /** What a probe found, and a digest of all that its answer depends on. */
 export interface Probed<Found> {
@@ -29,11 +30,6 @@ export async function probe<Found>(
   if (!afresh && remembered?.fingerprint === fingerprint) return remembered;
 
   const probed = { fingerprint, finding: await run() };
-  await store.database.locked("NORMAL", () => {
-    store.journal.append({ kind: "probe", atMs: Date.now(), subject, ...probed });
-    // A failure may be mended in ways that no fingerprint shows.
-    if ("found" in probed.finding) store.facts.replace(`probe:${subject}`, JSON.stringify(probed));
-    else store.facts.forget(`probe:${subject}`);
-  });
+  await recordProbe(store, { subject, ...probed });
   return probed;
 }

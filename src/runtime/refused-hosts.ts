@@ -1,8 +1,9 @@
-import { redactDerived } from "../gate/decision-record.js";
 import type { Outcome } from "../machine/outcome.js";
 import type { Invocation } from "../policy/types.js";
 import type { HostRefusal } from "../spawn/backend.js";
-import type { RequestKey } from "./ledger.js";
+import type { RequestKey } from "../store/entries.js";
+import { recordRefusedHost } from "../store/transactions/requests.js";
+import { redactDerived } from "./redaction.js";
 import type { Runtime } from "./runtime.js";
 
 const MAX_NAMED: number = 8;
@@ -10,27 +11,26 @@ const MAX_NAMED: number = 8;
 /** What one entry was refused by its proxy. Each is recorded at once, since a job may run for days. */
 export class RefusedHosts {
   readonly #runtime: Runtime;
-  readonly #party: RequestKey;
+  readonly #key: RequestKey;
   readonly #invocation: Invocation;
   readonly #refusals: HostRefusal[] = [];
 
-  constructor(runtime: Runtime, party: RequestKey, invocation: Invocation) {
+  constructor(runtime: Runtime, key: RequestKey, invocation: Invocation) {
     this.#runtime = runtime;
-    this.#party = party;
+    this.#key = key;
     this.#invocation = invocation;
   }
 
   add(refusal: HostRefusal): void {
-    const { database, journal } = this.#runtime.store;
     this.#refusals.push(refusal);
     const record = {
       kind: "network",
-      ...this.#party,
+      ...this.#key,
       atMs: Date.now(),
       ...redactDerived(this.#runtime, this.#invocation, refusal),
     } as const;
     // If this fails, the outcome still names the host.
-    database.locked("NORMAL", () => journal.append(record)).catch(() => {});
+    recordRefusedHost(this.#runtime.store, record).catch(() => {});
   }
 
   explain(outcome: Outcome): Outcome {

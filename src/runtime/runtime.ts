@@ -1,13 +1,11 @@
 import { isSecretName } from "../store/redact.js";
 import type { Store } from "../store/store.js";
-import { Ledger } from "./ledger.js";
 import { Orders } from "./orders.js";
 import { Recovery } from "./recovery.js";
 
 /** What it takes to look after entries, with no policy. A job's keeper has one, and so has `sallyport kill`. */
 export interface Runtime {
   readonly store: Store;
-  readonly ledger: Ledger;
   readonly recovery: Recovery;
   readonly orders: Orders;
   /** The host's own credentials, which are redacted wherever a command spells them out. */
@@ -15,19 +13,18 @@ export interface Runtime {
 }
 
 export function openRuntime(store: Store, secrets: readonly string[] = secretsOfHost()): Runtime {
-  const ledger = new Ledger(store);
-  return { store, ledger, recovery: new Recovery(store, ledger), orders: new Orders(store, ledger), secrets };
+  return { store, recovery: new Recovery(store), orders: new Orders(store), secrets };
 }
 
-/** A backend goes before the lease, which vouches for its entries. */
+/** The lease goes last: once it is free, other processes take our entries for abandoned. */
 export async function closeRuntime(
-  { recovery, ledger, store }: Runtime,
+  { recovery, store }: Runtime,
   backend: { close(): Promise<void> } | null = null,
 ): Promise<void> {
   await recovery.close();
   await backend?.close();
   await store.database.close();
-  ledger.close();
+  store.leases.close();
 }
 
 function secretsOfHost(): string[] {

@@ -79,7 +79,7 @@ export class Approvals {
 
   add(digest: string, approval: Approval): void {
     const { id, workspace, owner, expiresAtMs } = approval;
-    this.sweep();
+    this.#sweep();
     writeFileSync(join(this.#folder, id), JSON.stringify(approval), { mode: 0o600 });
     const sql = "INSERT INTO approvals VALUES (?, ?, ?, ?, 'pending', 1, ?)";
     this.#database.run(sql, id, digest, workspace, owner, expiresAtMs);
@@ -88,14 +88,16 @@ export class Approvals {
   setAnswer({ id, state, once, expiresAtMs }: ApprovalRow): void {
     const sql = "UPDATE approvals SET state = ?, once = ?, expiresAtMs = ? WHERE id = ?";
     this.#database.run(sql, state, once, expiresAtMs, id);
+    this.#sweep();
   }
 
   remove(id: string): void {
     this.#database.run("DELETE FROM approvals WHERE id = ?", id);
+    this.#sweep();
   }
 
-  /** Drops what has expired, and the text of all that is no longer pending. Call it under the lock. */
-  sweep(): void {
+  /** Drops what has expired, and the text of all that is no longer pending. */
+  #sweep(): void {
     this.#database.run("DELETE FROM approvals WHERE expiresAtMs <= ?", Date.now());
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
     const pending = new Set(this.pendingIds(null));

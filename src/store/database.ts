@@ -1,30 +1,42 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
+import { type Pace, pacer } from "../pace.js";
+import { ChangeFeed } from "./change-feed.js";
 import { databaseFailure, isBusy } from "./failure.js";
 import { formatOf, MIGRATIONS, migrate } from "./migrations.js";
 import { DATABASE_FILE_NAME } from "./open-named.js";
 import { openSqlite } from "./sqlite.js";
+import { MAX_WAL_BYTES, WriteAheadLog } from "./wal.js";
 
 const LOCK_TIMEOUT_MS: number = 10_000;
 /** While other processes keep committing, the lock is only in demand, and is waited for this much longer. */
 const BUSY_TIMEOUT_MS: number = 50_000;
 /** Many that ask often would take the processor from the one that holds the lock. */
 const MAX_RETRY_PAUSE_MS: number = 128;
+const PAGE_BYTES: number = 4096;
 
 /** `FULL` survives a power cut; `NORMAL` survives the death of the process. */
 export type Durability = "FULL" | "NORMAL";
 
-/** SQLite shared by many processes. Waiting for its lock never blocks the event loop. */
+/** SQLite shared by many processes. Waiting for its lock, or for the disk, never blocks the event loop. */
 export class Database {
+  readonly changes: ChangeFeed = new ChangeFeed();
   readonly #connection: Sqlite.Database;
+  readonly #log: WriteAheadLog;
+  readonly #pace: Pace = pacer();
   readonly #statements: Map<string, Sqlite.Statement> = new Map();
   #afterCommit: (() => void)[] = [];
-  #durability: Durability | null = null;
+  #rowsChanged: number = 0;
   #lastInLine: Promise<unknown> = Promise.resolve();
+  #closed: Promise<void> | undefined;
 
   private constructor(connection: Sqlite.Database) {
-    this.#connection = connection;
+    // SQLite restarts the log itself only if our worker keeps failing.
+    this.#connection =
+      connection.exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = ${MAX_WAL_BYTES};
+      PRAGMA wal_autocheckpoint = ${(4 * MAX_WAL_BYTES) / PAGE_BYTES}`);
+    this.#log = new WriteAheadLog(connection.name);
   }
 
   static open(state: string): Promise<Database> {
@@ -44,22 +56,21 @@ export class Database {
   }
 
   /** Runs `work` once, under the write lock. Calls from this process take the lock in the order they came. */
-  locked<T>(durability: Durability, work: () => T): Promise<T> {
+  async locked<T>(durability: Durability, work: () => T): Promise<T> {
     const deadlineMs = deadline();
-    const turn = this.#lastInLine.then(() =>
-      whenFree(
-        this.#connection.name,
-        deadlineMs,
-        () => {
-          if (durability !== this.#durability) this.#connection.exec(`PRAGMA synchronous = ${durability}`);
-          this.#durability = durability;
-          return this.#transact("BEGIN IMMEDIATE", work);
-        },
-        () => this.get<{ data_version: number }>("PRAGMA data_version")?.data_version,
-      ),
-    );
-    this.#lastInLine = turn.catch(() => {});
-    return turn;
+    const commits = (): unknown => this.get<{ data_version: number }>("PRAGMA data_version")?.data_version;
+    const turn = this.#lastInLine
+      .then(this.#pace)
+      .then(() => whenFree(this.#connection.name, deadlineMs, () => this.#write(work), commits));
+    this.#lastInLine = turn.then(() => this.#log.restartIfLong()).catch(() => {});
+    const { result, hasChanged } = await turn;
+    if (hasChanged && durability === "FULL") await this.flush();
+    return result;
+  }
+
+  /** Waits until every commit so far, of any process, would survive a power cut. */
+  flush(): Promise<void> {
+    return this.#log.flush().catch((error) => Promise.reject(databaseFailure(this.#connection.name, error)));
   }
 
   /** Runs `work` on one consistent snapshot, without the lock. */
@@ -73,7 +84,9 @@ export class Database {
   }
 
   run(sql: string, ...values: unknown[]): number {
-    return this.#prepared(sql).run(...values).changes;
+    const { changes } = this.#prepared(sql).run(...values);
+    this.#rowsChanged += changes;
+    return changes;
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
@@ -84,9 +97,27 @@ export class Database {
     return this.#prepared(sql).all(...values) as Row[];
   }
 
-  async close(): Promise<void> {
-    await this.#lastInLine;
-    this.#connection.close();
+  close(): Promise<void> {
+    this.#closed ??= this.#lastInLine.then(() => this.#log.close()).then(() => void this.#connection.close());
+    return this.#closed;
+  }
+
+  #write<T>(work: () => T): { result: T; hasChanged: boolean } {
+    // SQLite flushes a log's header so that frames from before a restart cannot come back. An empty log has none.
+    const isEmpty = this.#log.bytes === 0;
+    const before = this.#rowsChanged;
+    if (isEmpty) this.#connection.exec("PRAGMA synchronous = OFF");
+    try {
+      const result = this.#transact("BEGIN IMMEDIATE", () => {
+        if (isEmpty && this.#log.bytes > 0) throw Object.assign(new Error("busy"), { code: "SQLITE_BUSY" });
+        return work();
+      });
+      const hasChanged = this.#rowsChanged > before;
+      if (hasChanged) this.changes.announce();
+      return { result, hasChanged };
+    } finally {
+      if (isEmpty) this.#connection.exec("PRAGMA synchronous = NORMAL");
+    }
   }
 
   #transact<T>(begin: string, work: () => T): T {

@@ -2,11 +2,14 @@ import type { Retirement } from "../machine/instance-chart.js";
 import type { Database } from "./database.js";
 import type { OwnerKey } from "./owners.js";
 
-/** A request that some process has undertaken to see through, for as long as it holds `lease`. */
-export interface LeasedRequest {
+export interface RequestKey {
   readonly id: string;
   readonly workspace: string;
   readonly owner: string | null;
+}
+
+/** The process that holds `lease` is in charge of it. */
+export interface LeasedRequest extends RequestKey {
   readonly lease: string;
 }
 
@@ -14,7 +17,8 @@ export interface LeasedRequest {
 export type EndOrder = "killed" | Retirement;
 
 export interface Entry extends LeasedRequest {
-  readonly sandboxed: boolean;
+  /** False on the host, and once its instance is retired. */
+  readonly inInstance: boolean;
   readonly background: boolean;
   readonly waived: boolean;
   /** The process whose death ends the entry, once it is known. */
@@ -22,7 +26,7 @@ export interface Entry extends LeasedRequest {
   readonly ending: EndOrder | null;
 }
 
-type Row = Omit<Entry, "root" | "sandboxed" | "background" | "waived"> & {
+type Row = Omit<Entry, "root" | "inInstance" | "background" | "waived"> & {
   readonly root: string | null;
   readonly sandboxed: number;
   readonly background: number;
@@ -37,7 +41,7 @@ export class Entries {
     this.#database = database;
   }
 
-  add({ id, workspace, owner, lease, sandboxed, background, waived }: Omit<Entry, "root" | "ending">): void {
+  add({ id, workspace, owner, lease, inInstance, background, waived }: Omit<Entry, "root" | "ending">): void {
     const sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)";
     this.#database.run(
       sql,
@@ -45,7 +49,7 @@ export class Entries {
       workspace,
       owner,
       lease,
-      Number(sandboxed),
+      Number(inInstance),
       Number(background),
       Number(waived),
     );
@@ -74,6 +78,13 @@ export class Entries {
     this.#database.run("UPDATE entries SET ending = coalesce(ending, ?) WHERE id = ?", order, id);
   }
 
+  /** Takes the entries out of the owner's instance, and orders them to end. */
+  evict({ workspace, owner }: OwnerKey, order: EndOrder): void {
+    const sql = `UPDATE entries SET sandboxed = 0, ending = coalesce(ending, ?)
+      WHERE workspace = ? AND owner = ? AND sandboxed`;
+    this.#database.run(sql, order, workspace, owner);
+  }
+
   ordersUnder(lease: string): { id: string; ending: EndOrder }[] {
     return this.#database.all("SELECT id, ending FROM entries WHERE lease = ? AND ending IS NOT NULL", lease);
   }
@@ -92,6 +103,10 @@ export class Entries {
     return this.#database.all<Row>(sql, workspace, owner).map(entryOf);
   }
 
+  inInstanceOf(key: OwnerKey): Entry[] {
+    return this.ofOwner(key).filter(({ inInstance }) => inInstance);
+  }
+
   underLease(lease: string): Entry[] {
     return this.#database.all<Row>("SELECT * FROM entries WHERE lease = ?", lease).map(entryOf);
   }
@@ -101,10 +116,10 @@ export class Entries {
   }
 }
 
-function entryOf(row: Row): Entry {
+function entryOf({ sandboxed, ...row }: Row): Entry {
   return {
     ...row,
-    sandboxed: row.sandboxed !== 0,
+    inInstance: sandboxed !== 0,
     background: row.background !== 0,
     waived: row.waived !== 0,
     root: JSON.parse(row.root ?? "null"),

@@ -12,6 +12,13 @@ export class Facts {
     return this.#database.get<{ value: string }>("SELECT value FROM facts WHERE key = ?", key)?.value;
   }
 
+  startingWith(prefix: string): string[] {
+    const sql = "SELECT value FROM facts WHERE key BETWEEN ? AND ?";
+    return this.#database
+      .all<{ value: string }>(sql, prefix, `${prefix}\u{10ffff}`)
+      .map(({ value }) => value);
+  }
+
   /** The first value stays. */
   fix(key: string, value: string): void {
     this.#database.run("INSERT OR IGNORE INTO facts VALUES (?, ?)", key, value);

@@ -1,3 +1,7 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { SallyportError } from "../errors.js";
+import { Expectations } from "../expect.js";
 import type { Mode } from "../machine/classify.js";
 import type { Launcher, TerminalSize } from "../machine/inputs.js";
 import type { Outcome } from "../machine/outcome.js";
@@ -7,6 +11,9 @@ import type { DetachmentRecord } from "./records.js";
 
 const MAX_ENDED_PER_WORKSPACE: number = 256;
 const KEPT_AFTER_END_MS: number = 7 * 24 * 3_600_000;
+const MAX_UNREAD_INPUTS: number = 64;
+
+const expect: Expectations = new Expectations("invalid-options");
 
 export interface JobDescription {
   /** With credentials redacted. */
@@ -40,9 +47,16 @@ type Stored = Omit<JobRow, "description" | "outcome"> & { description: string; o
 /** Background entries, from their admission until some time after their end. */
 export class Jobs {
   readonly #database: Database;
+  readonly #folder: string;
 
-  constructor(database: Database) {
+  constructor(database: Database, state: string) {
     this.#database = database;
+    this.#folder = join(state, "jobs");
+  }
+
+  /** `id` must come from a row. */
+  folderOf(id: string): string {
+    return join(this.#folder, id);
   }
 
   add({
@@ -58,6 +72,14 @@ export class Jobs {
 
   find(id: string): JobRow | null {
     return this.#select("id = ?", id)[0] ?? null;
+  }
+
+  /** `workspace` null: whichever it belongs to. */
+  get(id: string, workspace: string | null): JobRow {
+    expect.text(id, "id", 256);
+    const job = this.find(id);
+    if (job !== null && (workspace ?? job.workspace) === job.workspace) return job;
+    throw new SallyportError("not-found", "No job has this id. One that ended long ago may have expired.");
   }
 
   /** Oldest first. `null`: of every workspace. */
@@ -83,13 +105,36 @@ export class Jobs {
     this.#database.run("UPDATE jobs SET description = ? WHERE id = ?", JSON.stringify(description), id);
   }
 
-  addInput(id: string, isLast: boolean): void {
+  addInput({ id, stdin, outcome, inputs }: JobRow, bytes: Buffer, isLast: boolean): void {
+    if (stdin === 0) {
+      const cause = outcome ? "has ended" : "was not started with its stdin open, or it was closed since";
+      throw new SallyportError("invalid-request", `Job ${id} ${cause}.`);
+    }
+    if (existsSync(this.#inputPath(id, inputs - MAX_UNREAD_INPUTS)))
+      throw new SallyportError(
+        "invalid-request",
+        `Job ${id} has not read its last ${MAX_UNREAD_INPUTS} inputs.`,
+      );
+    mkdirSync(this.#inputPath(id), { recursive: true, mode: 0o700 });
+    writeFileSync(this.#inputPath(id, inputs), bytes, { mode: 0o600 });
     this.#database.run("UPDATE jobs SET inputs = inputs + 1, stdin = ? WHERE id = ?", Number(!isLast), id);
+  }
+
+  takeInput(id: string, number: number): Buffer {
+    const bytes = readFileSync(this.#inputPath(id, number));
+    rmSync(this.#inputPath(id, number));
+    return bytes;
+  }
+
+  /** Unread input is not redacted, so it goes with the job's end, whoever records that. */
+  discardInput(id: string): void {
+    rmSync(this.#inputPath(id), { recursive: true, force: true });
   }
 
   end(id: string, outcome: Outcome, atMs: number, seq: number): void {
     const sql = "UPDATE jobs SET stdin = 0, outcome = ?, endedAtMs = ?, endedSeq = ? WHERE id = ?";
     this.#database.run(sql, JSON.stringify(outcome), atMs, seq, id);
+    this.discardInput(id);
   }
 
   /** Those that ended too long ago, or have too many ended after them. */
@@ -102,8 +147,16 @@ export class Jobs {
     return rows.map(({ id }) => id);
   }
 
-  remove(id: string): void {
-    this.#database.run("DELETE FROM jobs WHERE id = ?", id);
+  /** The folder goes first, so that none is left without its row. */
+  expire(): void {
+    for (const id of this.expired()) {
+      rmSync(this.folderOf(id), { recursive: true, force: true });
+      this.#database.run("DELETE FROM jobs WHERE id = ?", id);
+    }
+  }
+
+  #inputPath(id: string, number: number | "" = ""): string {
+    return join(this.folderOf(id), "input", String(number));
   }
 
   #select(condition: string, ...values: unknown[]): JobRow[] {

@@ -6,6 +6,9 @@ import type { JournalRecord } from "./records.js";
 /** What the first record is chained to. */
 export const GENESIS: string = "0".repeat(64);
 
+/** The fact that names the last prune record. */
+export const PRUNED_BY: string = "pruned-by";
+
 export function chainHash(previous: string, seq: number, body: string): string {
   return sha256(`${previous}\n${seq}\n${body}`);
 }

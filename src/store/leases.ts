@@ -21,24 +21,32 @@ export interface Locks {
   requireFree(file: string): void;
 }
 
-/** Call `acquire` and `sweep` under the store's lock, or a new lease could be swept before it is held. */
 export class Leases {
   readonly #folder: string;
   readonly #locks: Locks = process.platform === "linux" ? FLOCKS : DATABASE_LOCKS;
+  #own: Lease | null = null;
 
   constructor(stateFolder: string) {
     this.#folder = join(stateFolder, "leases");
   }
 
-  acquire(): Lease {
+  /**
+   * Ours, taken at first need, so that a gate that only refuses leaves nothing but records. Make the first call
+   * under the store's lock, or another process could remove the new file before it is held.
+   */
+  own(): Lease {
+    if (this.#own !== null) return this.#own;
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    for (const name of readdirSync(this.#folder)) if (!this.isHeld(name)) this.#remove(name);
     const name = this.#locks.prefix() + randomUUID();
-    return { name, ...this.#locks.take(join(this.#folder, name)) };
+    this.#own = { name, ...this.#locks.take(join(this.#folder, name)) };
+    return this.#own;
   }
 
-  release({ name, close }: Lease): void {
-    close();
-    this.#remove(name);
+  close(): void {
+    this.#own?.close();
+    if (this.#own !== null) this.#remove(this.#own.name);
+    this.#own = null;
   }
 
   isFromThisBoot(name: string): boolean {
@@ -46,6 +54,7 @@ export class Leases {
   }
 
   isHeld(name: string): boolean {
+    if (name === this.#own?.name) return true;
     if (!this.isFromThisBoot(name)) return false;
     try {
       this.#locks.requireFree(join(this.#folder, name));
@@ -56,17 +65,11 @@ export class Leases {
     }
   }
 
-  /** Removes the files of leases that nobody holds. */
-  sweep(): void {
-    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    for (const name of readdirSync(this.#folder)) if (!this.isHeld(name)) this.#remove(name);
-  }
-
   #remove(name: string): void {
     try {
       rmSync(join(this.#folder, name), { force: true });
     } catch {
-      // Windows keeps a file that another process is looking at. The next sweep takes it.
+      // Windows keeps a file that another process is looking at. It is removed when the next lease is taken.
     }
   }
 }

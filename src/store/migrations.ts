@@ -2,7 +2,7 @@ import type { Database } from "better-sqlite3";
 import { SallyportError } from "../errors.js";
 
 /** "Sall": tells our database from another program's. */
-const APPLICATION_ID: number = 0x53616c6c;
+export const APPLICATION_ID: number = 0x53616c6c;
 
 /** Step N takes format N to N + 1. A released step is never edited. */
 export const MIGRATIONS: readonly string[] = [

@@ -1,30 +1,15 @@
-import type { Retirement } from "../machine/instance-chart.js";
+import {
+  type Instance,
+  type InstanceEvent,
+  instanceAfter,
+  type StoredInstance,
+  stateOf,
+} from "../machine/instance-chart.js";
 import type { Database } from "./database.js";
 
 export interface OwnerKey {
   readonly workspace: string;
   readonly owner: string;
-}
-
-export interface Instance {
-  readonly policyDigest: string;
-  readonly uid: number;
-  /** `null`: it ends with its one entry. */
-  readonly kept: Kept | null;
-  /** When it was made, or an entry last ended. */
-  readonly usedAtMs: number;
-  /** The lease of a process that waits for its entries to end, to stop it then. */
-  readonly drainedBy: string | null;
-  /** Once set, whoever finds the instance finishes its retirement. */
-  readonly retiring: Retirement | null;
-}
-
-export interface Kept {
-  readonly id: string;
-  readonly idleTimeoutMs: number;
-  /** The backend that made it, and that backend's note of what holds it. The note is `null` while it starts. */
-  readonly backend: string;
-  readonly holder: string | null;
 }
 
 export interface Owner {
@@ -53,7 +38,7 @@ export class Owners {
     return {
       mapped: row.mapped !== 0,
       generation: row.generation,
-      instance: JSON.parse(row.instance ?? "null"),
+      instance: row.instance === null ? null : instanceOf(row.instance),
     };
   }
 
@@ -74,19 +59,27 @@ export class Owners {
       .all<OwnerKey & { instance: string }>(
         "SELECT workspace, owner, instance FROM owners WHERE instance IS NOT NULL",
       )
-      .map((row) => ({ ...row, instance: JSON.parse(row.instance) as Instance }))
+      .map((row) => ({ ...row, instance: instanceOf(row.instance) }))
       .sort((left, right) => left.instance.usedAtMs - right.instance.usedAtMs);
   }
 
-  setInstance({ workspace, owner }: OwnerKey, generation: number, instance: Instance): void {
+  /** The one way to change an instance. Each new one has the next generation. */
+  send(key: OwnerKey, event: InstanceEvent): Owner {
+    const before = this.find(key);
+    const isNew = event.type === "ADMITTED";
+    if (isNew && before.instance !== null) throw new Error("The owner still has an instance.");
+    if (!isNew && before.instance === null) return before;
+    const instance = instanceAfter(before.instance, event);
+    const generation = before.generation + Number(isNew);
     this.#database.run(
       `INSERT INTO owners VALUES (?, ?, 0, ?, ?)
        ON CONFLICT DO UPDATE SET generation = excluded.generation, instance = excluded.instance`,
-      workspace,
-      owner,
+      key.workspace,
+      key.owner,
       generation,
-      JSON.stringify(instance),
+      instance && JSON.stringify({ ...instance, state: undefined }),
     );
+    return { ...before, generation, instance };
   }
 
   setMapped({ workspace, owner }: OwnerKey, mapped: boolean): void {
@@ -94,12 +87,9 @@ export class Owners {
       "INSERT INTO owners VALUES (?, ?, ?, 0, NULL) ON CONFLICT DO UPDATE SET mapped = excluded.mapped";
     this.#database.run(sql, workspace, owner, Number(mapped));
   }
+}
 
-  closeInstance({ workspace, owner }: OwnerKey): void {
-    this.#database.run(
-      "UPDATE owners SET instance = NULL WHERE workspace = ? AND owner = ?",
-      workspace,
-      owner,
-    );
-  }
+function instanceOf(json: string): Instance {
+  const stored: StoredInstance = JSON.parse(json);
+  return { ...stored, state: stateOf(stored) };
 }

@@ -10,12 +10,13 @@ import { openStateFolder } from "./folder.js";
 import { Jobs } from "./jobs.js";
 import { Journal } from "./journal.js";
 import { hasRedactionKey, redactionKey } from "./key.js";
+import { Leases } from "./leases.js";
 import { DATABASE_FILE_NAME } from "./open-named.js";
 import { Owners } from "./owners.js";
 import { Queue } from "./queue.js";
 import { Redactor } from "./redact.js";
 
-/** An open state folder. Use its tables inside `database.locked` or `database.reading`. */
+/** An open state folder. Read its tables inside `database.reading`, and write them through `transactions`. */
 export interface Store {
   readonly folder: string;
   /** The folder as the caller named it, links and all. */
@@ -29,6 +30,7 @@ export interface Store {
   readonly queue: Queue;
   readonly approvals: Approvals;
   readonly facts: Facts;
+  readonly leases: Leases;
 }
 
 export async function openStore(path: string): Promise<Store> {
@@ -44,10 +46,11 @@ export async function openStore(path: string): Promise<Store> {
       journal: new Journal(database),
       owners: new Owners(database),
       entries: new Entries(database),
-      jobs: new Jobs(database),
+      jobs: new Jobs(database, folder),
       queue: new Queue(database),
       approvals: new Approvals(database, folder),
       facts: new Facts(database),
+      leases: new Leases(folder),
     };
   } catch (error) {
     await database.close();

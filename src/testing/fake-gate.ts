@@ -2,18 +2,14 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Expectations } from "../expect.js";
-import type { GateContext } from "../gate/context.js";
+import { type GateContext, openContext } from "../gate/context.js";
 import { OpenGate } from "../gate/gate.js";
 import type { Gate } from "../gate/types.js";
-import { WaitingRoom } from "../gate/waiting-room.js";
 import type { GateOptions } from "../index.js";
 import { pinPolicy } from "../operator/pin.js";
-import { probed, type Route, Routes } from "../runtime/routes.js";
-import { openRuntime } from "../runtime/runtime.js";
+import { probed, type Route } from "../runtime/routes.js";
 import type { Backend } from "../spawn/backend.js";
-import { PolicyInForce } from "../store/policy-in-force.js";
 import { openStore, type Store } from "../store/store.js";
-import { Surveyor } from "../view/surveyor.js";
 
 /** There is no `state`: a journal must not mix real runs with feigned ones. */
 export type FakeGateOptions = Pick<GateOptions, "policy" | "workspace" | "onAsk">;
@@ -38,33 +34,18 @@ export async function openFakeGate(backend: Backend, options: FakeGateOptions): 
   }
 }
 
-/** Put together here, so that the gate itself has no option that swaps its backend. */
-async function contextOn(backend: Backend, store: Store, options: FakeGateOptions): Promise<GateContext> {
-  const workspaceName = resolve(options.workspace ?? ".");
+async function contextOn(
+  backend: Backend,
+  store: Store,
+  { policy, workspace: named = ".", onAsk }: FakeGateOptions,
+): Promise<GateContext> {
+  const workspaceName = resolve(named);
   const workspace = realpathSync.native(workspaceName);
-  const state = store.folder;
-  const policy = new PolicyInForce(await pinPolicy({ policy: options.policy, workspace, state }), state);
-  const hostEnv = { ...process.env };
+  const approver = onAsk ? { onAsk, timeoutMs: ASK_TIMEOUT_MS } : null;
+  const origin = await pinPolicy({ policy, workspace, state: store.folder });
+  const context = await openContext(store, { workspace, workspaceName, approver }, origin, () => []);
   const sandbox = await probed(store, { found: backend }, { afresh: false });
   const host: Route = { ...sandbox, evidence: { found: { name: "host", version: "fake", lacks: [] } } };
-  const routes = await Routes.open(store, policy.current().policy, [
-    { name: "bubblewrap", find: () => ({ found: backend }) },
-  ]);
-  routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
-  const recall = store.facts.recall.bind(store.facts);
-  return {
-    ...openRuntime(store),
-    ...{ workspace, hostEnv, policy, routes },
-    uid: process.geteuid?.() ?? -1,
-    surveyor: new Surveyor({
-      workspace,
-      workspaceName,
-      state,
-      policySource: policy.sourcePath,
-      hostEnv,
-      recall,
-    }),
-    approver: options.onAsk ? { onAsk: options.onAsk, timeoutMs: ASK_TIMEOUT_MS } : null,
-    waitingRoom: new WaitingRoom(),
-  };
+  context.routes.for = (_policy, target): Route => (target === "host" ? host : sandbox);
+  return context;
 }

@@ -1,6 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Toolbox } from "../../src/adapters/core/toolbox.js";
-import { Turns } from "../../src/adapters/core/turns.js";
+import { openAudit } from "../../src/audit/index.js";
 import { occupy, open } from "../gate/open.js";
 import { scratch, waitFor } from "../support/index.js";
 import { driver as aiSdk } from "./drivers/ai-sdk-7.js";
@@ -42,11 +44,16 @@ describe.each([
   });
 });
 
-/** Calls `onWait` whenever an adapter looks whether its owner is free. */
-function watched(gate, onWait, list = (gate, only) => gate.owners(only)) {
-  const owners = (only) => list(gate, only).finally(onWait);
-  return new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
+/** Calls `onWait` once a proposal has had time to find its owner busy. The wrapper copies the request, as a host's may. */
+function watched(gate, onWait) {
+  const propose = (request, reference) => {
+    setTimeout(onWait, 200);
+    return gate.propose({ ...request }, reference);
+  };
+  return new Proxy(gate, { get: (_, name) => (name === "propose" ? propose : gate[name].bind(gate)) });
 }
+
+const queued = (gate, count) => waitFor(async () => (await gate.owners(OPTIONS.owner))[0].queued === count);
 
 test("deepagents' file tools take turns too", async () => {
   const { gate, write } = await openFor(LANDLOCK);
@@ -66,12 +73,12 @@ test("calls run side by side where the owner can be shared", async () => {
 });
 
 test("a call does not wait for a job, even one that starts while it waits", async () => {
-  const { gate, records } = await openFor(UNSHARED);
+  const { gate } = await openFor(UNSHARED);
   const toolbox = new Toolbox(gate, OPTIONS, "read");
   const { release } = await occupy(gate, OPTIONS.owner);
   const job = toolbox.run({ command: "sleep 120", background: true });
-  await waitFor(() => records().some(({ conclusion }) => conclusion?.code === BUSY.code));
   const behind = toolbox.run({ command: "true" });
+  await queued(gate, 2);
   await release();
   expect([await job, await behind]).toMatchObject([{ status: "running" }, BUSY]);
   expect(await toolbox.run({ command: "true" })).toMatchObject(BUSY);
@@ -83,12 +90,10 @@ test("a wait ends with the call's timeout or its signal, and the command does no
   const { release } = await occupy(gate, OPTIONS.owner);
   const command = "touch ran";
   expect(await new Toolbox(gate, OPTIONS, "read").run({ command, timeoutMs: 50 })).toMatchObject(BUSY);
-  const aborting = new Toolbox(
-    watched(gate, () => run.abort()),
-    OPTIONS,
-    "read",
-  );
-  expect(await aborting.run({ command }, run.signal)).toMatchObject({ code: "cancelled" });
+  const aborted = new Toolbox(gate, OPTIONS, "read").run({ command }, run.signal);
+  await queued(gate, 1);
+  run.abort();
+  expect(await aborted).toMatchObject({ code: "cancelled" });
   await release();
   expect(has("ran")).toBe(false);
 });
@@ -96,52 +101,45 @@ test("a wait ends with the call's timeout or its signal, and the command does no
 test("a call that waits for a person holds up no other", async () => {
   const asked = [];
   const onAsk = () => new Promise((answer) => asked.push(answer));
-  const { gate, records } = await open(UNSHARED, scratch(), { onAsk });
+  const { gate } = await open(UNSHARED, scratch(), { onAsk });
   const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read");
   const { release } = await occupy(gate, OPTIONS.owner);
   const [asking, plain] = [toolbox.run({ command: ASKS }), toolbox.run({ command: "true" })];
-  await waitFor(() => records().filter(({ conclusion }) => conclusion?.code === BUSY.code).length === 2);
+  await queued(gate, 2);
   await release();
   expect(await plain).toMatchObject({ exitCode: 0 });
   asked[0](true);
   expect(await asking).toMatchObject({ exitCode: 0 });
 });
 
-test.each([
-  ["passes on", (gate, only) => gate.owners(only)],
-  ["drops", (gate) => gate.owners()],
-])("a call waits for its own owner alone, behind a wrapper that %s the name", async (_, list) => {
-  const { gate } = await openFor(UNSHARED);
-  await occupy(gate, `0 sorts before ${OPTIONS.owner}`);
+test("calls wait in the gate's own queue, in order with its other requests, and the journal replays", async () => {
+  const { gate, state, workspace } = await openFor(UNSHARED);
+  const toolbox = new Toolbox(gate, OPTIONS, "read");
+  await occupy(gate, "another owner");
   const { release } = await occupy(gate, OPTIONS.owner);
-  const toolbox = new Toolbox(watched(gate, release, list), OPTIONS, "read");
-  expect(await toolbox.run({ command: "true" })).toMatchObject({ exitCode: 0 });
+  const calls = [0, 1, 2, 3].map((place) => {
+    const command = `printf ${place} >> order`;
+    return place % 2 ? gate.run({ owner: OPTIONS.owner, command, wait: true }) : toolbox.run({ command });
+  });
+  await queued(gate, 4);
+  expect(await toolbox.run({ command: "true", timeoutMs: 50 })).toMatchObject(BUSY);
+  await release();
+  await Promise.all(calls);
+  expect(readFileSync(join(workspace, "order"), "utf8")).toBe("0123");
+  const audit = await openAudit({ state });
+  expect(await audit.replay().finally(() => audit.close())).toMatchObject({ ok: true, findings: [] });
 });
 
-test("a call that loses its turn to another caller waits again", async () => {
+test("1,024 calls wait, and the next is refused", async () => {
   const { gate } = await openFor(UNSHARED);
-  let rival = await occupy(gate, OPTIONS.owner);
-  let thefts = 0;
-  const owners = async (only) => {
-    await rival?.release();
-    const vacant = await gate.owners(only);
-    rival = thefts++ < 3 ? await occupy(gate, OPTIONS.owner) : null;
-    return vacant;
-  };
-  const robbed = new Proxy(gate, { get: (_, name) => (name === "owners" ? owners : gate[name].bind(gate)) });
-  expect(await new Toolbox(robbed, OPTIONS, "read").run({ command: "true" })).toMatchObject({ exitCode: 0 });
-  expect(thefts).toBe(4);
-});
-
-test("1,024 calls wait, and the next is refused (a stand-in gate that stays busy)", async () => {
-  const status = { ...OPTIONS, occupied: true, entries: 1, jobs: 0, queued: 0 };
-  const turns = new Turns({ run: async () => BUSY, owners: async () => [status] }, OPTIONS.owner, 600_000);
+  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read");
+  await occupy(gate, OPTIONS.owner);
   const run = new AbortController();
   let answered = 0;
   const calls = Array.from({ length: 1025 }, () =>
-    turns.run({ command: "true", signal: run.signal }).finally(() => answered++),
+    toolbox.run({ command: "true" }, run.signal).finally(() => answered++),
   );
-  expect([await calls.at(-1), answered]).toEqual([BUSY, 1]);
+  expect([await calls.at(-1), answered]).toMatchObject([{ code: "queue-full" }, 1]);
   run.abort();
   await Promise.all(calls);
 });

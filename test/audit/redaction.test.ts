@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { doubtAboutText, rerun, UNANSWERED } from "../../src/audit/rerun.js";
-import { decisionRecord } from "../../src/gate/decision-record.js";
+import { decisionRecord } from "../../src/gate/decide.js";
 import { conclusionOf } from "../../src/machine/conclusion.js";
 import { RequestFlow } from "../../src/machine/drive.js";
 import { programNames } from "../../src/policy/evaluate.js";

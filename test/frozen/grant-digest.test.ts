@@ -19,6 +19,6 @@ test("a request keeps its grant digest", () => {
   flow.send({ type: "LOCKED", observation: observationWith({ evidence: { executable: { found } } }) });
   const onHost = (path) => (path === "/workspace/deploy.sh" ? script : null);
 
-  const hearing = { flow, request: { stdin: Buffer.from("yes\n") }, onHost };
-  expect(grantDigest(new Redactor(Buffer.alloc(32, 1)), hearing)).toBe("0ba341c579ab77dd");
+  const context = { flow, request: { stdin: Buffer.from("yes\n") }, onHost };
+  expect(grantDigest(new Redactor(Buffer.alloc(32, 1)), context)).toBe("0ba341c579ab77dd");
 });

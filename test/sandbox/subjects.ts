@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect } from "vitest";
-import type { Request, RunResult } from "../../src/gate/types.js";
+import type { Request } from "../../src/gate/types.js";
 import type { BackendName, PolicyInput } from "../../src/policy/types.js";
+import type { RunResult } from "../../src/runtime/types.js";
 import { type Identity, identities, runProgram, scratch, scriptValue, waitFor } from "../support/index.js";
 
 export interface Subject {

@@ -14,7 +14,7 @@ export class Host {
   isDead = false;
   gate;
   #world;
-  #site;
+  #context;
 
   constructor(world, name) {
     this.#world = world;
@@ -28,12 +28,17 @@ export class Host {
     const store = await openStore(state);
     const origin = await pinPolicy({ policy: policyFile, workspace, state });
     const approver = onAsk && { onAsk, timeoutMs: 500 };
-    this.#site = await openContext(store, { workspace, workspaceName: workspace, approver }, origin);
-    const sandbox = this.#site.routes.for({ broker: null }, "sandbox");
+    this.#context = await openContext(
+      store,
+      { workspace, workspaceName: workspace, approver },
+      origin,
+      () => [{ name: "bubblewrap", find: () => ({ found: backend }) }],
+    );
+    const sandbox = this.#context.routes.for({ broker: null }, "sandbox");
     const host = { ...sandbox, evidence: { found: { name: "host", version: "fake", lacks: [] } } };
-    this.#site.routes.for = (_policy, target) => (target === "host" ? host : sandbox);
+    this.#context.routes.for = (_policy, target) => (target === "host" ? host : sandbox);
     this.#disturb(store.database);
-    this.gate = new OpenGate(this.#site);
+    this.gate = new OpenGate(this.#context);
     return this;
   }
 
@@ -47,8 +52,8 @@ export class Host {
   crash() {
     this.isDead = true;
     for (const { host, end } of [...this.#world.running.values()]) if (host === this) end({ kind: "lost" });
-    this.#site.ledger.close();
-    void this.#site.store.database.close();
+    this.#context.store.leases.close();
+    void this.#context.store.database.close();
   }
 
   /** Each write is late by a random time, so that the hosts' transactions interleave in every order. */
@@ -56,12 +61,12 @@ export class Host {
     const world = this.#world;
     const [locked, reading] = [database.locked.bind(database), database.reading.bind(database)];
     let lastInLine = Promise.resolve();
+    // No power is cut here, so nothing need wait for the disk.
     database.reading = (work) => (this.isDead ? never() : reading(work));
     database.locked = (_durability, work) => {
       const turn = lastInLine.then(async () => {
         await pause(world.random.below(4));
         await this.mayCrash("before a commit");
-        // No power is cut here, so nothing need wait for the disk.
         const value = await locked("NORMAL", () => {
           const changes = () => database.get("SELECT total_changes() AS count").count;
           const before = changes();

@@ -6,15 +6,17 @@ const shared = vi.hoisted(() => ({ backend: null, ids: null }));
 /** `backend` serves the next gate that opens, and whoever revives one. `ids` stands in for `randomUUID`. */
 export const seams = shared;
 
-vi.mock("../../src/spawn/registry.js", async (original) => ({
-  ...(await original()),
-  candidatesFor: () => [{ name: "bubblewrap", find: () => ({ found: shared.backend }) }],
-}));
-
 vi.mock("../../src/spawn/revive.js", () => ({
   kindOf: () => "simulated",
   reviveBackend: () => shared.backend,
 }));
+
+// Its worker would end at a moment of the real clock.
+vi.mock("../../src/store/wal.js", async (original) => {
+  const real = await original();
+  real.WriteAheadLog.prototype.restartIfLong = async () => {};
+  return real;
+});
 
 vi.mock("node:crypto", async (original) => {
   const real = await original();
@@ -23,6 +25,7 @@ vi.mock("node:crypto", async (original) => {
 
 vi.mock("node:timers/promises", async (original) => ({
   ...(await original()),
+  setImmediate: async () => {},
   setTimeout: (delayMs, value, { signal } = {}) =>
     new Promise((resolve, reject) => {
       const abort = () => reject(signal.reason);

@@ -2,10 +2,10 @@ import "./seams.js";
 import { appendFileSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { Ledger } from "../../src/runtime/ledger.js";
 import { Recovery } from "../../src/runtime/recovery.js";
 import { Approvals } from "../../src/store/approvals.js";
 import { Database } from "../../src/store/database.js";
+import { Entries } from "../../src/store/entries.js";
 import { Journal } from "../../src/store/journal.js";
 import { PolicyInForce } from "../../src/store/policy-in-force.js";
 import { simulate } from "./simulate.js";
@@ -42,12 +42,12 @@ const PLANTED = {
   ],
   "a gate writes among the pins": [
     /^promise 1: the pinned policies changed/,
-    Ledger,
-    "admit",
-    (real, party, ...rest) => {
-      const pins = join(dirname(party.workspace), "state", "policies");
+    Entries,
+    "add",
+    (real, entry, ...rest) => {
+      const pins = join(dirname(entry.workspace), "state", "policies");
       appendFileSync(join(pins, `${readdirSync(pins).length}`), "");
-      return real(party, ...rest);
+      return real(entry, ...rest);
     },
   ],
   "an admission is not recorded": [
@@ -66,9 +66,9 @@ const PLANTED = {
   ],
   "an unknown outcome is called a failure": [
     /^promise 3: .* was (lost|disconnected), and is recorded as failed/,
-    Ledger,
-    "settle",
-    (real, party, end) => real(party, end.status === "uncertain" ? { ...end, status: "failed" } : end),
+    Journal,
+    "append",
+    (real, record) => real(record.status === "uncertain" ? { ...record, status: "failed" } : record),
   ],
   "the record is not what the machine concluded": [
     /^promise 4: .* rules was/,

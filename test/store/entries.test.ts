@@ -6,7 +6,7 @@ test("an entry goes to its keeper or is withheld from it, never both", async () 
   const { state, workspace } = scratch();
   const { database, entries } = await openStore(state);
   onTestFinished(() => database.close());
-  const job = { workspace, owner: "a", lease: "caller", sandboxed: true, background: true, waived: false };
+  const job = { workspace, owner: "a", lease: "caller", inInstance: true, background: true, waived: false };
   await database.locked("NORMAL", () => {
     for (const id of ["late", "prompt"]) entries.add({ ...job, id });
     expect([entries.withhold("late", "caller"), entries.transfer("late", "caller", "keeper")]).toEqual([

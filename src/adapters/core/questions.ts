@@ -1,5 +1,5 @@
 import { codeOf } from "../../errno.js";
-import { isAbout } from "../../gate/propose.js";
+import { isAbout } from "../../gate/approval/propose.js";
 import { checkRequest } from "../../gate/request.js";
 import type { Gate, Request } from "../../gate/types.js";
 import type { Approval } from "../../store/approvals.js";

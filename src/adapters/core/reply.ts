@@ -1,4 +1,4 @@
-import type { RunResult } from "../../gate/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import { abridge } from "./transcripts.js";
 
 /** What a model is told of a command. It is built field by field, so that no remedy can slip in. */

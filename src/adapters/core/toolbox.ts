@@ -1,15 +1,15 @@
 import { messageOf, SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
-import { checkOwner } from "../../gate/request.js";
-import type { Gate, Request, RunResult } from "../../gate/types.js";
+import { checkOwner, PATIENCE, type PatientRequest } from "../../gate/request.js";
+import type { Gate } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import type { Job } from "../../runtime/jobs/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import type { Approval } from "../../store/approvals.js";
 import { isAboutTheCall } from "../fault.js";
 import { Questions } from "./questions.js";
 import { type Reply, replyOf, transcriptOf } from "./reply.js";
 import { boundary, Transcripts } from "./transcripts.js";
-import { Turns } from "./turns.js";
 
 export const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
@@ -45,7 +45,6 @@ export interface Page {
 /** One owner's commands and jobs, as a model may see them. Every adapter is a thin layer over this. */
 export class Toolbox {
   readonly questions: Questions;
-  readonly turns: Turns;
   readonly #onError: (error: unknown) => void;
   readonly #gate: Gate;
   readonly #owner: string;
@@ -79,14 +78,13 @@ export class Toolbox {
     this.#timeoutMs = timeoutMs;
     this.#maxCharacters = maxOutputCharacters;
     this.questions = new Questions(gate, owner);
-    this.turns = new Turns(gate, owner, timeoutMs);
     this.#onError = onError;
     this.#hint = (id, offset) => `use ${pager} with id ${id} and offset ${offset}`;
   }
 
   /** The stored question, if the call needs a person's answer. `reference` is the framework's id for the call. */
   propose(call: Call, reference: string, signal?: AbortSignal): Promise<Approval | null> {
-    return this.turns.propose({ ...this.#requestOf(call), signal }, reference);
+    return this.#gate.propose({ ...this.#requestOf(call), signal }, reference);
   }
 
   /** Passes a person's answer on to the question that was stored for this call, in whichever process. */
@@ -102,14 +100,14 @@ export class Toolbox {
 
   /** `cwd` is the host's to give. Default: where the owner's last command ended. */
   async run(call: Call, signal?: AbortSignal, cwd?: string): Promise<Reply> {
-    return this.#tell(await this.turns.run({ ...this.#requestOf(call), signal, cwd }));
+    return this.#tell(await this.#gate.run({ ...this.#requestOf(call), signal, cwd }));
   }
 
   /** Only for a call that a person approved. It starts in the folder that they were shown, unless `cwd` is given. */
   async runApproved(call: Call, reference: string, signal?: AbortSignal, cwd?: string): Promise<Reply> {
     let asked = await this.question(call, reference);
     if (asked !== null && cwd !== undefined)
-      asked = await this.turns.propose({ ...this.#requestOf(call), signal, cwd }, reference);
+      asked = await this.#gate.propose({ ...this.#requestOf(call), signal, cwd }, reference);
     if (asked !== null) await this.questions.answer(asked, true);
     return this.run(call, signal, cwd ?? asked?.cwd);
   }
@@ -163,12 +161,14 @@ export class Toolbox {
     return this.#tellOfJob(await this.#gate.kill(await this.#own(id)));
   }
 
-  #requestOf({ command, background, timeoutMs }: Call): Request {
+  #requestOf({ command, background, timeoutMs }: Call): PatientRequest {
     const limit = timeoutMs ?? (background ? undefined : this.#timeoutMs);
     return {
       command,
       background,
       timeoutMs: limit,
+      // Models make parallel calls.
+      [PATIENCE]: limit ?? this.#timeoutMs,
       owner: this.#owner,
       carryCwd: true,
       maxOutputBytes: CAPTURED_BYTES,

@@ -13,7 +13,7 @@ import {
   normalizeReadPagination,
   type ReadResult,
 } from "deepagents";
-import type { RunResult } from "../../gate/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import { singleQuoted } from "../../single-quoted.js";
 import { filterMatcher, includeOptions, pathMatcher, type Search } from "./globs.js";
 import { MAX_FILE_BYTES, type Operation, Stopped } from "./operation.js";

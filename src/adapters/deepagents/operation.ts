@@ -1,5 +1,8 @@
 import { getConfig, isGraphInterrupt } from "@langchain/langgraph";
-import type { Gate, Request, RunResult } from "../../gate/types.js";
+import { PATIENCE } from "../../gate/request.js";
+import type { Gate, Request } from "../../gate/types.js";
+import type { RunResult } from "../../runtime/types.js";
+import { onAbort } from "../../signals.js";
 import { START_JOB } from "../core/job-tools.js";
 import type { Reply } from "../core/reply.js";
 import type { Call, Toolbox } from "../core/toolbox.js";
@@ -54,18 +57,24 @@ export class Operation {
 
   /** A command of ours, from the workspace, with its output whole. It throws unless the command exited. */
   async helper(given: Pick<Request, "argv" | "command" | "stdin">): Promise<RunResult> {
-    const { toolbox, owner, timeoutMs } = this.#means;
-    const request = { ...given, owner, timeoutMs, signal: this.#signal, maxOutputBytes: MAX_OUTPUT_BYTES };
+    const { gate, toolbox, owner, timeoutMs } = this.#means;
+    const request = {
+      ...given,
+      owner,
+      timeoutMs,
+      [PATIENCE]: timeoutMs,
+      signal: this.#signal,
+      maxOutputBytes: MAX_OUTPUT_BYTES,
+    };
     const { reference } = this.#fileReview;
     if (reference !== null) {
       const stored = await toolbox.questions.find(request, reference);
-      const asked = stored ?? (await toolbox.turns.propose(request, reference));
+      const asked = stored ?? (await gate.propose(request, reference));
       const answer = asked && this.#fileReview.ask(asked, stored !== null);
       if (answer === false) await this.#reject(reference);
       if (asked && answer) await toolbox.questions.answer(asked, true);
     }
-    // A write that was cut short would leave neither the old text nor the new.
-    const result = await toolbox.turns.run(request, given.stdin !== undefined);
+    const result = await (given.stdin === undefined ? gate.run(request) : runToItsEnd(gate, request));
     if (result.status === "exited") return result;
     throw new Stopped(`${result.status === "refused" ? "Refused" : "Not completed"}: ${result.message}`);
   }
@@ -85,4 +94,13 @@ export class Operation {
     await this.#means.toolbox.recordRejections((given) => given === reference);
     throw new Stopped("Refused: this call was not approved.");
   }
+}
+
+/** The signal can only keep it from starting: a write that was cut short would leave neither the old text nor the new. */
+async function runToItsEnd(gate: Gate, request: Request): Promise<RunResult> {
+  const untilStarted = new AbortController();
+  const stopListening = onAbort(request.signal, () => untilStarted.abort());
+  const handle = await gate.start({ ...request, signal: untilStarted.signal }).finally(stopListening);
+  for (const stream of [handle.stdout, handle.stderr]) stream.resume();
+  return handle.result;
 }

@@ -1,5 +1,6 @@
 import { codeOf } from "../../errno.js";
-import type { Gate, Request, RunResult } from "../../gate/types.js";
+import type { Gate, Request } from "../../gate/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import { type Reply, replyOf, transcriptOf } from "../core/reply.js";
 import type { BashCall } from "./input.js";
 import { keep, MAX_CHARACTERS, pageHint, type Shelf } from "./kept-output.js";

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { answer, grantOf, noSuchApproval } from "../../gate/approval/answer.js";
+import { grantOf } from "../../gate/approval/answer.js";
+import { noSuchApproval, recordAnswer } from "../../store/transactions/approvals.js";
 import { type CommonOptions, once, parseDurationMs } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withStore } from "../with-store.js";
@@ -36,7 +37,7 @@ async function approve(id: string, options: ApproveOptions): Promise<void> {
       () => store.approvals.find(id) && store.approvals.textOf(id),
     );
     if (!approval) throw noSuchApproval();
-    await answer(store, { id, workspace, via: "cli" }, grant);
+    await recordAnswer(store, { id, workspace, via: "cli" }, grant);
     return approval;
   });
   if (options.json) return printJson({ id, state: "granted", until: until ?? null, suggestedRule });

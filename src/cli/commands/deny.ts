@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { answer } from "../../gate/approval/answer.js";
+import { recordAnswer } from "../../store/transactions/approvals.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withStore } from "../with-store.js";
@@ -17,7 +17,9 @@ export function define(command: Command): void {
 }
 
 async function deny(id: string, options: CommonOptions): Promise<void> {
-  await withStore(options, (store, workspace) => answer(store, { id, workspace, via: "cli" }, "denied"));
+  await withStore(options, (store, workspace) =>
+    recordAnswer(store, { id, workspace, via: "cli" }, "denied"),
+  );
   if (options.json) printJson({ id, state: "denied" });
   else print("Denied.");
 }

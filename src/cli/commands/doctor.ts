@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Diagnosis } from "../../gate/types.js";
+import type { Diagnosis } from "../../doctor/types.js";
 import { EXIT } from "../exit-status.js";
 import type { CommonOptions } from "../options.js";
 import { printJson, printTable } from "../output.js";

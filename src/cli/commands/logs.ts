@@ -1,8 +1,7 @@
 import { Readable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { JobControl } from "../../runtime/jobs/control.js";
-import { FOLLOW_POLL_MS, MAX_LOG_BYTES } from "../../runtime/jobs/log.js";
+import { MAX_LOG_BYTES } from "../../runtime/jobs/log.js";
 import { usageError } from "../failure.js";
 import { type CommonOptions, parseCount } from "../options.js";
 import { printJson, warn } from "../output.js";
@@ -56,7 +55,7 @@ async function* chunksOf(
     warnOfGap(next, read.offset);
     next = read.offset + read.bytes.length;
     if (read.bytes.length > 0) yield read.bytes;
-    else if (follow && !read.ended) await sleep(FOLLOW_POLL_MS);
+    else if (follow && !read.ended) await jobs.changed();
     else return;
     if (next >= limit) return;
   }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { OwnerStatus } from "../../gate/types.js";
+import type { OwnerStatus } from "../../runtime/types.js";
 import { type CommonOptions, once } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
 import { withGate } from "../with-gate.js";
@@ -20,7 +20,7 @@ export function define(command: Command): void {
 
 async function list(options: CommonOptions & { readonly reset?: string }): Promise<void> {
   if (options.reset !== undefined) {
-    const { resetOwner } = await import("../../operator/reset-owner.js");
+    const { resetOwner } = await import("../../store/transactions/instances.js");
     const key = { workspace: realWorkspace(options.workspace ?? "."), owner: options.reset };
     await withStore(options, (store) => resetOwner(store, key));
   }

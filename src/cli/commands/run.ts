@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import type { Gate, Request, RunResult } from "../../gate/types.js";
+import type { Gate, Request } from "../../gate/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import { exitStatusOf } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { Interruption } from "../interruption.js";

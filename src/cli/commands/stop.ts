@@ -22,7 +22,7 @@ export function define(command: Command): void {
 
 async function stop(owner: string, options: CommonOptions & { readonly drain?: true }): Promise<void> {
   checkOwner(owner);
-  const { stopOwner } = await import("../../runtime/instances/stop.js");
+  const { stopOwner } = await import("../../runtime/instances.js");
   const key = { workspace: realWorkspace(options.workspace ?? "."), owner };
   const interruption = new Interruption();
   const result = await withRuntime(options, (runtime) =>

@@ -54,13 +54,14 @@ async function trust(options: TrustOptions): Promise<void> {
     );
 }
 
-function busyUnderOlderPolicy(
-  { store, ledger }: Runtime,
+async function busyUnderOlderPolicy(
+  { store }: Runtime,
   workspace: string,
   digest: string,
 ): Promise<string[]> {
+  const { forecastOwner } = await import("../../runtime/owners.js");
   const isBusy = (owner: string): boolean => {
-    const { instance } = ledger.forecast({ id: "", workspace, owner }, digest);
+    const { instance } = forecastOwner(store, { id: "", workspace, owner }, digest);
     return instance !== null && instance.policyDigest !== digest;
   };
   return store.database.reading(() => store.owners.names(workspace).filter(isBusy));

@@ -1,21 +1,12 @@
-import { SallyportError } from "../../errors.js";
+import { codeOf } from "../../errno.js";
+import { messageOf } from "../../errors.js";
 import { Expectations } from "../../expect.js";
+import { known } from "../../machine/context.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
-import type { Approver } from "../../store/records.js";
-import type { Store } from "../../store/store.js";
-import type { GrantOptions } from "../types.js";
-
-/** How long an answer for one request waits for that request to come again. */
-const ONCE_LIFETIME_MS: number = 3_600_000;
-
-export interface Answering {
-  readonly id: string;
-  /** `null`: whichever it belongs to. */
-  readonly workspace: string | null;
-  readonly via: Approver["via"];
-}
-
-export type Reply = "denied" | { readonly untilMs: number | null };
+import { withSignals } from "../../signals.js";
+import { type Reply, recordAnswer } from "../../store/transactions/approvals.js";
+import type { RequestContext } from "../observe.js";
+import type { Answer, GrantOptions } from "../types.js";
 
 const expect: Expectations = new Expectations("invalid-options");
 
@@ -27,32 +18,42 @@ export function grantOf(options: GrantOptions): Reply {
   throw expect.error("until: expected a Date within the next 24 days.");
 }
 
-/** The first answer stands, except that a grant can be taken back. */
-export async function answer(store: Store, { id, workspace, via }: Answering, reply: Reply): Promise<void> {
-  expect.text(id, "id", 256);
-  const { database, approvals, journal } = store;
-  await database.locked("FULL", () => {
-    const row = approvals.find(id);
-    const isOpen = row?.state === "pending" || (row?.state === "granted" && reply === "denied");
-    if (row === undefined || !isOpen || (workspace ?? row.workspace) !== row.workspace)
-      throw noSuchApproval();
-
-    const atMs = Date.now();
-    const untilMs = reply === "denied" ? null : reply.untilMs;
-    const given = {
-      state: reply === "denied" ? reply : "granted",
-      expiresAtMs: untilMs ?? atMs + ONCE_LIFETIME_MS,
-    } as const;
-    approvals.setAnswer({ ...row, ...given, once: untilMs === null ? 1 : 0 });
-    const approver = { uid: process.geteuid?.() ?? -1, via };
-    journal.append({ kind: "answer", ...row, atMs, ...given, once: untilMs === null, approver });
-    approvals.sweep();
+/** Waits, with no lock held, for `onAsk` or another process to answer. Whatever comes, it is only stored. */
+export async function awaitAnswer(context: RequestContext): Promise<void> {
+  const { gate, flow, call, approver } = context;
+  const { id } = known(flow.context, "approval");
+  if (id === null || approver === null) throw new Error("There is nothing to ask, or nobody.");
+  const fault = await withSignals([call.signal], approver.timeoutMs, async (signal) => {
+    const isAnswered = (): boolean => gate.store.approvals.find(id)?.state !== "pending";
+    const answered = gate.recovery.until(isAnswered, Boolean, signal).then(() => null);
+    const first = await Promise.race([askApprover(context, id, signal), answered]);
+    return signal.aborted ? "No answer came in time." : first;
   });
+  context.asked = { id, fault };
 }
 
-export function noSuchApproval(): SallyportError {
-  return new SallyportError(
-    "not-found",
-    "No pending approval has this id. It may have been answered, or expired.",
-  );
+/** Gives what went wrong, if anything did. */
+async function askApprover(
+  { gate: { store, workspace }, approver }: RequestContext,
+  id: string,
+  signal: AbortSignal,
+): Promise<string | null> {
+  try {
+    const approval = store.approvals.textOf(id);
+    const reply =
+      approval === null || signal.aborted ? null : replyOf(await approver?.onAsk(approval, { signal }));
+    // A late answer would be left for some later request to use.
+    if (reply !== null && !signal.aborted) await recordAnswer(store, { id, workspace, via: "onAsk" }, reply);
+    return null;
+  } catch (error) {
+    return codeOf(error) === "not-found" ? null : `onAsk failed: ${messageOf(error)}`;
+  }
+}
+
+/** Nothing grants by being merely truthy. */
+function replyOf(given: Answer): Reply | null {
+  if (given === undefined) return null;
+  if (typeof given === "boolean") return given ? grantOf({}) : "denied";
+  if (given?.until !== undefined) return grantOf(given);
+  throw new Error("expected true, false, { until } or undefined.");
 }

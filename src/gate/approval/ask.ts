@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { Conclusion } from "../../machine/conclusion.js";
 import { known } from "../../machine/context.js";
 import type { ApprovalEvidence } from "../../machine/inputs.js";
-import type { GateContext } from "../context.js";
+import type { RunResult } from "../../runtime/types.js";
+import type { Decided } from "../../store/transactions/requests.js";
 import type { RequestContext } from "../observe.js";
-import type { RunResult } from "../types.js";
 import { grantDigest } from "./grant-digest.js";
 import { question } from "./question.js";
 
@@ -12,13 +12,11 @@ const MAX_PENDING_PER_WORKSPACE: number = 256;
 const PENDING_LIFETIME_MS: number = 24 * 3_600_000;
 
 /** The approval that bears on this plan, or else the one that would be stored for it. It only reads. */
-export function readApproval(
-  { store, approver, workspace }: GateContext,
-  hearing: RequestContext,
-): ApprovalEvidence {
-  const { flow, asked } = hearing;
+export function readApproval(about: RequestContext): ApprovalEvidence {
+  const { flow, asked, approver, call } = about;
+  const { store, workspace } = about.gate;
   const { nowMs } = known(flow.context, "observation");
-  const digest = grantDigest(store.redactor, hearing);
+  const digest = grantDigest(store.redactor, about);
   const rows = store.approvals.withDigest(digest, nowMs);
   const canAsk = approver !== null && asked === null;
   const row =
@@ -26,7 +24,7 @@ export function readApproval(
     rows.find(({ state }) => state === "granted") ??
     rows.find(({ state }) => state === "denied") ??
     // Each request that waits has a question of its own, since a grant for once serves only one.
-    (canAsk || hearing.reference !== undefined ? undefined : rows[0]);
+    (canAsk || call.caller.reference !== undefined ? undefined : rows[0]);
   if (row !== undefined) {
     return { id: row.id, digest, state: row.state, expiresAtMs: row.expiresAtMs, approverAtHand: false };
   }
@@ -41,25 +39,15 @@ export function readApproval(
   };
 }
 
-/** Under the lock of the decision, so that an answer for once is used exactly once. */
-export function applyToApprovals(
-  { store: { approvals } }: GateContext,
-  hearing: RequestContext,
-  { code }: Conclusion,
-): void {
-  const { flow, asked } = hearing;
-  if (code === "cancelled" && asked !== null) {
-    approvals.remove(asked.id);
-    approvals.sweep();
-  }
-  const { approval } = flow.context;
-  if (approval === null || approval.id === null) return;
-  const row = approvals.find(approval.id);
-  if (approval.state !== "pending") {
-    if (row?.once !== 0) approvals.remove(approval.id);
-  } else if (row === undefined) {
-    approvals.add(approval.digest, question(approval.id, hearing));
-  }
+/** They are committed with the decision, so that an answer for once is used exactly once. */
+export function approvalChanges(about: RequestContext, { code }: Conclusion): Omit<Decided, "record"> {
+  const { approval } = about.flow.context;
+  if (approval === null || approval.id === null)
+    return { closedApprovals: code === "cancelled" && about.asked !== null ? [about.asked.id] : [] };
+  const { id, digest, state } = approval;
+  const row = about.gate.store.approvals.find(id);
+  if (state !== "pending") return { closedApprovals: row?.once === 0 ? [] : [id] };
+  return { closedApprovals: [], question: row ? undefined : { digest, approval: question(id, about) } };
 }
 
 /** What a refusal for want of approval says besides its message. */

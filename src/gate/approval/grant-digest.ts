@@ -13,15 +13,15 @@ const SCRIPT_NAME: RegExp =
 const MAX_HASHED_BYTES: number = 16 * 1024 * 1024;
 
 /** What a grant covers: the plan less what differs between identical requests, and the code that it names. */
-export function grantDigest(redactor: Redactor, hearing: RequestContext): string {
-  const { context } = hearing.flow;
-  const { stdin } = hearing.request;
+export function grantDigest(redactor: Redactor, about: RequestContext): string {
+  const { context } = about.flow;
+  const { stdin } = about.request;
   const { id, mode, generation, instance, guarded, pty, ...plan } = known(context, "plan");
   const { owner, workspace, target } = context.request;
   const { programs } = known(context, "observation").evidence;
   const budget = { bytes: MAX_HASHED_BYTES };
   const code = [
-    ...scriptsNamed(hearing).map((path) => [path, fingerprint(hearing.onHost(path), budget)]),
+    ...scriptsNamed(about).map((path) => [path, fingerprint(about.onHost(path), budget)]),
     ...[plan.executable, ...programs.flatMap(([, program]) => program ?? [])].map(({ path }) => [
       path,
       // Those that a command can write are among the scripts. Others are large, and change with their stamp.
@@ -38,14 +38,14 @@ export function grantDigest(redactor: Redactor, hearing: RequestContext): string
 }
 
 /** Data files stay out, or a command that writes one would void its own grant. */
-export function scriptsNamed(hearing: RequestContext): string[] {
-  const { context } = hearing.flow;
+export function scriptsNamed(about: RequestContext): string[] {
+  const { context } = about.flow;
   const { cwd, invocation } = known(context, "plan");
   const named = namedFiles(invocation)
     .map(({ path, isScript }) => ({ path: isAbsolute(path) ? path : `${cwd}/${path}`, isScript }))
     .filter(
       ({ path, isScript }) =>
-        isScript || SCRIPT_NAME.test(path) || read(hearing.onHost(path), 2)?.toString() === "#!",
+        isScript || SCRIPT_NAME.test(path) || read(about.onHost(path), 2)?.toString() === "#!",
     );
   const writable = known(context, "observation").evidence.programs.flatMap(([, program]) =>
     program?.writable ? program : [],

@@ -12,9 +12,10 @@ const LABEL_WIDTH: number = 9;
 const UNNAMED: string = "(it may find code as it runs, which is neither shown nor fixed by the approval)";
 
 /** What the approver sees. Nothing is redacted or shortened unsaid. */
-export function question(id: string, hearing: RequestContext): Approval {
-  const { context } = hearing.flow;
-  const { stdin, background } = hearing.request;
+export function question(id: string, about: RequestContext): Approval {
+  const { context } = about.flow;
+  const { stdin, background } = about.request;
+  const { reference } = about.call.caller;
   const { cwd, executable, environment } = known(context, "plan");
   const { invocation, owner, workspace, target, envNames } = context.request;
   const verdict = known(context, "verdict");
@@ -28,7 +29,7 @@ export function question(id: string, hearing: RequestContext): Approval {
     ],
     ["why", [verdict.message]],
     ["program", [quoted(executable.path)]],
-    ["scripts", [...scriptsNamed(hearing).map(quoted), ...(hasUnnamedScripts(invocation) ? [UNNAMED] : [])]],
+    ["scripts", [...scriptsNamed(about).map(quoted), ...(hasUnnamedScripts(invocation) ? [UNNAMED] : [])]],
     ["env", envNames.map((name) => `${name}=${quoted(environment[name] ?? "")}`)],
     ["stdin", describeInput(stdin)],
     ["command", "argv" in invocation ? [invocation.argv.map(quoted).join(" ")] : block(invocation.command)],
@@ -40,7 +41,7 @@ export function question(id: string, hearing: RequestContext): Approval {
     .join("\n");
   return {
     id,
-    ...(hearing.reference === undefined ? {} : { reference: hearing.reference }),
+    ...(reference === undefined ? {} : { reference }),
     owner,
     workspace,
     target,

@@ -1,18 +1,16 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { SallyportError } from "../../errors.js";
 import { Expectations } from "../../expect.js";
-import type { RunResult } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import { withSignals } from "../../signals.js";
-import { awaitEnds, awaitOrderedEnds } from "../end-entries.js";
+import { expireJobs, orderKill, postInput } from "../../store/transactions/jobs.js";
+import { awaitEnds, awaitOrderedEnds } from "../await-ends.js";
 import type { Runtime } from "../runtime.js";
-import { expireJobs, jobFolder } from "./files.js";
-import { FOLLOW_POLL_MS, readLog } from "./log.js";
-import { MAX_INPUT_BYTES, post } from "./mailbox.js";
-import { findJob, requireJob, resultOfJob, summaryOf } from "./results.js";
+import type { RunResult } from "../types.js";
+import { readLog } from "./log.js";
+import { findJob, resultOfJob, summaryOf } from "./results.js";
 import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./types.js";
 import { orphanedLength, wholeLength } from "./utf8.js";
 
+export const MAX_INPUT_BYTES: number = 64 * 1024;
 const DEFAULT_PAGE_BYTES: number = 64 * 1024;
 /** A page always has room for one character. */
 const MIN_PAGE_BYTES: number = 4;
@@ -36,9 +34,7 @@ export class JobControl {
   async list(): Promise<Job[]> {
     const { store, recovery } = this.#runtime;
     await recovery.run();
-    if ((await store.database.reading(() => store.jobs.expired())).length > 0) {
-      await store.database.locked("NORMAL", () => expireJobs(store));
-    }
+    if ((await store.database.reading(() => store.jobs.expired())).length > 0) await expireJobs(store);
     return (await store.database.reading(() => store.jobs.list(this.#workspace))).map(summaryOf);
   }
 
@@ -71,8 +67,13 @@ export class JobControl {
       next = offset + bytes.length;
       if (bytes.length > 0) yield bytes;
       if (ended) return;
-      if (bytes.length < DEFAULT_PAGE_BYTES) await sleep(FOLLOW_POLL_MS);
+      if (bytes.length < DEFAULT_PAGE_BYTES) await this.changed();
     }
+  }
+
+  /** Resolves when a log may have grown. */
+  changed(): Promise<void> {
+    return this.#runtime.store.database.changes.next();
   }
 
   async read(
@@ -85,7 +86,7 @@ export class JobControl {
     await recovery.run();
     // The row comes first: once it has an outcome, the log is whole.
     const job = await findJob(store, id, this.#workspace);
-    const { offset, bytes } = readLog(jobFolder(store, job.id), wanted, maxBytes + 1);
+    const { offset, bytes } = readLog(store.jobs.folderOf(job.id), wanted, maxBytes + 1);
     return {
       offset,
       bytes: bytes.subarray(0, maxBytes),
@@ -106,14 +107,11 @@ export class JobControl {
 
   async kill(id: string): Promise<RunResult> {
     const { store } = this.#runtime;
-    await store.database.locked("NORMAL", () =>
-      store.entries.orderEnd(requireJob(store, id, this.#workspace).id, "killed"),
-    );
+    await orderKill(store, id, this.#workspace);
     await awaitOrderedEnds(this.#runtime, [id]);
     return resultOfJob(store, await findJob(store, id, this.#workspace));
   }
 
-  /** Input is a command to a shell, so it goes only to a job that the policy in force admitted. */
   async send(
     id: string,
     input: string | Uint8Array,
@@ -130,17 +128,9 @@ export class JobControl {
     );
     const bytes = Buffer.from(input);
     expect.integer(bytes.length, "the number of bytes in input", 0, MAX_INPUT_BYTES);
-    const { store, recovery } = this.#runtime;
+    const { store, recovery, secrets } = this.#runtime;
     await recovery.run();
-    await store.database.locked("FULL", () => {
-      const job = requireJob(store, id, this.#workspace);
-      if (job.description.policyDigest !== policyDigest) {
-        throw new SallyportError(
-          "invalid-request",
-          `Job ${id} was admitted under a policy that is not in force.`,
-        );
-      }
-      post(this.#runtime, job, bytes, options.end ?? false);
-    });
+    const redacted = store.redactor.text(bytes.toString(), secrets);
+    await postInput(store, id, this.#workspace, { bytes, redacted, end: options.end ?? false, policyDigest });
   }
 }

@@ -1,19 +1,19 @@
-import { redactInvocation } from "../../gate/decision-record.js";
-import type { RequestContext } from "../../gate/observe.js";
-import type { RunResult } from "../../gate/types.js";
 import { waiverOf } from "../../machine/conclusion.js";
 import { known, type MachineEvent } from "../../machine/context.js";
 import type { MachineInput } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { digestOf } from "../../policy/digest.js";
-import type { Backend } from "../../spawn/backend.js";
 import { type Detachment, startDetached } from "../../spawn/detach.js";
 import { ownScript } from "../../spawn/own-script.js";
+import type { JobDescription } from "../../store/jobs.js";
+import { withholdJob } from "../../store/transactions/jobs.js";
 import { timeLimit } from "../../time-limit.js";
-import type { RequestKey } from "../ledger.js";
+import type { Admitted } from "../entry.js";
 import { launchFailure } from "../outcomes.js";
+import { recordOutcome } from "../record.js";
+import { redactInvocation } from "../redaction.js";
 import type { Runtime } from "../runtime.js";
-import { NO_OUTPUT, settle } from "../settle.js";
+import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 
 const MAX_QUOTED_CHARACTERS: number = 300;
@@ -38,31 +38,17 @@ export interface KeeperInput extends MachineInput {
   readonly detachment?: Detachment;
 }
 
-/** Call it under the lock that admits the job. */
-export function registerJob(runtime: Runtime, party: RequestKey, plan: Plan): void {
-  const { mode, backend, policyDigest } = plan;
+export function describeJob(runtime: Runtime, plan: Plan): JobDescription {
+  const { mode, backend, policyDigest, pty } = plan;
   const invocation = redactInvocation(runtime, plan.invocation);
-  const description = {
-    invocation,
-    mode,
-    backend,
-    ...waiverOf({ plan }),
-    policyDigest,
-    pty: plan.pty,
-    startedAtMs: Date.now(),
-  };
-  runtime.store.jobs.add({ ...party, description, stdin: plan.stdin === "stream" ? 1 : 0 });
+  return { invocation, mode, backend, ...waiverOf({ plan }), policyDigest, pty, startedAtMs: Date.now() };
 }
 
 /** Starts a keeper for an admitted job, and waits until it has launched the command or failed to. */
-export async function handOver(
-  runtime: Runtime,
-  backend: Backend,
-  hearing: RequestContext,
-): Promise<RunResult> {
-  const { store, ledger, secrets } = runtime;
-  const { flow, party, request } = hearing;
-  const lease = ledger.lease().name;
+export async function handOver(runtime: Runtime, admitted: Admitted): Promise<RunResult> {
+  const { store, secrets } = runtime;
+  const { flow, key, request, backend } = admitted;
+  const lease = store.leases.own().name;
   const input: KeeperInput = {
     policy: flow.context.policy,
     request: known(flow.context, "request"),
@@ -79,14 +65,18 @@ export async function handOver(
   // A late keeper is still alive, so it must be shut out in the same step.
   const isStillOurs =
     fault === LATE
-      ? await store.database.locked("NORMAL", () => store.entries.withhold(party.id, lease))
-      : (await store.database.reading(() => store.entries.find(party.id)))?.lease === lease;
-  if (isStillOurs) return settle(runtime, hearing, launchFailure(fault), NO_OUTPUT);
+      ? await withholdJob(store, key.id)
+      : (await store.database.reading(() => store.entries.find(key.id)))?.lease === lease;
+  if (isStillOurs) {
+    flow.send({ type: "NOT_LAUNCHED", outcome: launchFailure(fault) });
+    return recordOutcome(runtime, admitted);
+  }
   await runtime.recovery.run();
-  const job = await findJob(store, party.id, null);
+  const job = await findJob(store, key.id, null);
   // A command that has already ended still gets the same answer, so that a caller has one case to handle.
-  const didStart = job.outcome?.status !== "failed" && job.outcome?.status !== "uncertain";
-  return resultOfJob(store, didStart ? { ...job, outcome: null } : job);
+  if (job.outcome?.status !== "failed" && job.outcome?.status !== "uncertain")
+    flow.send({ type: "LAUNCHED" });
+  return resultOfJob(store, flow.is("running") ? { ...job, outcome: null } : job);
 }
 
 /** Resolves when the keeper has launched the command, or else with what went wrong. */

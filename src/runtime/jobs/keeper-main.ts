@@ -1,4 +1,5 @@
-// The process that owns one background job: its output, its time limit and its exit status.
+// The keeper. A gate starts one for each background job, in a session of its own, so that it outlives the gate.
+// It holds the job's lease, output and time limit, and ends once it has recorded the outcome.
 import { writeSync } from "node:fs";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";

@@ -1,83 +1,94 @@
-import { mkdirSync } from "node:fs";
 import { Readable } from "node:stream";
 import { messageOf } from "../../errors.js";
 import { RequestFlow } from "../../machine/drive.js";
 import type { Notice } from "../../machine/outcome.js";
 import { digestOf } from "../../policy/digest.js";
-import type { Detachment } from "../../spawn/detach.js";
 import { reviveBackend } from "../../spawn/registry.js";
 import { openStore, type Store } from "../../store/store.js";
-import { Cancellation } from "../cancellation.js";
-import { type AdmittedRequest, runEntry } from "../entry.js";
+import { takeOverJob } from "../../store/transactions/jobs.js";
+import { type Admitted, RunningEntry } from "../entry.js";
 import { closeRuntime, openRuntime } from "../runtime.js";
-import type { Captured } from "../settle.js";
-import { expireJobs, jobFolder, keepCaptured } from "./files.js";
+import type { Captured, Handle } from "../types.js";
 import type { KeeperInput } from "./hand-over.js";
 import { LogWriter } from "./log.js";
-import { collect, discardInput } from "./mailbox.js";
-import { requireJob } from "./results.js";
-import { followSize } from "./terminal.js";
+import { keepCaptured } from "./results.js";
 
-/** Takes an admitted entry over from its caller, launches it, and stays until its outcome is recorded. */
+/** Takes an admitted entry over from its caller, and runs the pipeline's last steps for it. */
 export async function keep(input: KeeperInput, onLaunched: () => void): Promise<void> {
   const { policy, request, events, maxOutputBytes } = input;
   const { id, workspace, owner } = request;
   const flow = new RequestFlow({ policy, request });
   for (const event of events) flow.send(event);
-  if (flow.state !== "admitted") throw new Error(`its machine came to the state ${flow.state}`);
+  if (!flow.is("admitted")) throw new Error(`its machine came to the state ${flow.state}`);
   // Sallyport may have been upgraded on disk since the caller loaded it.
   if (digestOf(flow.context.plan) !== input.planDigest) throw new Error("it came to another plan");
 
-  const cancellation = new Cancellation(undefined);
-  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => cancellation.request());
+  const [killed, ended] = [new AbortController(), new AbortController()];
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => killed.abort());
   const store = await openStore(input.state);
   const runtime = openRuntime(store, input.secrets);
   const backend = reviveBackend(input.backend);
-  const ended = new AbortController();
   try {
-    const folder = jobFolder(store, id);
-    // Either this or a recovery gets the entry, so a command whose caller died runs once or not at all.
-    await store.database.locked("NORMAL", () => {
-      if (!store.entries.transfer(id, input.lease, runtime.ledger.lease().name))
-        throw new Error("it was given up");
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      expireJobs(store);
-      if (input.detachment !== undefined) recordDetachment(store, id, input.detachment);
-    });
+    await takeOverJob(store, id, input.lease, input.detachment);
     const data = input.stdin === null ? null : Buffer.from(input.stdin, "base64");
     const stdin =
       request.stdin === "stream"
-        ? Readable.from(collect(store, id, ended.signal), { objectMode: false })
+        ? Readable.from(postedInput(store, id, ended.signal), { objectMode: false })
             // Once the job has ended, nothing else listens.
             .on("error", () => {})
         : data;
-    const admitted = {
+    const entry = new RunningEntry(runtime, {
       flow,
-      party: { id, workspace, owner },
+      key: { id, workspace, owner },
+      backend,
+      signal: killed.signal,
       request: { stdin, maxOutputBytes },
-      cancellation,
-    };
-    const { result, resize } = await runEntry(runtime, backend, {
-      ...admitted,
       streamed: false,
-      archive: archiveIn(folder),
+      archive: archiveIn(store.jobs.folderOf(id)),
     });
-    onLaunched();
-    await result.finally(request.pty && followSize(store, id, resize));
+    await entry.prepare();
+    if (flow.is("admitted")) await entry.execute();
+    if (flow.is("running"))
+      await entry.supervise(({ resize }) => {
+        onLaunched();
+        if (request.pty) void followSize(store, id, resize, ended.signal);
+      });
+    await entry.record();
   } finally {
     ended.abort();
-    discardInput(store, id);
+    store.jobs.discardInput(id);
     await closeRuntime(runtime, backend);
   }
 }
 
-function recordDetachment(store: Store, id: string, detachment: Detachment): void {
-  const { workspace, owner, description } = requireJob(store, id, null);
-  store.journal.append({ kind: "detachment", id, atMs: Date.now(), workspace, owner, detachment });
-  store.jobs.describe(id, { ...description, detachment });
+/** It takes only what the job's row counts, once that is on disk, so nothing reaches a job unrecorded. */
+async function* postedInput(
+  { database, jobs }: Store,
+  id: string,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  for (let next = 0; !signal.aborted; await database.changes.next(signal)) {
+    const { inputs = 0, stdin } = (await database.reading(() => jobs.find(id))) ?? {};
+    if (next < inputs) await database.flush();
+    for (; next < inputs && !signal.aborted; next++) yield jobs.takeInput(id, next);
+    if (!stdin) return;
+  }
 }
 
-function archiveIn(folder: string): AdmittedRequest["archive"] {
+/** The kernel signals the command only when the size really changes. */
+async function followSize(
+  { database, jobs }: Store,
+  id: string,
+  resize: Handle["resize"],
+  signal: AbortSignal,
+): Promise<void> {
+  for (; !signal.aborted; await database.changes.next(signal)) {
+    const size = (await database.reading(() => jobs.find(id)).catch(() => null))?.description.pty;
+    if (size) resize(size);
+  }
+}
+
+function archiveIn(folder: string): Admitted["archive"] {
   const log = new LogWriter(folder);
   const finish = (captured: Captured): Notice[] => {
     try {

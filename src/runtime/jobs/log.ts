@@ -5,7 +5,6 @@ import { codeOf } from "../../errno.js";
 const SEGMENT_BYTES: number = 4 * 1024 * 1024;
 const SEGMENTS_KEPT: number = 4;
 export const MAX_LOG_BYTES: number = SEGMENTS_KEPT * SEGMENT_BYTES;
-export const FOLLOW_POLL_MS: number = 50;
 const SEGMENT_NAME: RegExp = /^log\.(\d+)$/;
 
 /** Both outputs of a job, in the order that they came. It is kept in files named by their first byte's offset. */

@@ -1,25 +1,15 @@
-import { SallyportError } from "../../errors.js";
-import { Expectations } from "../../expect.js";
-import type { RunResult } from "../../gate/types.js";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { JobRow } from "../../store/jobs.js";
 import type { Store } from "../../store/store.js";
-import { NO_OUTPUT } from "../settle.js";
-import { jobFolder, readCaptured } from "./files.js";
+import { NO_OUTPUT } from "../record.js";
+import type { Captured, RunResult } from "../types.js";
+import { readLog } from "./log.js";
 import type { Job } from "./types.js";
-
-const expect: Expectations = new Expectations("invalid-options");
 
 /** `workspace` null: whichever it belongs to. */
 export function findJob(store: Store, id: string, workspace: string | null): Promise<JobRow> {
-  return store.database.reading(() => requireJob(store, id, workspace));
-}
-
-/** Call it inside a transaction. */
-export function requireJob(store: Store, id: string, workspace: string | null): JobRow {
-  expect.text(id, "id", 256);
-  const job = store.jobs.find(id);
-  if (job !== null && (workspace ?? job.workspace) === job.workspace) return job;
-  throw new SallyportError("not-found", "No job has this id. One that ended long ago may have expired.");
+  return store.database.reading(() => store.jobs.get(id, workspace));
 }
 
 export function summaryOf({ id, owner, workspace, description, stdin, outcome, endedAtMs }: JobRow): Job {
@@ -43,25 +33,22 @@ export function resultOfJob(
   store: Store,
   { id, description: { mode, backend, waived, detachment }, outcome }: JobRow,
 ): RunResult {
-  if (outcome !== null)
-    return {
-      id,
-      mode,
-      backend,
-      ...(detachment && { detachment }),
-      ...outcome,
-      ...readCaptured(jobFolder(store, id)),
-    };
-  return {
-    id,
-    mode,
-    backend,
-    ...(detachment && { detachment }),
-    ...(waived && { waived }),
-    status: "running",
-    exitCode: null,
-    signal: null,
-    notices: [],
-    ...NO_OUTPUT,
-  };
+  const about = { id, mode, backend, ...(detachment && { detachment }), ...(waived && { waived }) };
+  if (outcome !== null) return { ...about, ...outcome, ...readCaptured(store.jobs.folderOf(id)) };
+  return { ...about, status: "running", exitCode: null, signal: null, notices: [], ...NO_OUTPUT };
+}
+
+export function keepCaptured(folder: string, captured: Captured): void {
+  const file = join(folder, "captured.json");
+  writeFileSync(`${file}.draft`, JSON.stringify(captured), { mode: 0o600 });
+  renameSync(`${file}.draft`, file);
+}
+
+/** A keeper that was killed leaves none, and then only the log has the output. */
+function readCaptured(folder: string): Captured {
+  try {
+    return JSON.parse(readFileSync(join(folder, "captured.json"), "utf8"));
+  } catch {
+    return { stdout: "", stderr: "", truncated: readLog(folder, 0, 1).bytes.length > 0 };
+  }
 }

@@ -3,8 +3,9 @@ import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import type { Request, RunResult } from "../../gate/types.js";
+import type { Request } from "../../gate/types.js";
 import type { PolicyInput } from "../../policy/types.js";
+import type { RunResult } from "../../runtime/types.js";
 import type { ConformanceCase, ConformanceSubject, Guarantee } from "./types.js";
 
 type Opened = Awaited<ReturnType<ConformanceSubject["openGate"]>>;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import type { GateContext } from "../../gate/context.js";
 import type { Finding, GuardedPath, HostEvidence } from "../../machine/inputs.js";
 import type { HostInput } from "../../machine/qualify-host.js";
 import { isWithin } from "../../paths.js";
 import { isPrivate } from "../../store/folder.js";
+import type { Store } from "../../store/store.js";
 import { obstacle } from "../obstructed.js";
 import { GLANCE, trace } from "../trace.js";
 import { byModes } from "./modes.js";
@@ -17,7 +17,11 @@ const UNMEASURED: Finding<never> = obstacle(
 
 /** Whether the broker's UID could write what governs its commands. Nothing is cached: a mode can change at any time. */
 export function measureHost(
-  { store, workspace, policy: { sourcePath } }: GateContext,
+  {
+    store,
+    workspace,
+    policy: { sourcePath },
+  }: { store: Store; workspace: string; policy: { sourcePath: string | null } },
   { policy, request }: HostInput,
 ): Finding<HostEvidence> {
   if (request.target !== "host" || policy.broker === null) return UNMEASURED;

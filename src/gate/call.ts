@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import type { Conclusion } from "../machine/conclusion.js";
+import type { Context } from "../machine/context.js";
+import { noStreams, type Streams } from "../runtime/entry.js";
+import { holdErrors } from "../runtime/input.js";
+import type { Handle, RunResult } from "../runtime/types.js";
+import { onAbort } from "../signals.js";
+import type { GateContext } from "./context.js";
+import { type DecisionEvent, decisionEvent, outcomeEvent } from "./events.js";
+import type { RequestContext } from "./observe.js";
+import { type CheckedRequest, checkSize, type Method } from "./request.js";
+import { RequestSpan } from "./tracing.js";
+
+export interface Caller {
+  readonly method: Method;
+  /** A proposal's. It gets a question of its own. */
+  readonly reference?: string;
+  /** Called once the command has started, or never will. */
+  readonly onHandle?: (handle: Handle) => void;
+  readonly onResult?: (result: RunResult) => void;
+}
+
+/** One request as it is seen from outside: by its caller, the gate's listeners and the host's tracer. */
+export class Call {
+  readonly id: string = randomUUID();
+  readonly arrivedMs: number = performance.now();
+  readonly request: CheckedRequest;
+  readonly caller: Caller;
+  readonly #gate: GateContext;
+  readonly #abort: AbortController = new AbortController();
+  /** Aborts with the request's signal, its handle's `kill` or the closing gate. */
+  readonly signal: AbortSignal = this.#abort.signal;
+  #span: RequestSpan | null;
+  #giveResult: ((result: RunResult) => void) | null = null;
+
+  private constructor(gate: GateContext, request: CheckedRequest, caller: Caller) {
+    this.#gate = gate;
+    this.request = request;
+    this.caller = caller;
+    this.#span = caller.method === "run" || caller.method === "start" ? RequestSpan.start() : null;
+  }
+
+  static async during<Value>(
+    gate: GateContext,
+    request: CheckedRequest,
+    caller: Caller,
+    steps: (call: Call) => Promise<Value>,
+  ): Promise<Value> {
+    const call = new Call(gate, request, caller);
+    const stops = [request.signal, gate.calls.closing].map((signal) =>
+      onAbort(signal, () => call.#abort.abort()),
+    );
+    stops.push(holdErrors(request.stdin));
+    try {
+      return await steps(call);
+    } catch (error) {
+      call.#span?.fail(error);
+      throw error;
+    } finally {
+      for (const stop of stops) stop();
+    }
+  }
+
+  reportDecision(context: Context, conclusion: Conclusion): void {
+    const isProposal = this.caller.method === "propose";
+    const span = isProposal ? RequestSpan.start() : this.#span;
+    const make = (): DecisionEvent => decisionEvent(this.#gate, context, conclusion);
+    span?.decided(make());
+    if (isProposal) span?.end();
+    this.#gate.events.emit("decision", make);
+  }
+
+  started({ resize, ...streams }: Streams): void {
+    const result = new Promise<RunResult>((resolve) => {
+      this.#giveResult = resolve;
+    });
+    const kill = (): void => this.#abort.abort();
+    this.caller.onHandle?.({
+      id: this.id,
+      ...streams,
+      result,
+      kill,
+      resize: (size) => resize(checkSize(size)),
+    });
+  }
+
+  /** Only the first answer counts. */
+  answer(result: RunResult): void {
+    if (this.#giveResult === null && this.caller.onHandle) this.started(noStreams());
+    (this.#giveResult ?? this.caller.onResult)?.(result);
+  }
+
+  finish(context: RequestContext, result: RunResult): RequestContext {
+    const make = (): ReturnType<typeof outcomeEvent> =>
+      outcomeEvent(context.key, result, performance.now() - this.arrivedMs);
+    this.#span?.end(make());
+    this.#gate.events.emit("outcome", make);
+    this.answer(result);
+    return context;
+  }
+}

@@ -1,0 +1,88 @@
+import { RunningEntry } from "../runtime/entry.js";
+import { handOver } from "../runtime/jobs/hand-over.js";
+import { NEVER_STARTED } from "../runtime/outcomes.js";
+import { commitDecision } from "../store/transactions/requests.js";
+import { awaitAnswer } from "./approval/answer.js";
+import { Call, type Caller } from "./call.js";
+import type { GateContext } from "./context.js";
+import { decide, forecast } from "./decide.js";
+import { RequestContext } from "./observe.js";
+import { checkRequest } from "./request.js";
+import { answerIfLockedOut, unadmittedResult } from "./results.js";
+import type { Request } from "./types.js";
+
+/**
+ * Every step of every request, in order. `check` stops before the commit, and `propose` after it.
+ * The machine's state chooses each next step: its chart is `machine/chart.ts`.
+ */
+export async function pipeline(gate: GateContext, given: Request, caller: Caller): Promise<RequestContext> {
+  const { store, recovery, queue, pace } = gate;
+
+  // 1. Validate: check the request's bounds, and copy it.
+  const request = checkRequest(given, caller.method);
+
+  return Call.during(gate, request, caller, async (call) => {
+    // 2. Observe, before the lock: the policy in force, the view, and where the request's names lead.
+    await pace.observe();
+    const context = new RequestContext(gate, call);
+    const { flow, key, route } = context;
+    if (caller.method === "check") return store.database.reading(() => forecast(context));
+
+    const stopWatching = answerIfLockedOut(context);
+    try {
+      for (;;) {
+        await recovery.run();
+        await context.lookUp();
+
+        // 3. Decide: under the write lock, the machine gets the owner's state and any stored answer.
+        // 4. Commit: the decision is on disk before anything acts on it.
+        const decided = await commitDecision(store, key, () => decide(context));
+        if (decided?.record) call.reportDecision(flow.context, decided.record.conclusion);
+
+        // A request waits without the lock, and is then observed and decided afresh.
+        if (decided === null) await queue.awaitHolder(context);
+        else if (flow.is("queued")) await queue.awaitTurn(context);
+        else if (flow.is("awaiting")) await awaitAnswer(context);
+        else break;
+        await pace.observe();
+        context.refresh();
+      }
+    } catch (error) {
+      // Its entry, or its place in the queue, may have been written all the same.
+      flow.send({ type: "COMMIT_FAILED" });
+      if (flow.is("unrecorded") || flow.context.path.includes("queued")) recovery.owe(key, NEVER_STARTED);
+      throw error;
+    } finally {
+      stopWatching();
+      queue.leave(key);
+    }
+    if (caller.method === "propose") return context;
+
+    // Nothing above starts, uses or ends anything for this request. Nothing below is possible without an admission.
+    flow.send({ type: "COMMITTED" });
+    if (!flow.is("admitted") || route.backend === null)
+      return call.finish(context, unadmittedResult(context));
+    await pace.launch();
+    const admitted = {
+      flow,
+      key,
+      request,
+      backend: route.backend,
+      signal: call.signal,
+      streamed: caller.method === "start",
+    };
+    // For a job, a keeper process takes steps 5 to 7.
+    if (request.background) return call.finish(context, await handOver(gate, admitted));
+    const entry = new RunningEntry(gate, admitted);
+
+    // 5. Prepare: free the instance that this one replaces, and build a sandbox that waits before `exec`.
+    await entry.prepare();
+
+    // 6. Execute: let the command run, and supervise it until no process is left.
+    if (flow.is("admitted")) await entry.execute();
+    if (flow.is("running")) await entry.supervise((streams) => call.started(streams));
+
+    // 7. Record: write the outcome that the machine settled on, which frees the owner.
+    return call.finish(context, await entry.record());
+  });
+}

@@ -1,0 +1,67 @@
+import { mustWait } from "../machine/classify.js";
+import { known } from "../machine/context.js";
+import type { OwnerSnapshot } from "../machine/inputs.js";
+import { isBehindCommands } from "../machine/qualify-occupied.js";
+import { forecastOwner } from "../runtime/owners.js";
+import { onAbort, withSignals } from "../signals.js";
+import type { RequestKey } from "../store/entries.js";
+import type { RequestContext } from "./observe.js";
+
+/**
+ * This gate's waiting requests. The stored queue orders them among all processes. Here the first for each
+ * owner watches the store, and the rest sleep. A wait only peeks: the machine decides again, under the lock.
+ */
+export class RequestQueue {
+  /** For each owner, in order of arrival, each request with what wakes it. */
+  readonly #lines: Map<string | null, Map<string, (() => void) | null>> = new Map();
+
+  join({ id, owner }: RequestKey): void {
+    this.#lines.set(owner, (this.#lines.get(owner) ?? new Map()).set(id, null));
+  }
+
+  leave({ id, owner }: RequestKey): void {
+    const line = this.#lines.get(owner);
+    if (!line?.delete(id)) return;
+    if (line.size === 0) this.#lines.delete(owner);
+    else line.values().next().value?.();
+  }
+
+  async awaitTurn(context: RequestContext): Promise<void> {
+    const { flow, key, call, takesTurn } = context;
+    const observation = known(flow.context, "observation");
+    const isTurn = (owner: OwnerSnapshot): boolean =>
+      !mustWait(flow.context, owner) ||
+      (takesTurn !== undefined && !isBehindCommands(flow.context, { ...observation, owner }));
+    await withSignals([call.signal], context.patienceLeftMs, async (signal) => {
+      await this.#awaitFront(key, signal);
+      await watchOwner(context, isTurn, signal);
+    });
+  }
+
+  /** An instance's first entry starts its holder, and nothing can join before that. */
+  async awaitHolder(context: RequestContext): Promise<void> {
+    const isOver = ({ instance }: OwnerSnapshot): boolean =>
+      instance?.kept?.provenGeneration !== null || !context.mayAwaitHolder;
+    await watchOwner(context, isOver, context.call.signal);
+  }
+
+  /** A proposal has no place in the line. */
+  async #awaitFront({ id, owner }: RequestKey, signal: AbortSignal): Promise<void> {
+    const line = this.#lines.get(owner);
+    if (!line?.has(id) || line.keys().next().value === id) return;
+    let stopListening = (): void => {};
+    await new Promise<void>((wake) => {
+      line.set(id, wake);
+      stopListening = onAbort(signal, wake);
+    });
+    stopListening();
+  }
+}
+
+function watchOwner(
+  { gate, key, pinnedDigest }: RequestContext,
+  isOver: (owner: OwnerSnapshot) => boolean,
+  signal: AbortSignal,
+): Promise<unknown> {
+  return gate.recovery.until(() => forecastOwner(gate.store, key, pinnedDigest), isOver, signal);
+}

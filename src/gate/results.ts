@@ -1,0 +1,64 @@
+import { classify } from "../machine/classify.js";
+import { conclusionOf, waiverOf } from "../machine/conclusion.js";
+import { known } from "../machine/context.js";
+import { CANCELLED } from "../machine/refusal.js";
+import { failure } from "../runtime/outcomes.js";
+import { forecastOwner } from "../runtime/owners.js";
+import { NO_OUTPUT, STILL_WAITING } from "../runtime/record.js";
+import type { RunResult } from "../runtime/types.js";
+import { afterAbort } from "../signals.js";
+import { pendingFields } from "./approval/ask.js";
+import type { RequestContext } from "./observe.js";
+import type { CheckResult } from "./types.js";
+
+const REFUSED = { status: "refused", backend: null, exitCode: null, signal: null, ...NO_OUTPUT } as const;
+
+export function unadmittedResult({ flow, key: { id }, asked }: RequestContext): RunResult {
+  const { context } = flow;
+  const result = { id, mode: known(context, "mode"), ...waiverOf(context), ...REFUSED, notices: [] };
+  const { executable } = known(context, "observation").evidence;
+  if (flow.is("unstartable") && "obstacle" in executable)
+    return { ...result, ...failure("program-not-found", executable.obstacle) };
+  const refusal = known(context, "refusal");
+  const pending = refusal.code === "approval-required" && pendingFields(known(context, "approval"), asked);
+  return { ...result, ...refusal, ...pending };
+}
+
+/** The machine can only refuse an aborted request, so its caller need not wait for the lock. The record follows. */
+export function answerIfLockedOut({ gate: { store }, flow, key, call }: RequestContext): () => void {
+  const answer = (): void => {
+    if (flow.context.refusal !== null || flow.is("committing") || flow.is("unstartable")) return;
+    const mode = classify(call.request.target, forecastOwner(store, key, null));
+    call.answer({ id: key.id, mode, ...REFUSED, ...CANCELLED, notices: [STILL_WAITING] });
+  };
+  return afterAbort(call.signal, () => void store.database.reading(answer).catch(() => {}));
+}
+
+export function checkResult({ gate, flow }: RequestContext): CheckResult {
+  const { context } = flow;
+  const { decision, mode, code } = conclusionOf(flow.state, context);
+  const { message, remedy } = context.refusal ?? {
+    message: known(context, "verdict").message,
+    remedy: undefined,
+  };
+  const current = gate.policy.current();
+  const lineOf = (id: string | null): { line?: number } => {
+    const line =
+      id !== null && current.policy.digest === context.policy.digest ? current.lines.get(id) : undefined;
+    return line === undefined ? {} : { line };
+  };
+  return {
+    decision: decision ?? "deny",
+    mode,
+    ...waiverOf(context),
+    code: decision === "ask" ? "approval-required" : code,
+    message:
+      context.approval !== null && decision === "allow" ? "An approver has granted this command." : message,
+    ...(remedy === undefined ? {} : { remedy }),
+    rules: (context.verdict?.rules ?? []).map((rule) => ({ ...rule, ...lineOf(rule.id) })),
+    parts: (context.verdict?.parts ?? []).map(({ words: _words, ...part }) => ({
+      ...part,
+      ...lineOf(part.rule),
+    })),
+  };
+}

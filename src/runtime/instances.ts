@@ -1,0 +1,80 @@
+import { releaseInstance } from "../spawn/registry.js";
+import type { OwnerKey } from "../store/owners.js";
+import {
+  beginDrain,
+  endDrain,
+  listRetired,
+  orderStop,
+  recordFreed,
+  retireUnused,
+} from "../store/transactions/instances.js";
+import { awaitEnds, awaitOrderedEnds } from "./await-ends.js";
+import { observeOwner } from "./owners.js";
+import type { Runtime } from "./runtime.js";
+import type { StopResult } from "./types.js";
+
+const MAX_INSTANCES: number = 256;
+const MAX_SWEPT_AT_ONCE: number = 4;
+
+/** Ends all that an owner runs, in any process, and frees its instance. An aborted drain stops nothing. */
+export async function stopOwner(
+  runtime: Runtime,
+  key: OwnerKey,
+  drain: boolean,
+  signal: AbortSignal,
+): Promise<StopResult> {
+  const { store, recovery } = runtime;
+  await recovery.run();
+  const drained = drain ? await beginDrain(store, key) : null;
+  if (drained !== null && (await awaitEnds(runtime, drained.ids, signal)).length > 0) {
+    await endDrain(store, key);
+    return { owner: key.owner, stopped: false, ended: [] };
+  }
+  // The drained instance may have ended with its entry. A drain kills nothing in the next one.
+  const { ids, hadInstance } = await orderStop(store, key, drained?.generation);
+  await freeRetired(runtime, key);
+  return {
+    owner: key.owner,
+    stopped: hadInstance || ids.length + (drained?.ids.length ?? 0) > 0,
+    ended: ids,
+  };
+}
+
+/** Waits for the entries that the owner's retired instances had, and then frees those. Any process may repeat it. */
+export async function freeRetired(runtime: Runtime, key: OwnerKey, forEntry?: string): Promise<void> {
+  const { store } = runtime;
+  const { ids, retired } = await store.database.reading(() => ({
+    ids: store.entries
+      .ofOwner(key)
+      .flatMap(({ id, ending, inInstance }) => (ending && !inInstance ? id : [])),
+    retired: listRetired(store).filter(
+      ({ workspace, owner }) => workspace === key.workspace && owner === key.owner,
+    ),
+  }));
+  if (ids.some((id) => id === forEntry)) throw new Error("its owner was stopped");
+  await awaitOrderedEnds(runtime, ids);
+  for (const { kept } of retired) {
+    await releaseInstance(kept.backend, kept.id, kept.holder);
+    await recordFreed(store, kept.id);
+  }
+}
+
+/** Owners that never come back would otherwise leave instances for ever. It is called when one more was made. */
+export async function sweepInstances(runtime: Runtime): Promise<void> {
+  const { store } = runtime;
+  const due = await store.database.reading(() => {
+    const all = store.owners.withInstances().filter(({ instance }) => instance.kept !== null);
+    const surplus = all.length - MAX_INSTANCES;
+    const isOverdue = ({ instance: { kept, usedAtMs } }: (typeof all)[number]): boolean =>
+      Date.now() >= usedAtMs + (kept?.idleTimeoutMs ?? 0);
+    return all
+      .filter((row) => (surplus > 0 || isOverdue(row)) && store.entries.inInstanceOf(row).length === 0)
+      .filter((row, place) => place < surplus || isOverdue(row))
+      .slice(0, MAX_SWEPT_AT_ONCE)
+      .map((row) => ({ ...row, reason: observeOwner(store, { ...row, id: "" }, null).instance?.retiring }));
+  });
+  for (const { instance, reason, ...key } of due)
+    await retireUnused(store, key, instance, reason ?? "crowded-out");
+  const retired = await store.database.reading(() => listRetired(store));
+  for (const key of retired.slice(0, MAX_SWEPT_AT_ONCE)) await freeRetired(runtime, key);
+}

@@ -1,0 +1,31 @@
+import type { Invocation } from "../policy/types.js";
+import type { Runtime } from "./runtime.js";
+
+/** Beyond these, a credential is found again only by its own shape or label. */
+const MAX_CREDENTIALS_FOLLOWED: number = 64;
+
+type Secrecy = Pick<Runtime, "store" | "secrets">;
+
+export function redactInvocation({ store, secrets }: Secrecy, invocation: Invocation): Invocation {
+  return "argv" in invocation
+    ? { argv: store.redactor.argv(invocation.argv, secrets) }
+    : { command: store.redactor.text(invocation.command, secrets) };
+}
+
+/** Names, paths and messages may repeat a piece of the command, without what marked it as a credential. */
+export function redactDerived<T>(
+  { store: { redactor }, secrets }: Secrecy,
+  invocation: Invocation,
+  value: T,
+): T {
+  const found = redactor.credentials("argv" in invocation ? invocation.argv : [invocation.command], secrets);
+  const sought = [...secrets, ...found.slice(0, MAX_CREDENTIALS_FOLLOWED)];
+  return mapStrings(value, (text) => redactor.text(text, sought));
+}
+
+function mapStrings<T>(value: T, change: (text: string) => string): T {
+  if (typeof value === "string") return change(value) as T;
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)])) as T;
+}

@@ -1,0 +1,78 @@
+import type { Readable, Writable } from "node:stream";
+import type { Mode } from "../machine/classify.js";
+import type { Launcher, TerminalSize } from "../machine/inputs.js";
+import type { FailureCode, Notice, Status } from "../machine/outcome.js";
+import type { RefusalCode } from "../machine/refusal.js";
+import type { LimitName } from "../policy/types.js";
+
+export interface RunResult {
+  readonly id: string;
+  readonly status: Status;
+  readonly mode: Mode;
+  /** Present for a command on the host as the caller, under `host.unconfined`. */
+  readonly waived?: true;
+  /** `null` if the request reached none. */
+  readonly backend: Launcher | null;
+  readonly exitCode: number | null;
+  /** Set only when Sallyport sent it. A command that crashes has the shell's code, 128 + the signal. */
+  readonly signal: "SIGTERM" | "SIGKILL" | null;
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly truncated: boolean;
+  /** What happened around the command that its caller should know. */
+  readonly notices: readonly Notice[];
+  /** With `carryCwd`: the folder in which the command ended. */
+  readonly cwd?: string;
+  /** For a job on Windows. One that is `retained` dies when a job object around its caller closes. */
+  readonly detachment?: "detached" | "retained";
+  /** The limit that the command ran into. */
+  readonly limit?: LimitName;
+  /** The first 64 destinations that the proxy refused, as `host:port`. */
+  readonly refusedHosts?: readonly string[];
+  /** These three explain every status but `exited` and `running`. */
+  readonly code?: RefusalCode | FailureCode;
+  /** Safe to show the agent. */
+  readonly message?: string;
+  /** For the operator alone. */
+  readonly remedy?: string;
+  /** With `approval-required`: once it is approved, the same request goes through. */
+  readonly approvalId?: string;
+}
+
+export type Captured = Pick<RunResult, "stdout" | "stderr" | "truncated">;
+
+/** For a request that did not start, the streams are empty and `result` says why. */
+export interface Handle {
+  readonly id: string;
+  readonly stdin: Writable | null;
+  /** Read both streams, or `resume()` them: a command whose output is not read comes to a stop. */
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+  /** Never rejects. */
+  readonly result: Promise<RunResult>;
+  /** TERM to every process, then KILL after two seconds. */
+  kill(): void;
+  /** Does nothing without `pty`. */
+  resize(size: TerminalSize): void;
+}
+
+export interface OwnerStatus {
+  readonly owner: string;
+  readonly workspace: string;
+  readonly mapped: boolean;
+  readonly generation: number;
+  /** Whether it has a live instance. */
+  readonly occupied: boolean;
+  readonly entries: number;
+  /** How many of the entries are background jobs. */
+  readonly jobs: number;
+  readonly queued: number;
+}
+
+export interface StopResult {
+  readonly owner: string;
+  /** False if there was nothing to stop, or the drain was given up. */
+  readonly stopped: boolean;
+  /** The ids of the entries that were ended. */
+  readonly ended: readonly string[];
+}

@@ -1,0 +1,108 @@
+import type { Retirement } from "../../machine/instance-chart.js";
+import type { Outcome } from "../../machine/outcome.js";
+import type { Plan } from "../../machine/plan.js";
+import type { Approval } from "../approvals.js";
+import type { Entry, RequestKey } from "../entries.js";
+import type { JobDescription } from "../jobs.js";
+import type { DecisionRecord, NetworkRecord } from "../records.js";
+import type { Store } from "../store.js";
+import { retire } from "./instances.js";
+
+/** All that one decision writes. */
+export interface Decided {
+  /** `null`: it is not recorded. */
+  readonly record: DecisionRecord | null;
+  /** The ids of approvals that are used up or withdrawn. */
+  readonly closedApprovals: readonly string[];
+  readonly question?: { readonly digest: string; readonly approval: Approval } | undefined;
+  readonly admitted?: NewEntry | undefined;
+}
+
+export interface NewEntry {
+  readonly plan: Plan;
+  /** The backend's `spec`. */
+  readonly backend: string;
+  /** Why the instance that a fresh entry replaces is due to be retired. */
+  readonly replaces: Retirement | null;
+  readonly job: JobDescription | null;
+  /** Facts to fix at first use. */
+  readonly anchors: readonly (readonly [key: string, value: string])[];
+}
+
+/** With a lease, it holds only while the entry is still under that one: a job's keeper may have taken it over. */
+export type Settlement = readonly [RequestKey & { readonly lease?: string }, Outcome];
+
+/** Runs `decide` under the write lock, and makes what it gives durable. */
+export function commitDecision(
+  store: Store,
+  key: RequestKey,
+  decide: () => Decided | null,
+): Promise<Decided | null> {
+  const { database, approvals, queue, journal, leases } = store;
+  return database.locked("FULL", () => {
+    const decided = decide();
+    if (decided === null) return null;
+    const { record, closedApprovals, question, admitted } = decided;
+    for (const id of closedApprovals) approvals.remove(id);
+    if (question) approvals.add(question.digest, question.approval);
+    if (record === null) return decided;
+    if (record.conclusion.state !== "queued") queue.leave(key.id);
+    else if (!queue.join({ ...key, lease: leases.own().name })) return { ...decided, record: null };
+    if (admitted) addEntry(store, key, admitted);
+    journal.append(record);
+    return decided;
+  });
+}
+
+/** Records how each entry or queued request ended, unless that was done before. */
+export function recordOutcomes(store: Store, settlements: readonly Settlement[]): Promise<void> {
+  const { database, entries, queue, journal, owners, jobs } = store;
+  return database.locked("NORMAL", () => {
+    for (const [{ id, workspace, owner, lease }, ended] of settlements) {
+      const entry = entries.find(id);
+      if (entry && lease !== undefined && lease !== entry.lease) continue;
+      if (!entries.remove(id) && !queue.leave(id)) continue;
+      const outcome: Outcome = entry?.waived ? { ...ended, waived: true } : ended;
+      const atMs = Date.now();
+      const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
+      if (entry?.background) jobs.end(id, outcome, atMs, seq);
+      if (owner !== null && entry?.inInstance)
+        owners.send({ workspace, owner }, { type: "ENTRY_ENDED", nowMs: atMs });
+    }
+  });
+}
+
+/** With it, recovery can end the entry even if the host and its watchdog are killed together. */
+export function recordRoot({ database, entries }: Store, id: string, root: Entry["root"]): Promise<void> {
+  return database.locked("NORMAL", () => entries.setRoot(id, root));
+}
+
+export function recordRefusedHost({ database, journal }: Store, record: NetworkRecord): Promise<unknown> {
+  return database.locked("NORMAL", () => journal.append(record));
+}
+
+export function rememberCwd({ database, facts }: Store, key: RequestKey, cwd: string): Promise<void> {
+  return database.locked("NORMAL", () => facts.replace(cwdKey(key), cwd));
+}
+
+/** The fact that holds where an owner's last command ended. */
+export function cwdKey({ workspace, owner }: RequestKey): string {
+  return `cwd:${JSON.stringify([workspace, owner])}`;
+}
+
+function addEntry(store: Store, key: RequestKey, { plan, backend, replaces, job, anchors }: NewEntry): void {
+  const { entries, owners, jobs, facts, leases } = store;
+  const { mode, policyDigest, uid, background, waived, instance } = plan;
+  if (key.owner !== null) {
+    const owner = { workspace: key.workspace, owner: key.owner };
+    if (plan.mapped) owners.setMapped(owner, true);
+    if (mode === "fresh-instance") {
+      if (replaces !== null) retire(store, owner, replaces);
+      const kept = instance && { ...instance, backend, holder: null };
+      owners.send(owner, { type: "ADMITTED", made: { policyDigest, uid, kept, usedAtMs: Date.now() } });
+    }
+  }
+  entries.add({ ...key, lease: leases.own().name, inInstance: mode !== "host-native", background, waived });
+  if (job !== null) jobs.add({ ...key, description: job, stdin: plan.stdin === "stream" ? 1 : 0 });
+  for (const [name, value] of anchors) facts.fix(name, value);
+}
