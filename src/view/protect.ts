@@ -1,14 +1,15 @@
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Guard, Mount } from "../machine/inputs.js";
 import { isWithin, isWithinAny } from "../paths.js";
+import { PACKAGE_FOLDER } from "../version.js";
 import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
 import { unreachable } from "./roots.js";
 import { type Trace, touches, trace } from "./trace.js";
 
-const CODE_FOLDER: string = resolve(fileURLToPath(import.meta.url), "../../..");
-const PACKAGE_FOLDER: string = dirname(CODE_FOLDER);
+/** `dist`, or `src` under the tests. */
+const CODE_FOLDER: string = dirname(dirname(fileURLToPath(import.meta.url)));
 const AGENT_SETTINGS: readonly string[] = [
   ".claude/settings.json",
   ".claude/settings.local.json",
