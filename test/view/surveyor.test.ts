@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
 import { cause, fixture } from "./fixture.js";
 
-const checkout = dirname(fileURLToPath(new URL("../../../package.json", import.meta.url)));
+const checkout = dirname(fileURLToPath(new URL("../../package.json", import.meta.url)));
 
 describe("roots", () => {
   it("mounts each once, parents first, and leaves out absent ones", () => {
