@@ -24,3 +24,12 @@ export class SallyportError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For a look-up whose every failure means the same. */
+export function orNull<Value>(attempt: () => Value): Value | null {
+  try {
+    return attempt();
+  } catch {
+    return null;
+  }
+}

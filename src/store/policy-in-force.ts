@@ -1,8 +1,9 @@
-import { statSync } from "node:fs";
+import { orNull } from "../errors.js";
 import { DENY_ALL_POLICY } from "../policy/built-in.js";
 import { sha256 } from "../policy/digest.js";
 import type { Policy } from "../policy/types.js";
 import { exposureOf } from "./exposure.js";
+import { cachedWhileUnchanged } from "./file-cache.js";
 import { type PolicyOrigin, pinsFolder, readPin, readRevision } from "./pins.js";
 import { readPolicySource } from "./policy-source.js";
 
@@ -27,37 +28,31 @@ const UNTRUSTED: CurrentPolicy = Object.freeze({
   lines: new Map(),
 });
 
-/** File times advance in ticks: up to 10 ms on Linux, and up to 2 s where only seconds are stored. */
-const FINE_TICK_MS = 50;
-const COARSE_TICK_MS = 2050;
-
 /** A gate's read-only view of its policy. The source file is only ever compared with its pin, never obeyed. */
 export class PolicyInForce {
   readonly sourcePath: string | null;
   readonly #state: string;
-  #current: CurrentPolicy;
-  /** How the source and the pins looked just before `#current` was read. Null: read them again. */
-  #stamp: string | null = null;
+  #current: CurrentPolicy = UNTRUSTED;
+  /** Brings `#current` up to date. `null` for a policy object, which cannot change. */
+  readonly #refresh: (() => unknown) | null = null;
 
   constructor(origin: PolicyOrigin, state: string) {
     this.sourcePath = origin.kind === "file" ? origin.path : null;
     this.#state = state;
-    this.#current =
-      origin.kind === "file"
-        ? UNTRUSTED
-        : Object.freeze({ policy: origin.policy, standing: "pinned" as const, lines: new Map() });
+    if (origin.kind !== "file") {
+      this.#current = Object.freeze({ policy: origin.policy, standing: "pinned", lines: new Map() });
+      return;
+    }
+    this.#refresh = cachedWhileUnchanged([origin.path, pinsFolder(state)], () => {
+      const source = orNull(() => readSource(origin.path));
+      this.#current = this.#compareWithPin(origin.path, source);
+      return source;
+    });
   }
 
   /** Only `stat` calls while nothing changes. Throws if the pin or its revision is damaged. */
   current(): CurrentPolicy {
-    if (this.sourcePath === null) return this.#current;
-    const stamp = stampOf([this.sourcePath, pinsFolder(this.#state)]);
-    if (stamp !== null && stamp === this.#stamp) return this.#current;
-
-    const source = readSource(this.sourcePath);
-    this.#current = this.#compareWithPin(this.sourcePath, source);
-    // A read can fail for a passing reason that leaves no mark on the file.
-    this.#stamp = source === null ? null : stamp;
+    this.#refresh?.();
     return this.#current;
   }
 
@@ -76,27 +71,6 @@ export class PolicyInForce {
   }
 }
 
-/** Null when a later change might leave the stamp as it is, as a second edit within one tick would. */
-function stampOf(paths: readonly string[]): string | null {
-  const nowMs = Date.now();
-  const stamps = paths.map((path) => {
-    try {
-      const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-      if (stats === undefined) return "absent";
-      const tickMs = stats.ctimeNs % 1_000_000_000n === 0n ? COARSE_TICK_MS : FINE_TICK_MS;
-      if (nowMs - Number(stats.ctimeMs) < tickMs) return null;
-      return `${stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
-    } catch {
-      return null;
-    }
-  });
-  return stamps.includes(null) ? null : stamps.join(" ");
-}
-
-function readSource(path: string): Source | null {
-  try {
-    return { sha256: sha256(readPolicySource(path)), exposure: exposureOf(path) };
-  } catch {
-    return null;
-  }
+function readSource(path: string): Source {
+  return { sha256: sha256(readPolicySource(path)), exposure: exposureOf(path) };
 }

@@ -2,11 +2,11 @@ import { userInfo } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import { mappedUidOf } from "../machine/identity.js";
 import type { Policy } from "../policy/types.js";
-import { Facts } from "./facts.js";
 import { MountTable } from "./mount-table.js";
 import { Obstructed } from "./obstructed.js";
 import type { Setting } from "./survey.js";
 import { type Trace, trace } from "./trace.js";
+import { TrackedFiles } from "./tracked-files.js";
 
 /** What the steps that make one view share. */
 export class Draft {
@@ -17,9 +17,9 @@ export class Draft {
   readonly home: string | null;
   readonly table: MountTable = new MountTable();
   /** Checked again for every request. */
-  readonly facts: Facts = new Facts();
-  /** Facts in which no command has a say, such as where toolchains lie. They are checked less often. */
-  readonly slowFacts: Facts = new Facts();
+  readonly files: TrackedFiles = new TrackedFiles();
+  /** Files that no command can change, such as toolchains. They are checked less often. */
+  readonly stableFiles: TrackedFiles = new TrackedFiles();
   /** Real paths under which a command may have written anything, even where a mount protects it today. */
   readonly writable: string[] = [];
   /** The real paths that the policy asks for, and the workspace. */
@@ -42,9 +42,9 @@ export class Draft {
 
   /** For Sallyport's own paths, which mostly lie far from the view. */
   traceOwn(path: string): Trace {
-    const traced = trace(path, this.slowFacts);
+    const traced = trace(path, this.stableFiles);
     const isNear = [traced.real, ...traced.steps].some((step) => this.table.isWritable(step));
-    return isNear ? trace(path, this.facts) : traced;
+    return isNear ? trace(path, this.files) : traced;
   }
 }
 

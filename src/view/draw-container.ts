@@ -57,7 +57,7 @@ export function drawContainer(
 }
 
 /** Whoever can connect to an engine, or write its settings, can start a container with any mount. */
-function requireEngineOutOfReach({ table, home, setting: { hostEnv }, slowFacts }: Draft): void {
+function requireEngineOutOfReach({ table, home, setting: { hostEnv }, stableFiles }: Draft): void {
   const under = (folder: string | null | undefined, names: readonly string[]): string[] =>
     folder ? names.map((name) => join(folder, name)) : [];
   const sockets = [
@@ -74,7 +74,7 @@ function requireEngineOutOfReach({ table, home, setting: { hostEnv }, slowFacts 
     ...[hostEnv.CONTAINERS_CONF, hostEnv.CONTAINERS_STORAGE_CONF, hostEnv.DOCKER_CONFIG],
   ];
   const real = (paths: readonly (string | undefined)[]): string[] =>
-    paths.flatMap((path) => (path ? trace(path, slowFacts).real : []));
+    paths.flatMap((path) => (path ? trace(path, stableFiles).real : []));
   const exposed =
     real(sockets).find((path) => table.shows(path)) ?? real(settings).find((path) => table.isWritable(path));
   if (exposed === undefined) return;

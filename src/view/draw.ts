@@ -57,7 +57,7 @@ function searchPath(draft: Draft): SearchPath {
   const folders: string[] = [];
   const firm: string[] = [];
   for (const folder of hostPath(draft)) {
-    const traced = trace(folder, draft.slowFacts);
+    const traced = trace(folder, draft.stableFiles);
     const isShown = traced.stats !== null && draft.table.reaches(traced);
     if (isShown || isWithinAny(folder, draft.writable) || SYSTEM_PATH.includes(folder)) folders.push(folder);
     if (isShown && !touches(traced, draft.writable)) firm.push(folder);

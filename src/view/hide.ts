@@ -16,8 +16,8 @@ const MAX_MATCHES: number = 512;
 export function hidePaths(draft: Draft): void {
   const { table } = draft;
   for (const folder of stateFolders(draft.setting.state)) {
-    const isShown = table.shows(trace(folder, draft.slowFacts).real);
-    const traced = isShown ? trace(folder, draft.facts) : draft.traceOwn(folder);
+    const isShown = table.shows(trace(folder, draft.stableFiles).real);
+    const traced = isShown ? trace(folder, draft.files) : draft.traceOwn(folder);
     hide(
       draft,
       traced,
@@ -28,13 +28,13 @@ export function hidePaths(draft: Draft): void {
     for (const link of traced.links) table.watch(link.path);
   }
   if (process.geteuid?.() === 0) {
-    for (const path of rootSecrets(draft.slowFacts))
+    for (const path of rootSecrets(draft.stableFiles))
       hide(draft, draft.traceOwn(path), "a system secret", "Do not run as root.");
   }
 
   const linked: [path: string, Trace][] = [];
   for (const path of draft.sandbox.hide.flatMap((written) => matches(draft, draft.expand(written)))) {
-    const traced = trace(path, draft.facts);
+    const traced = trace(path, draft.files);
     if (restsOnLink(draft, path, traced)) linked.push([path, traced]);
     else hide(draft, traced, "a hidden path", "Take one of the two out of the policy.");
   }
@@ -81,18 +81,18 @@ export function stateFolders(state: string): string[] {
 }
 
 function restsOnLink(draft: Draft, path: string, { links }: Trace): boolean {
-  const isLink = links.length > trace(dirname(path), draft.facts).links.length;
+  const isLink = links.length > trace(dirname(path), draft.files).links.length;
   return isLink || links.some((link) => isWithinAny(link.path, draft.writable));
 }
 
 function matches(draft: Draft, path: string): string[] {
   const pieces = basename(path).split("*");
   if (pieces.length === 1) return [path];
-  const folder = trace(dirname(path), draft.facts);
+  const folder = trace(dirname(path), draft.files);
   if (folder.blocked && (draft.table.isWritable(folder.real) || isClosedByUs(folder)))
     throw unreachable(folder.real);
   if (!folder.stats?.isDirectory()) return [];
-  const names = draft.facts.names(folder.real, (name) => fits(name, pieces));
+  const names = draft.files.names(folder.real, (name) => fits(name, pieces));
   if (names.length > MAX_MATCHES) {
     throw new Obstructed(`More than ${MAX_MATCHES} files match ${path}.`, "Hide their folder instead.");
   }

@@ -30,13 +30,12 @@ export function protectGit(draft: Draft, worktree: string | null): void {
 }
 
 function gitFolderOf(draft: Draft, root: string): string | null {
-  const dotGit = trace(join(root, ".git"), draft.facts);
+  const dotGit = trace(join(root, ".git"), draft.files);
   if (dotGit.stats?.isDirectory()) {
     for (const link of dotGit.links) draft.table.watch(link.path);
     return dotGit.real;
   }
-  const seen = draft.facts.sight(root);
-  if (typeof seen === "string" || !seen.isDirectory()) return null;
+  if (!draft.files.stats(root)?.isDirectory()) return null;
   protect(draft, dotGit, "preferred");
   const named = pointee(draft, dotGit.real, "gitdir: ");
   return named?.stats?.isDirectory() && draft.table.shows(named.real) ? named.real : null;
@@ -64,32 +63,26 @@ function protectSubmodules(draft: Draft, pending: Set<string>): void {
           'Add "git-config" and "git-hooks" to `sandbox.unprotect`.',
         );
       }
-      const isRepository = ["config", "HEAD"].some((name) => isFile(draft, join(folder, name)));
+      const isRepository = ["config", "HEAD"].some(
+        (name) => draft.files.stats(join(folder, name))?.isDirectory() === false,
+      );
       if (isRepository) protectRepository(draft, folder);
       pending.add(isRepository ? join(folder, "modules") : folder);
     }
   }
 }
 
-function subfolders({ facts, table }: Draft, parent: string): string[] {
-  const isFolder = (path: string): boolean => {
-    const seen = facts.sight(path);
-    return typeof seen !== "string" && seen.isDirectory();
-  };
+function subfolders({ files, table }: Draft, parent: string): string[] {
+  const isFolder = (path: string): boolean => files.stats(path)?.isDirectory() === true;
   if (!table.isWritable(parent) || !isFolder(parent)) return [];
-  return facts
+  return files
     .names(parent)
     .map((name) => join(parent, name))
     .filter(isFolder);
 }
 
-function isFile({ facts }: Draft, path: string): boolean {
-  const seen = facts.sight(path);
-  return typeof seen !== "string" && !seen.isDirectory();
-}
-
 function keep(draft: Draft, path: string): void {
-  protect(draft, trace(path, draft.facts), "preferred");
+  protect(draft, trace(path, draft.files), "preferred");
 }
 
 function guards({ sandbox }: Draft, protection: "git-config" | "git-hooks"): boolean {

@@ -39,7 +39,7 @@ export function protectPolicy(draft: Draft): void {
 export function protectAgentSettings(draft: Draft): void {
   if (draft.sandbox.unprotect.includes("agent-settings")) return;
   for (const name of AGENT_SETTINGS)
-    protect(draft, trace(join(draft.setting.workspace, name), draft.facts), "preferred");
+    protect(draft, trace(join(draft.setting.workspace, name), draft.files), "preferred");
 }
 
 /** A new file anywhere in a `node_modules` on Node's search path could shadow a dependency. */
@@ -75,7 +75,7 @@ export function requireSafeHelpers(draft: Draft, helpers: readonly string[]): vo
 }
 
 export function exposedHelper(draft: Draft, helpers: readonly string[]): string | undefined {
-  return helpers.find((helper) => touches(trace(helper, draft.slowFacts), draft.writable));
+  return helpers.find((helper) => touches(trace(helper, draft.stableFiles), draft.writable));
 }
 
 function isLooselyGuarded(mount: Mount | undefined): boolean {
@@ -93,11 +93,11 @@ function searchedModules(draft: Draft): Trace[] {
 }
 
 /** The copy that `npx sallyport` would start next, which need not be the one that is running. */
-function installedCopies({ writable, setting, facts }: Draft): Trace[] {
+function installedCopies({ writable, setting, files }: Draft): Trace[] {
   return [...new Set([...writable, setting.workspace])]
     .filter((root) => isWithinAny(root, writable))
-    .map((root) => trace(join(root, "node_modules"), facts))
-    .filter(({ real, stats }) => stats !== null && facts.sight(join(real, "sallyport")) !== "absent");
+    .map((root) => trace(join(root, "node_modules"), files))
+    .filter(({ real, stats }) => stats !== null && files.sight(join(real, "sallyport")) !== "absent");
 }
 
 function requireNoLink({ table }: Draft, { links }: Trace, what: string, remedy: string): void {

@@ -1,5 +1,5 @@
-import type { Facts } from "./facts.js";
 import { trace } from "./trace.js";
+import type { TrackedFiles } from "./tracked-files.js";
 
 const PASSWORD_FILES: readonly string[] = ["shadow-", "gshadow", "gshadow-"];
 /** A second field that is more than the marks of a locked or absent password. */
@@ -11,15 +11,15 @@ const MAX_SEARCHED_CHARACTERS: number = 64 * 1024;
  * What root can read without any capability, since it owns it. In most containers these hold no
  * secret, and covering them all would add a tenth to each launch.
  */
-export function rootSecrets(facts: Facts, etc: string = "/etc"): string[] {
+export function rootSecrets(files: TrackedFiles, etc: string = "/etc"): string[] {
   const hasPassword = (path: string): boolean => {
-    const text = facts.text(trace(path, facts).real);
+    const text = files.text(trace(path, files).real);
     return text.length > MAX_SEARCHED_CHARACTERS || PASSWORD.test(text);
   };
   const holds = (path: string, isSecret: (name: string) => boolean): boolean => {
-    const { real, stats, blocked } = trace(path, facts);
+    const { real, stats, blocked } = trace(path, files);
     try {
-      return blocked || (stats?.isDirectory() === true && facts.names(real, isSecret).length > 0);
+      return blocked || (stats?.isDirectory() === true && files.names(real, isSecret).length > 0);
     } catch {
       return true;
     }

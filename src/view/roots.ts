@@ -8,13 +8,13 @@ const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
 
 /** Mounts the workspace and the policy's `read` and `write` paths. Those that do not exist are left out. */
 export function grantRoots(draft: Draft): void {
-  const { table, sandbox, facts, writable } = draft;
-  const workspace = trace(draft.setting.workspace, facts);
-  const writes = sandbox.write.map((path) => trace(draft.expand(path), facts));
+  const { table, sandbox, files, writable } = draft;
+  const workspace = trace(draft.setting.workspace, files);
+  const writes = sandbox.write.map((path) => trace(draft.expand(path), files));
   const claimed = writes.map(({ real }) => real);
   const firm = writes.filter((root) => !isReserved(root) && plantedLink(root, claimed) === undefined);
   writable.push(...new Set(firm.map(({ real }) => real)));
-  const reads = sandbox.read.map((path) => trace(draft.expand(path), facts));
+  const reads = sandbox.read.map((path) => trace(draft.expand(path), files));
 
   if (!workspace.stats?.isDirectory() || workspace.links.length > 0) {
     throw new Obstructed(
@@ -27,7 +27,7 @@ export function grantRoots(draft: Draft): void {
   draft.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
 
   if (!isWithinAny(workspace.real, writable)) table.grant("read", workspace);
-  const named = trace(draft.setting.workspaceName ?? workspace.real, draft.slowFacts);
+  const named = trace(draft.setting.workspaceName ?? workspace.real, draft.stableFiles);
   if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
   for (const root of present(reads)) {
     table.grant("read", root);

@@ -21,7 +21,7 @@ export interface Survey extends Finder {
   readonly view: Finding<View>;
   /** An entry's environment before the request's own variables. */
   readonly environment: Readonly<Record<string, string>>;
-  /** Facts to fix at first use. They are stored when a request is admitted. */
+  /** Values to fix at first use. They are stored when a request is admitted. */
   readonly anchors: readonly (readonly [key: string, value: string])[];
   /** The same sandbox, with the /tmp and the home of a kept instance. */
   within(folders: InstanceFolders): Finder;

@@ -15,14 +15,14 @@ const NO_WINDOWS_VIEW: Survey["view"] = obstacle(
   "No sandbox can show a Windows folder: its paths are not mapped into a container.",
   "Run Sallyport in WSL, or use host entry under the waiver.",
 );
-const SLOW_FACTS_TRUSTED_MS: number = 1000;
+const STABLE_FILES_TRUSTED_MS: number = 1000;
 
 interface Drawing {
   readonly draft: Draft;
   helpers: readonly string[];
   readonly container: ContainerEvidence | undefined;
   readonly survey: Survey;
-  slowFactsCheckedAtMs: number;
+  stableFilesCheckedAtMs: number;
 }
 
 /** Says how a sandbox would look. It keeps each answer for as long as the files that it rests on stay the same. */
@@ -71,7 +71,7 @@ export class Surveyor {
       helpers: [...helpers],
       container,
       survey,
-      slowFactsCheckedAtMs: performance.now(),
+      stableFilesCheckedAtMs: performance.now(),
     };
     this.#drawings.set(policy, drawing);
     return drawing;
@@ -87,11 +87,12 @@ export class Surveyor {
 
   #holds(drawing: Drawing): boolean {
     const { draft, survey } = drawing;
-    if ("obstacle" in survey.view || !draft.facts.hold() || this.#hasSettledAnchor(survey)) return false;
+    if ("obstacle" in survey.view || !draft.files.areUnchanged() || this.#hasSettledAnchor(survey))
+      return false;
     const nowMs = performance.now();
-    if (nowMs - drawing.slowFactsCheckedAtMs < SLOW_FACTS_TRUSTED_MS) return true;
-    drawing.slowFactsCheckedAtMs = nowMs;
-    return draft.slowFacts.hold();
+    if (nowMs - drawing.stableFilesCheckedAtMs < STABLE_FILES_TRUSTED_MS) return true;
+    drawing.stableFilesCheckedAtMs = nowMs;
+    return draft.stableFiles.areUnchanged();
   }
 
   /** Another gate may have stored a different value first. */

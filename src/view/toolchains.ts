@@ -59,7 +59,7 @@ export function grantToolchains(draft: Draft): Record<string, string> {
   }
   for (const folder of folders) {
     if (!offer(draft, folder)) continue;
-    for (const path of companionsOf(trace(folder, draft.slowFacts).real, draft)) offer(draft, path);
+    for (const path of companionsOf(trace(folder, draft.stableFiles).real, draft)) offer(draft, path);
   }
   return variables;
 }
@@ -75,14 +75,14 @@ function folderOf({ variable, folder }: Manager, draft: Draft, path: readonly st
 function companionsOf(folder: string, draft: Draft): string[] {
   const prefix = dirname(folder);
   if (folder.endsWith("/node_modules/.bin")) return [prefix];
-  const isHome = draft.home !== null && prefix === trace(draft.home, draft.slowFacts).real;
+  const isHome = draft.home !== null && prefix === trace(draft.home, draft.stableFiles).real;
   if (isHome || !["bin", "sbin"].includes(basename(folder))) return [];
   return SIBLINGS.map((name) => join(prefix, name));
 }
 
 /** Mounts a path if it exists and is safe to show. What a command could have redirected is never followed. */
 function offer(draft: Draft, path: string): boolean {
-  const traced = trace(path, draft.slowFacts);
+  const traced = trace(path, draft.stableFiles);
   if (traced.stats === null || touches(traced, draft.writable)) return false;
   if (isReserved(traced) || isCrowded(traced, draft)) return false;
   if (draft.table.shows(traced.real)) draft.table.link(traced.links);
@@ -90,12 +90,12 @@ function offer(draft: Draft, path: string): boolean {
   return true;
 }
 
-function isCrowded({ real }: Trace, { home, setting, slowFacts }: Draft): boolean {
+function isCrowded({ real }: Trace, { home, setting, stableFiles }: Draft): boolean {
   const { XDG_DATA_HOME, XDG_RUNTIME_DIR } = setting.hostEnv;
   const personal = home === null ? [] : CROWDED_IN_HOME.map((name) => join(home, name));
   // By name too, since PATH may lead into another user's home.
   if (CROWDED_IN_HOME.some((name) => real.endsWith(`/${name}`))) return true;
   return [...CROWDED, ...personal, home, XDG_DATA_HOME, XDG_RUNTIME_DIR].some(
-    (folder) => folder && isAbsolute(folder) && isWithin(trace(folder, slowFacts).real, real),
+    (folder) => folder && isAbsolute(folder) && isWithin(trace(folder, stableFiles).real, real),
   );
 }

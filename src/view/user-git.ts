@@ -17,10 +17,10 @@ export interface UserGit {
 
 /** What the sandbox takes from the user's git configuration. `gitFolder` decides conditional includes. */
 export function readUserGit(draft: Draft, gitFolder: string): UserGit {
-  const { home, slowFacts } = draft;
+  const { home, stableFiles } = draft;
   const { GIT_CONFIG_GLOBAL, XDG_CONFIG_HOME } = draft.setting.hostEnv;
   const xdg = XDG_CONFIG_HOME || (home && join(home, ".config"));
-  const files = GIT_CONFIG_GLOBAL
+  const configs = GIT_CONFIG_GLOBAL
     ? [GIT_CONFIG_GLOBAL]
     : [xdg && join(xdg, "git/config"), home && join(home, ".gitconfig")];
   const settings = new Map<string, string>();
@@ -29,18 +29,18 @@ export function readUserGit(draft: Draft, gitFolder: string): UserGit {
 
   const read = (file: string): void => {
     if (++filesRead > MAX_FILES || !isAbsolute(file) || file.includes("\0")) return;
-    const traced = trace(file, slowFacts);
+    const traced = trace(file, stableFiles);
     // A file that a command could write must not choose which of the host's files are read.
     const mayNameFiles = !touches(traced, draft.writable);
     if (traced.stats === null) return;
-    for (const [key, value] of parseGitConfig(slowFacts.text(traced.real))) {
+    for (const [key, value] of parseGitConfig(stableFiles.text(traced.real))) {
       if (CARRIED.includes(key)) settings.set(key, value);
       else if (!mayNameFiles) continue;
       else if (key === "core.excludesfile") excludesFile = expandHome(value, home);
       else if (isIncluded(key, gitFolder, home)) read(resolve(dirname(file), expandHome(value, home)));
     }
   };
-  for (const file of files) if (file) read(file);
+  for (const file of configs) if (file) read(file);
   return { settings, excludes: excludesFile ? untouchedText(draft, excludesFile) : "" };
 }
 
@@ -55,11 +55,11 @@ function isIncluded(key: string, gitFolder: string, home: string | null): boolea
 
 function untouchedText(draft: Draft, file: string): string {
   if (!isAbsolute(file) || file.includes("\0")) return "";
-  const traced = trace(file, draft.slowFacts);
+  const traced = trace(file, draft.stableFiles);
   const isHidden = draft.table.governing(traced.real)?.kind === "hide";
   return traced.stats === null || isHidden || touches(traced, draft.writable)
     ? ""
-    : draft.slowFacts.text(traced.real);
+    : draft.stableFiles.text(traced.real);
 }
 
 function expandHome(path: string, home: string | null): string {

@@ -10,8 +10,8 @@ import { type Trace, trace } from "./trace.js";
  */
 export function grantWorktree(draft: Draft): string | null {
   const { workspace } = draft.setting;
-  const seen = draft.facts.sight(workspace);
-  if (typeof seen === "string") return null;
+  const seen = draft.files.stats(workspace);
+  if (seen === null) return null;
   const own = linkedFolder(draft);
   const key = `worktree:${workspace}:${seen.ino}:${seen.birthtimeMs}`;
   const anchored = draft.setting.recall(key);
@@ -29,11 +29,11 @@ export function grantWorktree(draft: Draft): string | null {
 }
 
 /** Where a file that holds one path, after `prefix`, points. */
-export function pointee({ facts }: Draft, file: string, prefix: string = ""): Trace | null {
-  const text = facts.text(file).replace(/[\r\n]+$/, "");
+export function pointee({ files }: Draft, file: string, prefix: string = ""): Trace | null {
+  const text = files.text(file).replace(/[\r\n]+$/, "");
   if (text.length <= prefix.length || !text.startsWith(prefix) || text.includes("\0")) return null;
   const path = text.slice(prefix.length);
-  return trace(isAbsolute(path) ? path : `${dirname(file)}/${path}`, facts);
+  return trace(isAbsolute(path) ? path : `${dirname(file)}/${path}`, files);
 }
 
 /** The repository must name the workspace in return, from a place that no command could write. */
@@ -53,5 +53,5 @@ function linkedFolder(draft: Draft): Trace | null {
   const isMutual =
     pointee(draft, join(own.real, "gitdir"))?.real === dotGit &&
     pointee(draft, join(own.real, "commondir"))?.real === common;
-  return isMutual && draft.facts.sight(join(common, "objects")) !== "absent" ? own : null;
+  return isMutual && draft.files.sight(join(common, "objects")) !== "absent" ? own : null;
 }

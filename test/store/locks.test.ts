@@ -2,7 +2,7 @@ import { readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readPolicySource } from "../../src/store/policy-source.js";
-import { Facts } from "../../src/view/facts.js";
+import { TrackedFiles } from "../../src/view/tracked-files.js";
 import { open } from "../gate/open.js";
 
 const ASK_ON_HOST = {
@@ -25,7 +25,7 @@ describe.each(["state.db", "state.db-shm"])("SQLite's lock on %s", (name) => {
     const asked = await gate.run({ target: "host", argv: ["cat", link] });
     expect([asked.code, isLockedHere(file)]).toEqual(["approval-required", true]);
     expect(() => readPolicySource(link)).toThrow("named like Sallyport's database");
-    expect(new Facts().text(file)).toBe("");
+    expect(new TrackedFiles().text(file)).toBe("");
     expect(isLockedHere(file)).toBe(true);
 
     readFileSync(link);
