@@ -29,7 +29,6 @@ export const BROKER_CGROUP_REMEDY: string =
   "Delegate a cgroup to the broker, as docs/limits.md shows, or remove the limit from `[limits]`.";
 export const CGROUP_REMEDY: string =
   "Start Sallyport in a cgroup that it may divide, as `systemd-run --user --scope` gives, or remove the limit from `[limits]`.";
-const IS_NESTED: string = ", which lies in a writable folder.";
 const RLIMIT_REMEDY: string = "Use the bubblewrap backend, or remove the limit from `[limits]`.";
 
 const NEEDS: Readonly<Record<Exclude<Capability, "nested-protection">, Need>> = {
@@ -94,18 +93,13 @@ export function obstacleToEnforcing(
         : undefined;
     if (needed === undefined) continue;
     return {
-      cause: `The ${name} backend cannot protect ${needed.path}${IS_NESTED}`,
+      cause: `The ${name} backend cannot protect ${needed.path}, which lies in a writable folder.`,
       remedy:
         "Make bubblewrap usable, or keep the policy file, the state folder, Sallyport and each `hide` or `read` path out of the writable folders. " +
         '`unprotect = ["node-modules"]` gives up Sallyport\'s own code.',
     };
   }
   return null;
-}
-
-/** Whether a refusal says that the backend can protect nothing inside a writable folder. */
-export function isAboutNesting(message: string): boolean {
-  return message.endsWith(IS_NESTED);
 }
 
 /** What a backend goes without, since it is only preferred: git's hooks and configuration. */

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cliArgv, runProgram, scratch } from "../support/index.js";
@@ -28,4 +28,28 @@ test("where only Landlock works, init leaves the workspace usable, and names a w
     const { stdout } = await cli("run", "--json", ...options, "--", "/bin/true");
     expect(JSON.parse(stdout)).toMatchObject({ exitCode: 0, backend: "landlock" });
   }
+});
+
+/** What `init` does, and then the code with which a command is refused. */
+async function initThenCheck(where, ...variables) {
+  const cli = (subcommand, ...rest) =>
+    runProgram(where, ["env", ...variables, ...cliArgv(where), subcommand, "--state", where.state, ...rest]);
+  const { exitCode } = await cli("init");
+  return [exitCode, JSON.parse((await cli("check", "--json", "--", "/bin/true")).stdout).code];
+}
+
+test("with bubblewrap, init does not blame Landlock for a workspace that cannot be made writable", async () => {
+  const where = scratch();
+  // Sallyport's own code would be reached through a link that a command could replace.
+  mkdirSync(join(where.workspace, "modules/sallyport"), { recursive: true });
+  symlinkSync("modules", join(where.workspace, "node_modules"));
+  expect(await initThenCheck(where)).toEqual([0, "backend-unavailable"]);
+});
+
+test("init writes the policy where no sandbox can be built at all", async () => {
+  const where = scratch();
+  // The workspace then lies in the default state folder, which every sandbox must hide.
+  symlinkSync(where.workspace, join(where.outside, "sallyport"));
+  const variables = [`XDG_STATE_HOME=${where.outside}`, `PATH=${where.outside}`];
+  expect(await initThenCheck(where, ...variables)).toEqual([0, "backend-unavailable"]);
 });

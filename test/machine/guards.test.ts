@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { isAboutNesting } from "../../src/machine/capabilities.js";
 import { obstacleToJoining } from "../../src/machine/qualify-occupied.js";
 import { MISSING } from "../../src/testing/machine/inputs.js";
 import { BROKER, BROKERED, contained, HOST_RULE, lacking, look, SHARED, viewOf, WAIVED } from "./look.js";
@@ -198,9 +197,4 @@ test.each(["network", "publish"])("a host command does not need the sandbox's %s
 test("an instance that has gone cannot be joined", () => {
   const { context } = look({ policy: SHARED });
   expect(obstacleToJoining(context, context.observation).cause).toContain("has gone");
-});
-
-test("a refusal for a nested path is told from one for another cause", () => {
-  const isNested = (inputs) => isAboutNesting(look(inputs).context.refusal.message);
-  expect([nested({ kind: "hide" }), { evidence: { backend: MISSING } }].map(isNested)).toEqual([true, false]);
 });

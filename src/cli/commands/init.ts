@@ -2,9 +2,9 @@ import { rmSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
-import { isAboutNesting } from "../../machine/capabilities.js";
 import { POLICY_FILE_NAME, trustPolicy } from "../../operator/pin.js";
 import { POLICY_TEMPLATE } from "../../policy/template.js";
+import type { PolicyInput } from "../../policy/types.js";
 import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
@@ -40,9 +40,15 @@ async function init(options: CommonOptions): Promise<void> {
 
 /** Once it is trusted, a workspace's own policy stays in force, even where no command can then run. */
 async function requireProtectable(path: string, options: CommonOptions): Promise<void> {
-  const policy = { sandbox: { read: [POLICY_FILE_NAME] } };
-  const { message } = await withGate({ ...options, policy }, (gate) => gate.check({ argv: ["true"] }));
-  if (!isAboutNesting(message)) return;
+  const works = async (sandbox: PolicyInput["sandbox"]): Promise<boolean> => {
+    const { code } = await withGate({ ...options, policy: { sandbox } }, (gate) =>
+      gate.check({ argv: ["true"] }),
+    );
+    return code !== "backend-unavailable";
+  };
+  if (await works({ read: [POLICY_FILE_NAME] })) return;
+  // With no backend, or with bubblewrap, the cause is another, and moving the policy would not help.
+  if (!(await works({ write: [] })) || (await works({ write: [], backend: "bubblewrap" }))) return;
   throw usageError(
     `Only Landlock works here, and it cannot protect ${path} inside the workspace. Make bubblewrap usable, ` +
       `or keep the policy elsewhere and name it each time: sallyport init --policy ~/${POLICY_FILE_NAME}`,
