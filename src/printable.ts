@@ -8,3 +8,7 @@ export function printable(text: string): string {
     (character) => NAMED[character] ?? `\\u{${character.codePointAt(0)?.toString(16)}}`,
   );
 }
+
+export function shortened(text: string, maxLength: number): string {
+  return text.length > maxLength ? `${text.slice(0, maxLength)}...` : text;
+}

@@ -13,13 +13,13 @@ export type Capability =
   | "file_size"
   | "open_files";
 
-interface Needer {
+interface Input {
   readonly policy: Policy;
   readonly request: Pick<ParsedRequest, "target" | "pty">;
 }
 
 interface Need {
-  isNeeded(input: Needer): boolean;
+  isNeeded(input: Input): boolean;
   /** Completes "The backend cannot". */
   readonly what: string;
   readonly remedy: string;
@@ -47,36 +47,20 @@ const NEEDS: Readonly<Record<Exclude<Capability, "nested-protection">, Need>> = 
     what: "give a command a terminal",
     remedy: "Leave out `pty`.",
   },
-  memory: {
-    isNeeded: ({ policy }) => policy.limits.memoryBytes !== undefined,
-    what: "limit memory",
-    remedy: CGROUP_REMEDY,
-  },
-  processes: {
-    isNeeded: ({ policy }) => policy.limits.processes !== undefined,
-    what: "limit the number of processes",
-    remedy: CGROUP_REMEDY,
-  },
-  cpu_time: {
-    isNeeded: ({ policy }) => policy.limits.cpuSeconds !== undefined,
-    what: "limit CPU time",
-    remedy: RLIMIT_REMEDY,
-  },
-  file_size: {
-    isNeeded: ({ policy }) => policy.limits.fileSizeBytes !== undefined,
-    what: "limit the size of files",
-    remedy: RLIMIT_REMEDY,
-  },
-  open_files: {
-    isNeeded: ({ policy }) => policy.limits.openFiles !== undefined,
-    what: "limit open files",
-    remedy: RLIMIT_REMEDY,
-  },
+  memory: limitNeed("memoryBytes", "memory", CGROUP_REMEDY),
+  processes: limitNeed("processes", "the number of processes", CGROUP_REMEDY),
+  cpu_time: limitNeed("cpuSeconds", "CPU time", RLIMIT_REMEDY),
+  file_size: limitNeed("fileSizeBytes", "the size of files", RLIMIT_REMEDY),
+  open_files: limitNeed("openFiles", "open files", RLIMIT_REMEDY),
 };
+
+function limitNeed(key: keyof Policy["limits"], what: string, remedy: string): Need {
+  return { isNeeded: ({ policy }) => policy.limits[key] !== undefined, what: `limit ${what}`, remedy };
+}
 
 /** The first thing that the request needs and the backend lacks. Nothing ever runs with less. */
 export function obstacleToEnforcing(
-  input: Needer,
+  input: Input,
   { name, lacks }: BackendEvidence,
   view: View | null,
 ): Obstacle | null {

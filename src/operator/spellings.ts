@@ -1,5 +1,6 @@
 import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
+import { orNull } from "../errors.js";
 import { MAX_LINKS } from "../paths.js";
 import { IS_WINDOWS } from "../platform.js";
 
@@ -15,7 +16,7 @@ export function spellingsOf(path: string): string[] {
   let resolved = "/";
   for (let links = 0; rest.length > 0 && links <= MAX_LINKS; ) {
     const next = join(resolved, rest.shift() ?? "");
-    const target = linkTarget(next);
+    const target = orNull(() => readlinkSync(next));
     if (target === null) {
       resolved = next;
     } else {
@@ -27,12 +28,4 @@ export function spellingsOf(path: string): string[] {
     if (!rest.includes("..")) spellings.add(join(resolved, ...rest));
   }
   return [...spellings];
-}
-
-function linkTarget(path: string): string | null {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return null;
-  }
 }

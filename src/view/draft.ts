@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { isAbsolute, resolve } from "node:path";
+import { orNull } from "../errors.js";
 import { mappedUidOf } from "../machine/identity.js";
 import type { Policy } from "../policy/types.js";
 import { MountTable } from "./mount-table.js";
@@ -49,11 +50,7 @@ export class Draft {
 }
 
 function homeOf(variable: string | undefined): string | null {
-  try {
-    const home = variable || userInfo().homedir;
-    return isAbsolute(home) ? resolve(home) : null;
-  } catch {
-    // A numeric UID with no account.
-    return null;
-  }
+  // `userInfo` throws for a UID that has no account.
+  const home = variable || orNull(() => userInfo().homedir);
+  return home && isAbsolute(home) ? resolve(home) : null;
 }

@@ -1,17 +1,14 @@
 import { join } from "node:path";
 import { deepFreeze } from "../freeze.js";
-import type { ContainerEvidence, Finding, View } from "../machine/inputs.js";
+import type { ContainerEvidence } from "../machine/inputs.js";
 import type { Policy } from "../policy/types.js";
-import { SANDBOX_HOME, SANDBOX_TMP } from "../spawn/layout.js";
 import type { Draft } from "./draft.js";
+import { mountFolders, restrictView, viewOf } from "./draw.js";
 import { environmentOf } from "./environment.js";
 import { ImageLookup } from "./image-lookup.js";
-import { Obstructed, obstacleFrom } from "./obstructed.js";
-import { grantRoots } from "./roots.js";
-import { methodsOf, type Survey } from "./survey.js";
-import { takeBack } from "./take-back.js";
+import { Obstructed } from "./obstructed.js";
+import { type Survey, surveyOf } from "./survey.js";
 import { trace } from "./trace.js";
-import { grantWorktree } from "./worktree.js";
 
 const SOCKETS: readonly string[] = ["docker.sock", "podman/podman.sock", "containerd/containerd.sock"];
 const SOCKETS_IN_HOME: readonly string[] = [".docker/run", ".docker/desktop", ".colima", ".orbstack", ".rd"];
@@ -29,31 +26,16 @@ export function drawContainer(
   { rules }: Policy,
   { path, bash }: ContainerEvidence,
 ): Survey {
-  const { table } = draft;
-  let view: Finding<View>;
-  try {
-    for (const path of [SANDBOX_TMP, SANDBOX_HOME]) table.set({ kind: "scratch", path });
-    grantRoots(draft);
-    const worktree = grantWorktree(draft);
-    table.prune();
-    takeBack(draft, helpers, worktree);
+  const view = viewOf(draft, () => {
+    const worktree = mountFolders(draft);
+    draft.table.prune();
+    restrictView(draft, helpers, worktree);
     requireEngineOutOfReach(draft);
-    view = { found: table.finish() };
-  } catch (error) {
-    view = obstacleFrom(error);
-    table.set({ kind: "read", path: draft.setting.workspace });
-  }
-
+  });
   // Another shell could read the text otherwise than the rules did.
   const shell = bash ?? (rules.length === 0 ? "/bin/sh" : null);
-  const lookup = new ImageLookup(draft, shell);
-  return deepFreeze<Survey>({
-    view,
-    environment: environmentOf(draft, path.split(":"), {}),
-    anchors: draft.anchors,
-    within: (folders) => new ImageLookup(draft, shell, folders),
-    ...methodsOf(lookup),
-  });
+  const environment = environmentOf(draft, path.split(":"), {});
+  return deepFreeze(surveyOf(draft, view, environment, (folders) => new ImageLookup(draft, shell, folders)));
 }
 
 /** Whoever can connect to an engine, or write its settings, can start a container with any mount. */

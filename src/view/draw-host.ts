@@ -1,10 +1,9 @@
-import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import type { Draft } from "./draft.js";
 import { passedVariables } from "./environment.js";
 import { byModes } from "./host/modes.js";
 import { firstExposed } from "./host/reach.js";
 import { Lookup } from "./lookup.js";
-import { methodsOf, type Survey } from "./survey.js";
+import { type Survey, surveyOf } from "./survey.js";
 import { hostPath } from "./toolchains.js";
 import { GLANCE, touches, trace } from "./trace.js";
 
@@ -16,18 +15,14 @@ export function drawHost(draft: Draft, writable: readonly string[]): Survey {
   const isExposed = (path: string): boolean =>
     mappedUid !== null && firstExposed([{ path, deep: false }], byModes(mappedUid)) !== null;
   // A script that a rule allows must not find a planted program first.
-  const isFirm = (folder: string): boolean =>
+  const isImmutable = (folder: string): boolean =>
     !touches(trace(folder, GLANCE), draft.writable) && !isExposed(folder);
-  const path = [...new Set([...hostPath(draft), ...SYSTEM_PATH])].filter(isFirm);
+  const path = hostPath(draft).filter(isImmutable);
   const lookup = new Lookup(draft, path);
-  const home: Survey["environment"] =
-    draft.mappedUid !== null || draft.home === null ? {} : { HOME: draft.home };
+  const home: Survey["environment"] = mappedUid !== null || draft.home === null ? {} : { HOME: draft.home };
+  const environment = { ...passedVariables(draft), ...home, PATH: path.join(":") };
   return {
-    view: { found: { mounts: [], watched: [] } },
-    environment: { ...passedVariables(draft), ...home, PATH: path.join(":") },
-    anchors: [],
-    within: () => lookup,
-    ...methodsOf(lookup),
+    ...surveyOf(draft, { found: { mounts: [], watched: [] } }, environment, () => lookup),
     program: (name, cwd, searched) => {
       const program = lookup.program(name, cwd, searched);
       return program && { ...program, writable: program.writable || isExposed(program.path) };

@@ -6,61 +6,81 @@ import { SANDBOX_HOME, SANDBOX_TMP } from "../spawn/layout.js";
 import { systemMounts } from "../spawn/system-view.js";
 import type { Draft } from "./draft.js";
 import { environmentOf } from "./environment.js";
+import { hidePaths } from "./hide.js";
+import { generateHome } from "./home.js";
 import { Lookup } from "./lookup.js";
 import { obstacleFrom } from "./obstructed.js";
-import { grantRoots } from "./roots.js";
-import { methodsOf, type Survey } from "./survey.js";
-import { takeBack } from "./take-back.js";
-import { grantToolchains, hostPath } from "./toolchains.js";
+import { protectAgentSettings, protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
+import { protectGit } from "./protect-git.js";
+import { mountRoots } from "./roots.js";
+import { type Survey, surveyOf } from "./survey.js";
+import { hostPath, mountToolchains } from "./toolchains.js";
 import { touches, trace } from "./trace.js";
-import { grantWorktree } from "./worktree.js";
+import { mountWorktree } from "./worktree.js";
 
-/** Works out a sandbox from nothing: first all that it shows, then all that is taken back. */
+/** Works out a sandbox from nothing: first all that it mounts, then all that it hides or protects. */
 export function drawSurvey(draft: Draft, helpers: readonly string[]): Survey {
-  const { table } = draft;
-  let view: Finding<View>;
   let toolchains: Record<string, string> = {};
-  let path: SearchPath = { folders: SYSTEM_PATH, firm: [] };
-  try {
-    for (const mount of systemMounts()) table.set(mount);
-    for (const path of [SANDBOX_TMP, SANDBOX_HOME]) table.set({ kind: "scratch", path });
-    grantRoots(draft);
-    const worktree = grantWorktree(draft);
-    toolchains = grantToolchains(draft);
-    table.prune();
+  let path: SearchPath = { folders: SYSTEM_PATH, immutable: [] };
+  const view = viewOf(draft, () => {
+    for (const mount of systemMounts()) draft.table.set(mount);
+    const worktree = mountFolders(draft);
+    toolchains = mountToolchains(draft);
+    draft.table.prune();
     path = searchPath(draft);
-    takeBack(draft, helpers, worktree);
-    view = { found: table.finish() };
-  } catch (error) {
-    view = obstacleFrom(error);
-    // Nothing will run, but the rules are still asked about the workspace's programs.
-    table.set({ kind: "read", path: draft.setting.workspace });
-  }
-
-  const lookup = new Lookup(draft, path.firm);
-  return deepFreeze<Survey>({
-    view,
-    environment: environmentOf(draft, path.folders, toolchains),
-    anchors: draft.anchors,
-    within: (folders) => new Lookup(draft, path.firm, folders),
-    ...methodsOf(lookup),
+    restrictView(draft, helpers, worktree);
   });
+  const environment = environmentOf(draft, path.folders, toolchains);
+  return deepFreeze(
+    surveyOf(draft, view, environment, (folders) => new Lookup(draft, path.immutable, folders)),
+  );
+}
+
+/** The view that `build` leaves in the draft, or the obstacle that it threw. */
+export function viewOf({ table, setting }: Draft, build: () => void): Finding<View> {
+  try {
+    build();
+    return { found: table.finish() };
+  } catch (error) {
+    // Nothing will run, but the rules are still asked about the workspace's programs.
+    table.set({ kind: "read", path: setting.workspace });
+    return obstacleFrom(error);
+  }
+}
+
+/** What every sandbox mounts. Returns a linked worktree's own git folder. */
+export function mountFolders(draft: Draft): string | null {
+  for (const path of [SANDBOX_TMP, SANDBOX_HOME]) draft.table.set({ kind: "scratch", path });
+  mountRoots(draft);
+  return mountWorktree(draft);
+}
+
+/** What every sandbox hides or keeps read-only. Call it once all else is mounted. */
+export function restrictView(draft: Draft, helpers: readonly string[], worktree: string | null): void {
+  requireSafeHelpers(draft, helpers);
+  hidePaths(draft);
+  protectOwnCode(draft);
+  protectPolicy(draft);
+  protectAgentSettings(draft);
+  protectGit(draft, worktree);
+  generateHome(draft, worktree);
 }
 
 interface SearchPath {
   readonly folders: readonly string[];
-  readonly firm: readonly string[];
+  /** Those to which no command can add a program. */
+  readonly immutable: readonly string[];
 }
 
 /** A folder in a writable root stays on PATH even while absent: a command may yet create it. */
 function searchPath(draft: Draft): SearchPath {
   const folders: string[] = [];
-  const firm: string[] = [];
+  const immutable: string[] = [];
   for (const folder of hostPath(draft)) {
     const traced = trace(folder, draft.stableFiles);
     const isShown = traced.stats !== null && draft.table.reaches(traced);
     if (isShown || isWithinAny(folder, draft.writable) || SYSTEM_PATH.includes(folder)) folders.push(folder);
-    if (isShown && !touches(traced, draft.writable)) firm.push(folder);
+    if (isShown && !touches(traced, draft.writable)) immutable.push(folder);
   }
-  return { folders, firm };
+  return { folders, immutable };
 }

@@ -10,8 +10,8 @@ interface Shared {
   readonly listeners: Set<Listener>;
 }
 
-/** `isBlind`: the watcher failed, and no more calls will come. */
-export type Listener = (isBlind: boolean) => void;
+/** `hasFailed`: the watcher failed, and no more calls will come. */
+export type Listener = (hasFailed: boolean) => void;
 
 const shared: Map<string, Shared> = new Map();
 

@@ -1,5 +1,6 @@
 import type { Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { orNull } from "../errors.js";
 import type { HiddenShape } from "../machine/inputs.js";
 import { isWithin, isWithinAny } from "../paths.js";
 import { defaultStateFolder } from "../store/folder.js";
@@ -18,12 +19,8 @@ export function hidePaths(draft: Draft): void {
   for (const folder of stateFolders(draft.setting.state)) {
     const isShown = table.shows(trace(folder, draft.stableFiles).real);
     const traced = isShown ? trace(folder, draft.files) : draft.traceOwn(folder);
-    hide(
-      draft,
-      traced,
-      "Sallyport's state folder",
-      "Keep the state folder apart from the sandbox's folders.",
-    );
+    const remedy = "Keep the state folder apart from the sandbox's folders.";
+    hide(draft, traced, "Sallyport's state folder", remedy);
     if (traced.stats === null) table.watch(traced.real);
     for (const link of traced.links) table.watch(link.path);
   }
@@ -49,20 +46,22 @@ export function hidePaths(draft: Draft): void {
 }
 
 function hide({ table, roots }: Draft, traced: Trace, what: string, remedy: string): void {
-  const { real, stats, blocked } = traced;
+  const { real, stats } = traced;
   const inside = roots.find((root) => isWithin(root, real));
   if (inside !== undefined)
     throw new Obstructed(`The sandbox needs ${inside}, which lies in ${what}.`, remedy);
-  if (blocked && (table.isWritable(real) || isClosedByUs(traced))) throw unreachable(real);
+  requireExaminable(table, traced);
   if (stats === null) return;
   table.clear(real);
   if (table.shows(real)) table.set({ kind: "hide", path: real, shape: shapeOf(stats), guard: "required" });
 }
 
-/** Without a read-only mount, one command can close any folder of its UID, and the next can open it again. */
-function isClosedByUs({ steps }: Trace): boolean {
+/** Without a read-only mount, one command can make a folder of its UID unreadable, and the next can undo that. */
+function requireExaminable(table: Draft["table"], { real, blocked, steps }: Trace): void {
+  if (!blocked) return;
   const closed = sight(dirname(steps.at(-1) ?? "/"));
-  return typeof closed === "string" || closed.uid === process.geteuid?.();
+  if (table.isWritable(real) || typeof closed === "string" || closed.uid === process.geteuid?.())
+    throw unreachable(real);
 }
 
 function shapeOf(stats: Stats): HiddenShape {
@@ -73,11 +72,7 @@ function shapeOf(stats: Stats): HiddenShape {
 
 /** The default folder counts too: what is planted there would govern some later gate. */
 export function stateFolders(state: string): string[] {
-  try {
-    return [state, defaultStateFolder()];
-  } catch {
-    return [state];
-  }
+  return [state, orNull(defaultStateFolder)].filter((folder) => folder !== null);
 }
 
 function restsOnLink(draft: Draft, path: string, { links }: Trace): boolean {
@@ -89,8 +84,7 @@ function matches(draft: Draft, path: string): string[] {
   const pieces = basename(path).split("*");
   if (pieces.length === 1) return [path];
   const folder = trace(dirname(path), draft.files);
-  if (folder.blocked && (draft.table.isWritable(folder.real) || isClosedByUs(folder)))
-    throw unreachable(folder.real);
+  requireExaminable(draft.table, folder);
   if (!folder.stats?.isDirectory()) return [];
   const names = draft.files.names(folder.real, (name) => fits(name, pieces));
   if (names.length > MAX_MATCHES) {

@@ -1,18 +1,16 @@
 import { isAbsolute, resolve } from "node:path";
+import { orNull } from "../errors.js";
 import type { Executable, Finding } from "../machine/inputs.js";
 import { isWithin, isWithinAny } from "../paths.js";
 import type { Invocation, Program } from "../policy/types.js";
 import type { InstanceFolders } from "../spawn/backend.js";
-import { SANDBOX_ROOT } from "../spawn/layout.js";
 import type { Draft } from "./draft.js";
-import { Lookup } from "./lookup.js";
+import { candidates, executableOf, Lookup } from "./lookup.js";
 import { obstacle } from "./obstructed.js";
+import { RESERVED } from "./roots.js";
 import { sight } from "./stamp.js";
 import type { Finder } from "./survey.js";
-import { type Eyes, GLANCE, touches, trace } from "./trace.js";
-
-/** Through these, a path could lead anywhere. */
-const NOT_THE_IMAGES: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
+import { type FileReader, GLANCE, touches, trace } from "./trace.js";
 
 const NO_BASH: Finding<never> = obstacle(
   "The image has no bash, and the rules judge text as bash.",
@@ -44,12 +42,10 @@ export class ImageLookup implements Finder {
 
   /** A mounted program wins wherever it stands on PATH, since the image may lack the name. */
   program(name: string, cwd: string, path: string): Program | null {
-    if (name === "") return null;
-    const from = (relative: string): string => (isAbsolute(relative) ? relative : `${cwd}/${relative}`);
-    if (name.includes("/")) return this.#mounted.program(name, cwd, path) ?? this.#inImage(from(name));
-    const found = path
-      .split(":")
-      .flatMap((folder) => this.program(`${from(folder)}/${name}`, cwd, path) ?? []);
+    const found = candidates(name, cwd, path).flatMap(
+      (candidate) => this.#mounted.program(candidate, cwd, path) ?? this.#inImage(candidate) ?? [],
+    );
+    if (name.includes("/")) return found[0] ?? null;
     const mounted = found.find((program) => program.writable || this.onHost(program.path) !== null);
     if (mounted !== undefined || found.length === 0) return mounted ?? null;
     return { path: `image:/${name}`, realPath: `image:/${name}`, writable: false };
@@ -63,8 +59,7 @@ export class ImageLookup implements Finder {
     // The init's `exec` would read it as an option.
     const program = name.startsWith("-") && !name.includes("/") ? null : this.program(name, cwd, path);
     if (program === null) return this.#mounted.executable(invocation, cwd, path);
-    const launchAs = isAbsolute(program.path) ? program.path : name;
-    return { found: { path: program.path, realPath: program.realPath, launchAs } };
+    return executableOf(program, isAbsolute(program.path) ? program.path : name);
   }
 
   /** Follows the links in mounted folders, such as a virtual environment's, up to where the image begins. */
@@ -76,26 +71,23 @@ export class ImageLookup implements Finder {
         ? null
         : folder + path.slice(inside.length);
     };
-    const eyes: Eyes = {
+    const reader: FileReader = {
       sight: (path) => {
         const onHost = table.shows(path) || table.leadsToMount(path) ? path : inInstance(path);
         return onHost === null ? "absent" : sight(onHost);
       },
       target: (link) => GLANCE.target(inInstance(link) ?? link),
     };
-    try {
-      const traced = trace(candidate, eyes);
-      const { real, links } = traced;
-      if (table.governing(real) !== undefined || isWithinAny(real, NOT_THE_IMAGES)) return null;
-      const isPlanted = touches(traced, writable) || links.some(({ path }) => inInstance(path) !== null);
-      return {
-        path: candidate.includes("/../") ? candidate : resolve(candidate),
-        realPath: real,
-        writable: isPlanted,
-      };
-    } catch {
-      // A link vanished while it was being read.
-      return null;
-    }
+    // It throws if a link vanishes while it is being read.
+    const traced = orNull(() => trace(candidate, reader));
+    if (traced === null) return null;
+    const { real, links } = traced;
+    // Through a reserved folder such as /proc, a path could lead anywhere.
+    if (table.governing(real) !== undefined || isWithinAny(real, RESERVED)) return null;
+    return {
+      path: candidate.includes("/../") ? candidate : resolve(candidate),
+      realPath: real,
+      writable: touches(traced, writable) || links.some(({ path }) => inInstance(path) !== null),
+    };
   }
 }

@@ -1,8 +1,10 @@
 import { accessSync, constants } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { orNull } from "../errors.js";
 import type { Executable, Finding } from "../machine/inputs.js";
 import { isWithin } from "../paths.js";
 import type { Invocation, Program } from "../policy/types.js";
+import { shortened } from "../printable.js";
 import type { InstanceFolders } from "../spawn/backend.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../spawn/layout.js";
@@ -10,7 +12,7 @@ import type { Draft } from "./draft.js";
 import { obstacle } from "./obstructed.js";
 import { sight } from "./stamp.js";
 import type { Finder } from "./survey.js";
-import { type Eyes, GLANCE, type Trace, touches, trace } from "./trace.js";
+import { type FileReader, GLANCE, type Trace, touches, trace } from "./trace.js";
 
 const MAX_QUOTED_CHARACTERS: number = 200;
 
@@ -18,16 +20,16 @@ const MAX_QUOTED_CHARACTERS: number = 200;
 export class Lookup implements Finder {
   readonly #draft: Draft;
   /** The folders on the sandbox's own PATH to which no command can add a program. */
-  readonly #firm: readonly string[];
+  readonly #immutable: readonly string[];
   readonly #folders: InstanceFolders;
-  readonly #eyes: Eyes = {
+  readonly #reader: FileReader = {
     sight: (path) => sight(this.#inInstance(path) ?? path),
     target: (link) => GLANCE.target(this.#inInstance(link) ?? link),
   };
 
-  constructor(draft: Draft, firm: readonly string[], folders: InstanceFolders = new Map()) {
+  constructor(draft: Draft, immutable: readonly string[], folders: InstanceFolders = new Map()) {
     this.#draft = draft;
-    this.#firm = firm;
+    this.#immutable = immutable;
     this.#folders = folders;
   }
 
@@ -44,7 +46,7 @@ export class Lookup implements Finder {
       this.#draft.table.governing(requested)?.kind === "scratch"
     )
       return { found: requested };
-    const traced = this.#glance(from(workspace, requested));
+    const traced = this.#trace(from(workspace, requested));
     if (traced?.stats?.isDirectory() && this.#shows(traced.real) && mayExecute(this.#hostPath(traced))) {
       return { found: traced.real };
     }
@@ -72,10 +74,8 @@ export class Lookup implements Finder {
       const program = position === known ? found : this.#programAt(candidate);
       if (!program) continue;
       const searched = path.split(":", position + 1);
-      const isFirm = !name.includes("/") && searched.every((folder) => this.#firm.includes(folder));
-      return {
-        found: { path: program.path, realPath: program.realPath, launchAs: isFirm ? name : program.path },
-      };
+      const isImmutable = !name.includes("/") && searched.every((folder) => this.#immutable.includes(folder));
+      return executableOf(program, isImmutable ? name : program.path);
     }
     if (tried.some((candidate) => this.#find(candidate) !== null)) {
       return obstacle(
@@ -94,10 +94,9 @@ export class Lookup implements Finder {
   }
 
   #bash(): Finding<Executable> {
-    for (const folder of [...SYSTEM_PATH, ...this.#firm]) {
+    for (const folder of [...SYSTEM_PATH, ...this.#immutable]) {
       const bash = this.#programAt(`${folder}/bash`);
-      if (bash !== null && !bash.writable)
-        return { found: { path: bash.path, realPath: bash.realPath, launchAs: bash.path } };
+      if (bash !== null && !bash.writable) return executableOf(bash, bash.path);
     }
     return obstacle("bash was not found outside the writable folders.", "Install bash, or pass `argv`.");
   }
@@ -107,7 +106,7 @@ export class Lookup implements Finder {
     if (!traced?.stats?.isFile() || !mayExecute(this.#hostPath(traced))) return null;
     // After a link, ".." does not undo the name before it.
     const folder = candidate.includes("/../")
-      ? this.#glance(dirname(candidate))?.real
+      ? this.#trace(dirname(candidate))?.real
       : resolve(dirname(candidate));
     if (folder === undefined) return null;
     const writable =
@@ -118,9 +117,9 @@ export class Lookup implements Finder {
 
   #find(candidate: string): Trace | null {
     // Most folders on PATH lack the name, and one call shows that. A link may lead into the instance, though.
-    const isSurelyHosts = this.#folders.size === 0 || this.#firm.includes(dirname(candidate));
-    if (isSurelyHosts && typeof sight(candidate) === "string") return null;
-    const traced = this.#glance(candidate);
+    const isOnHost = this.#folders.size === 0 || this.#immutable.includes(dirname(candidate));
+    if (isOnHost && typeof sight(candidate) === "string") return null;
+    const traced = this.#trace(candidate);
     if (!traced?.stats) return null;
     const links = traced.links.filter(({ path }) => this.#inInstance(path) === null);
     return this.#shows(traced.real) && this.#draft.table.repeats(links) ? traced : null;
@@ -146,18 +145,14 @@ export class Lookup implements Finder {
     return home ?? null;
   }
 
-  #glance(path: string): Trace | null {
-    try {
-      return trace(path, this.#eyes);
-    } catch {
-      // A link vanished while it was being read.
-      return null;
-    }
+  #trace(path: string): Trace | null {
+    // It throws if a link vanishes while it is being read.
+    return orNull(() => trace(path, this.#reader));
   }
 }
 
 /** What `execvp` would try, in order. An empty entry of PATH means the working directory. */
-function candidates(name: string, cwd: string, path: string): string[] {
+export function candidates(name: string, cwd: string, path: string): string[] {
   if (name === "") return [];
   if (name.includes("/")) return [from(cwd, name)];
   return path.split(":").map((folder) => `${from(cwd, folder)}/${name}`);
@@ -167,15 +162,14 @@ function from(folder: string, path: string): string {
   return isAbsolute(path) ? path : `${folder}/${path}`;
 }
 
+export function executableOf({ path, realPath }: Program, launchAs: string): Finding<Executable> {
+  return { found: { path, realPath, launchAs } };
+}
+
 function mayExecute(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return orNull(() => accessSync(path, constants.X_OK)) !== null;
 }
 
 function quote(text: string): string {
-  return `"${text.length > MAX_QUOTED_CHARACTERS ? `${text.slice(0, MAX_QUOTED_CHARACTERS)}...` : text}"`;
+  return `"${shortened(text, MAX_QUOTED_CHARACTERS)}"`;
 }

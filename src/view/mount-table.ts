@@ -29,7 +29,7 @@ export class MountTable {
   }
 
   /** Mounts where a path leads, and repeats the links on the way so that its spelling works inside too. */
-  grant(kind: "read" | "write", { real, links }: Trace): void {
+  bind(kind: "read" | "write", { real, links }: Trace): void {
     this.set({ kind, path: real });
     this.link(links);
   }
@@ -89,7 +89,7 @@ export class MountTable {
   }
 
   finish(): View {
-    for (const mount of this.#sorted()) if ("guard" in mount) this.#pinParents(mount.path);
+    for (const mount of this.#sorted()) if ("guard" in mount) this.#mountParents(mount.path);
     const mounts = this.#sorted();
     const watched = [...this.#watched].filter((path) => this.isWritable(path)).sort();
     if (mounts.length > MAX_MOUNTS || watched.length > MAX_WATCHED) {
@@ -103,7 +103,7 @@ export class MountTable {
   }
 
   /** A folder that is not a mount point can be renamed, taking its protected file out of the way. */
-  #pinParents(path: string): void {
+  #mountParents(path: string): void {
     for (let parent = dirname(path); parent !== "/"; parent = dirname(parent)) {
       if (this.isWritable(parent)) this.set({ kind: "write", path: parent });
     }

@@ -3,7 +3,7 @@ import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
 import { protect } from "./protect.js";
 import { trace } from "./trace.js";
-import { pointee } from "./worktree.js";
+import { pathNamedIn } from "./worktree.js";
 
 const MAX_MODULE_FOLDERS: number = 512;
 
@@ -37,7 +37,7 @@ function gitFolderOf(draft: Draft, root: string): string | null {
   }
   if (!draft.files.stats(root)?.isDirectory()) return null;
   protect(draft, dotGit, "preferred");
-  const named = pointee(draft, dotGit.real, "gitdir: ");
+  const named = pathNamedIn(draft, dotGit.real, "gitdir: ");
   return named?.stats?.isDirectory() && draft.table.shows(named.real) ? named.real : null;
 }
 

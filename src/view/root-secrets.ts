@@ -1,3 +1,4 @@
+import { orNull } from "../errors.js";
 import { trace } from "./trace.js";
 import type { TrackedFiles } from "./tracked-files.js";
 
@@ -18,11 +19,10 @@ export function rootSecrets(files: TrackedFiles, etc: string = "/etc"): string[]
   };
   const holds = (path: string, isSecret: (name: string) => boolean): boolean => {
     const { real, stats, blocked } = trace(path, files);
-    try {
-      return blocked || (stats?.isDirectory() === true && files.names(real, isSecret).length > 0);
-    } catch {
-      return true;
-    }
+    // A folder that cannot be listed may hold one.
+    return (
+      blocked || (stats?.isDirectory() === true && orNull(() => files.names(real, isSecret))?.length !== 0)
+    );
   };
   return [
     `${etc}/shadow`,

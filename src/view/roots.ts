@@ -4,16 +4,16 @@ import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
 import { type Trace, trace } from "./trace.js";
 
-const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
+export const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
 
 /** Mounts the workspace and the policy's `read` and `write` paths. Those that do not exist are left out. */
-export function grantRoots(draft: Draft): void {
+export function mountRoots(draft: Draft): void {
   const { table, sandbox, files, writable } = draft;
   const workspace = trace(draft.setting.workspace, files);
   const writes = sandbox.write.map((path) => trace(draft.expand(path), files));
   const claimed = writes.map(({ real }) => real);
-  const firm = writes.filter((root) => !isReserved(root) && plantedLink(root, claimed) === undefined);
-  writable.push(...new Set(firm.map(({ real }) => real)));
+  const safe = writes.filter((root) => !isReserved(root) && plantedLink(root, claimed) === undefined);
+  writable.push(...new Set(safe.map(({ real }) => real)));
   const reads = sandbox.read.map((path) => trace(draft.expand(path), files));
 
   if (!workspace.stats?.isDirectory() || workspace.links.length > 0) {
@@ -26,15 +26,15 @@ export function grantRoots(draft: Draft): void {
   const present = (roots: Trace[]): Trace[] => roots.filter(({ stats }) => stats !== null);
   draft.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
 
-  if (!isWithinAny(workspace.real, writable)) table.grant("read", workspace);
+  if (!isWithinAny(workspace.real, writable)) table.bind("read", workspace);
   const named = trace(draft.setting.workspaceName ?? workspace.real, draft.stableFiles);
   if (named.real === workspace.real && !isReserved(named)) table.link(named.links);
   for (const root of present(reads)) {
-    table.grant("read", root);
+    table.bind("read", root);
     if (isWithinAny(root.real, writable))
       table.set({ kind: "read", path: root.real, guard: "preferred", isAsked: true });
   }
-  for (const root of present(writes)) table.grant("write", root);
+  for (const root of present(writes)) table.bind("write", root);
 }
 
 /** The kernel's folders and the sandbox's own are never the host's. */
@@ -43,10 +43,8 @@ export function isReserved({ real, links }: Trace): boolean {
 }
 
 function requireMountable(root: Trace, claimed: readonly string[], writable: readonly string[]): void {
-  const link = plantedLink(
-    root,
-    claimed.filter((path) => path !== "/"),
-  );
+  const belowRoot = claimed.filter((path) => path !== "/");
+  const link = plantedLink(root, belowRoot);
   if (link !== undefined && !isWithinAny(root.real, writable)) {
     throw new Obstructed(
       `${link} is a symbolic link that leads out of the writable folders, and a command could have made it.`,

@@ -37,9 +37,18 @@ export interface Finder {
   executable(invocation: Invocation, cwd: string, path: string, found?: Program | null): Finding<Executable>;
 }
 
-/** A finder's methods as a plain object, to be spread into a survey. */
-export function methodsOf(finder: Finder): Finder {
+export function surveyOf(
+  { anchors }: Pick<Survey, "anchors">,
+  view: Survey["view"],
+  environment: Survey["environment"],
+  within: (folders?: InstanceFolders) => Finder,
+): Survey {
+  const finder = within();
   return {
+    view,
+    environment,
+    anchors,
+    within,
     onHost: finder.onHost.bind(finder),
     cwd: finder.cwd.bind(finder),
     program: finder.program.bind(finder),

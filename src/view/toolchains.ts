@@ -11,8 +11,8 @@ const MAX_PATH_FOLDERS: number = 128;
 const SIBLINGS: readonly string[] = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
 
 /** Folders that hold far more than a toolchain. Nothing at or above one is mounted for being on PATH. */
-const CROWDED: readonly string[] = ["/tmp", "/var/tmp", "/var/lib", "/run/user", "/home"];
-const CROWDED_IN_HOME: readonly string[] = [".local/share", ".local/state", ".config", ".cache", ".cargo"];
+const TOO_BROAD: readonly string[] = ["/tmp", "/var/tmp", "/var/lib", "/run/user", "/home"];
+const TOO_BROAD_IN_HOME: readonly string[] = [".local/share", ".local/state", ".config", ".cache", ".cargo"];
 
 interface Manager {
   /** It tells the manager where its folder is, which it would otherwise seek in the sandbox's empty home. */
@@ -45,21 +45,21 @@ export function hostPath({ setting }: Draft): string[] {
 }
 
 /** Makes the toolchains on the host's PATH readable, and returns the variables that they need. */
-export function grantToolchains(draft: Draft): Record<string, string> {
+export function mountToolchains(draft: Draft): Record<string, string> {
   const folders = hostPath(draft);
   const variables: Record<string, string> = {};
   for (const manager of MANAGERS) {
     const root = folderOf(manager, draft, folders);
     const programs = folderOf(manager.programs ?? manager, draft, folders);
     if (root === null || programs === null || !folders.some((folder) => isWithin(folder, programs))) continue;
-    if (!offer(draft, root)) continue;
+    if (!mountIfSafe(draft, root)) continue;
     variables[manager.variable] = root;
     const chosen = manager.choice && draft.setting.hostEnv[manager.choice];
     if (manager.choice && chosen) variables[manager.choice] = chosen;
   }
   for (const folder of folders) {
-    if (!offer(draft, folder)) continue;
-    for (const path of companionsOf(trace(folder, draft.stableFiles).real, draft)) offer(draft, path);
+    if (!mountIfSafe(draft, folder)) continue;
+    for (const path of companionsOf(trace(folder, draft.stableFiles).real, draft)) mountIfSafe(draft, path);
   }
   return variables;
 }
@@ -81,21 +81,21 @@ function companionsOf(folder: string, draft: Draft): string[] {
 }
 
 /** Mounts a path if it exists and is safe to show. What a command could have redirected is never followed. */
-function offer(draft: Draft, path: string): boolean {
+function mountIfSafe(draft: Draft, path: string): boolean {
   const traced = trace(path, draft.stableFiles);
   if (traced.stats === null || touches(traced, draft.writable)) return false;
-  if (isReserved(traced) || isCrowded(traced, draft)) return false;
+  if (isReserved(traced) || isTooBroad(traced, draft)) return false;
   if (draft.table.shows(traced.real)) draft.table.link(traced.links);
-  else draft.table.grant("read", traced);
+  else draft.table.bind("read", traced);
   return true;
 }
 
-function isCrowded({ real }: Trace, { home, setting, stableFiles }: Draft): boolean {
+function isTooBroad({ real }: Trace, { home, setting, stableFiles }: Draft): boolean {
   const { XDG_DATA_HOME, XDG_RUNTIME_DIR } = setting.hostEnv;
-  const personal = home === null ? [] : CROWDED_IN_HOME.map((name) => join(home, name));
+  const personal = home === null ? [] : TOO_BROAD_IN_HOME.map((name) => join(home, name));
   // By name too, since PATH may lead into another user's home.
-  if (CROWDED_IN_HOME.some((name) => real.endsWith(`/${name}`))) return true;
-  return [...CROWDED, ...personal, home, XDG_DATA_HOME, XDG_RUNTIME_DIR].some(
+  if (TOO_BROAD_IN_HOME.some((name) => real.endsWith(`/${name}`))) return true;
+  return [...TOO_BROAD, ...personal, home, XDG_DATA_HOME, XDG_RUNTIME_DIR].some(
     (folder) => folder && isAbsolute(folder) && isWithin(trace(folder, stableFiles).real, real),
   );
 }

@@ -20,44 +20,39 @@ export interface Trace {
   readonly steps: readonly string[];
 }
 
-export interface Eyes {
+export interface FileReader {
   sight(path: string): Sighting;
   target(link: string): string;
 }
 
 /** Looks without remembering. */
-export const GLANCE: Eyes = { sight, target: (link) => readlinkSync(link) };
+export const GLANCE: FileReader = { sight, target: (link) => readlinkSync(link) };
 
 /** Resolves an absolute path as the kernel does, and keeps the way there. */
-export function trace(path: string, eyes: Eyes): Trace {
+export function trace(path: string, reader: FileReader): Trace {
   const links: Link[] = [];
   const steps: string[] = [];
   const ahead = path.split("/").reverse();
+  const cutShort = (step: string, blocked: boolean): Trace => {
+    return { real: join(step, ahead.reverse().join("/")), stats: null, blocked, links, steps };
+  };
   let real = "/";
   for (let name = ahead.pop(); name !== undefined; name = ahead.pop()) {
     if (name === "" || name === ".") continue;
     const step = name === ".." ? dirname(real) : `${real === "/" ? "" : real}/${name}`;
     steps.push(step);
-    const seen = eyes.sight(step);
-    if (typeof seen === "string" || links.length > MAX_LINKS) {
-      return {
-        real: join(step, ahead.reverse().join("/")),
-        stats: null,
-        blocked: seen === "blocked",
-        links,
-        steps,
-      };
-    }
+    const seen = reader.sight(step);
+    if (typeof seen === "string" || links.length > MAX_LINKS) return cutShort(step, seen === "blocked");
     if (seen.isSymbolicLink()) {
-      const target = eyes.target(step);
+      const target = reader.target(step);
       links.push({ path: step, target });
       ahead.push(...target.split("/").reverse());
       if (target.startsWith("/")) real = "/";
     } else if (ahead.length === 0) return { real: step, stats: seen, blocked: false, links, steps };
     else if (seen.isDirectory()) real = step;
-    else return { real: join(step, ahead.reverse().join("/")), stats: null, blocked: false, links, steps };
+    else return cutShort(step, false);
   }
-  const seen = eyes.sight(real);
+  const seen = reader.sight(real);
   return { real, stats: typeof seen === "string" ? null : seen, blocked: seen === "blocked", links, steps };
 }
 

@@ -44,10 +44,10 @@ export function watchView(
   };
   try {
     for (const [folder, beneath] of foldersAbove(view, guarded)) {
-      const look = (isBlind: boolean): void => {
+      const look = (hasFailed: boolean): void => {
         if (reported !== undefined) return;
-        reported = beneath.find((mount) => isBlind || isLost(mount));
-        if (reported !== undefined) onLost((isBlind ? protectionUnwatched : protectionLost)(reported.path));
+        reported = beneath.find((mount) => hasFailed || isLost(mount));
+        if (reported !== undefined) onLost((hasFailed ? protectionUnwatched : protectionLost)(reported.path));
       };
       stops.push(watchFolder(folder, look));
     }

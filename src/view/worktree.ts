@@ -8,7 +8,7 @@ import { type Trace, trace } from "./trace.js";
  * If the workspace is a linked worktree, mounts the repository's git folder and returns the worktree's own
  * folder in it. This widens the view on the word of a file in the workspace, so it is fixed at first use.
  */
-export function grantWorktree(draft: Draft): string | null {
+export function mountWorktree(draft: Draft): string | null {
   const { workspace } = draft.setting;
   const seen = draft.files.stats(workspace);
   if (seen === null) return null;
@@ -29,7 +29,7 @@ export function grantWorktree(draft: Draft): string | null {
 }
 
 /** Where a file that holds one path, after `prefix`, points. */
-export function pointee({ files }: Draft, file: string, prefix: string = ""): Trace | null {
+export function pathNamedIn({ files }: Draft, file: string, prefix: string = ""): Trace | null {
   const text = files.text(file).replace(/[\r\n]+$/, "");
   if (text.length <= prefix.length || !text.startsWith(prefix) || text.includes("\0")) return null;
   const path = text.slice(prefix.length);
@@ -39,7 +39,7 @@ export function pointee({ files }: Draft, file: string, prefix: string = ""): Tr
 /** The repository must name the workspace in return, from a place that no command could write. */
 function linkedFolder(draft: Draft): Trace | null {
   const dotGit = join(draft.setting.workspace, ".git");
-  const own = pointee(draft, dotGit, "gitdir: ");
+  const own = pathNamedIn(draft, dotGit, "gitdir: ");
   if (!own?.stats?.isDirectory() || isReserved(own) || basename(dirname(own.real)) !== "worktrees")
     return null;
   const common = dirname(dirname(own.real));
@@ -51,7 +51,7 @@ function linkedFolder(draft: Draft): Trace | null {
     return null;
   }
   const isMutual =
-    pointee(draft, join(own.real, "gitdir"))?.real === dotGit &&
-    pointee(draft, join(own.real, "commondir"))?.real === common;
+    pathNamedIn(draft, join(own.real, "gitdir"))?.real === dotGit &&
+    pathNamedIn(draft, join(own.real, "commondir"))?.real === common;
   return isMutual && draft.files.sight(join(common, "objects")) !== "absent" ? own : null;
 }

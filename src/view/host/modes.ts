@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { codeOf } from "../../errno.js";
 import { checked, libc } from "../../spawn/linux/libc.js";
 import { isGroupPrivateHere } from "../../store/private-group.js";
-import type { Suspect } from "./reach.js";
+import type { Principal } from "./reach.js";
 
 const WRITE: number = 0o2;
 const ACL_TAG = { user: 0x02, owningGroup: 0x04, group: 0x08 } as const;
@@ -11,7 +11,7 @@ const ACL_ENTRY_BYTES: number = 8;
 const MAX_ACL_BYTES: number = 64 * 1024;
 
 /** Another UID, as the gate can judge it. */
-export function byModes(uid: number): Suspect {
+export function byModes(uid: number): Principal {
   return { uid, ifBlocked: "exposed", mayWrite: (path, stats) => modeLetsWrite(uid, path, stats) };
 }
 

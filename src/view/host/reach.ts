@@ -1,5 +1,6 @@
 import { readdirSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
+import { orNull } from "../../errors.js";
 import type { GuardedPath } from "../../machine/inputs.js";
 import { STICKY } from "../../paths.js";
 import { sight } from "../stamp.js";
@@ -7,33 +8,33 @@ import { GLANCE, trace } from "../trace.js";
 
 const MAX_EXAMINED: number = 100_000;
 
-export interface Suspect {
+export interface Principal {
   readonly uid: number;
-  /** What to make of a path that the examiner cannot reach. It is safe only if the examiner is the suspect. */
+  /** What to make of a path that the examiner cannot reach. It is safe only if the examiner is the principal. */
   readonly ifBlocked: "exposed" | "safe";
   mayWrite(path: string, stats: Stats): boolean;
 }
 
-/** The first file or folder through which the suspect could change or replace one of `guarded`, or `null`. */
-export function firstExposed(guarded: readonly GuardedPath[], suspect: Suspect): string | null {
+/** The first file or folder through which the principal could change or replace one of `guarded`, or `null`. */
+export function firstExposed(guarded: readonly GuardedPath[], principal: Principal): string | null {
   const waiting = [...guarded];
   const passed = new Set<string>();
   const entered = new Set<string>();
   let examined = 0;
   // An owner can change the mode. A link has no mode of its own.
   const isOpen = (path: string, stats: Stats): boolean =>
-    stats.uid === suspect.uid || (!stats.isSymbolicLink() && suspect.mayWrite(path, stats));
+    stats.uid === principal.uid || (!stats.isSymbolicLink() && principal.mayWrite(path, stats));
 
   const onTheWay = (steps: readonly string[], real: string): string | null => {
     for (const step of ["/", ...steps]) {
       if (passed.has(step) && step !== real) continue;
       const stats = sight(step);
-      if (stats === "blocked") return suspect.ifBlocked === "safe" ? null : step;
+      if (stats === "blocked") return principal.ifBlocked === "safe" ? null : step;
       // What is absent can be made wherever its folder can be written, sticky or not.
       if (stats === "absent") return onTheWay([dirname(step)], dirname(step));
       // In a sticky folder only an entry's owner can replace it, and the next step checks that owner.
       const isSticky = stats.isDirectory() && (stats.mode & STICKY) !== 0 && step !== real;
-      if (isSticky ? stats.uid === suspect.uid : isOpen(step, stats)) return step;
+      if (isSticky ? stats.uid === principal.uid : isOpen(step, stats)) return step;
       passed.add(step);
     }
     return null;
@@ -42,12 +43,12 @@ export function firstExposed(guarded: readonly GuardedPath[], suspect: Suspect):
   const beneath = (folder: string): string | null => {
     if (entered.has(folder)) return null;
     entered.add(folder);
-    const names = namesIn(folder);
-    if (names === null) return suspect.ifBlocked === "safe" ? null : folder;
+    const names = orNull(() => readdirSync(folder));
+    if (names === null) return principal.ifBlocked === "safe" ? null : folder;
     for (const name of names) {
       const path = `${folder}/${name}`;
       const stats = sight(path);
-      if (stats === "absent" || (stats === "blocked" && suspect.ifBlocked === "safe")) continue;
+      if (stats === "absent" || (stats === "blocked" && principal.ifBlocked === "safe")) continue;
       if (stats === "blocked" || ++examined > MAX_EXAMINED || isOpen(path, stats)) return path;
       if (stats.isSymbolicLink()) waiting.push({ path, deep: true });
       // The packages in there that count are guarded paths of their own.
@@ -67,12 +68,4 @@ export function firstExposed(guarded: readonly GuardedPath[], suspect: Suspect):
     if (exposed !== null) return exposed;
   }
   return null;
-}
-
-function namesIn(folder: string): string[] | null {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return null;
-  }
 }
