@@ -11,7 +11,8 @@ import { GENESIS, PRUNED_BY } from "../store/journal.js";
 import { readRevision } from "../store/pins.js";
 import type { DecisionRecord, PruneRecord } from "../store/records.js";
 import { type Connection, connect } from "./connect.js";
-import { parseOrNull } from "./record.js";
+import { parseOrNull, recordOf } from "./record.js";
+import type { ProgressOptions } from "./types.js";
 
 const PAGE_ROWS: number = 256;
 const PAGE_CHARACTERS: number = 4 * 1024 * 1024;
@@ -28,12 +29,11 @@ export interface Progress {
   readonly total: number;
 }
 
-export interface Span {
+export interface Span extends ProgressOptions {
   /** Default: from where the chain starts. */
   readonly after?: number | undefined;
   /** Only rows whose body holds this text. */
   readonly holding?: string | undefined;
-  readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
 /** A state folder, read and never written. Memory does not grow with the journal. */
@@ -89,6 +89,20 @@ export class Archive {
       seq = page.at(-1)?.seq ?? last;
       yield page;
       onProgress?.({ done: seq - after, total: last - after });
+    }
+  }
+
+  /** The decisions made in one workspace, or in all. */
+  async *decisions(
+    workspace: string | undefined,
+    onProgress?: Span["onProgress"],
+  ): AsyncGenerator<[seq: number, DecisionRecord]> {
+    for await (const page of this.pages({ holding: '"kind":"decision"', onProgress })) {
+      for (const row of page) {
+        const record = recordOf(row);
+        if (record.kind !== "decision") continue;
+        if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
+      }
     }
   }
 

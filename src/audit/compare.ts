@@ -4,7 +4,7 @@ import type { Observation } from "../machine/inputs.js";
 import type { Decision, Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import type { Archive, Span } from "./archive.js";
-import { recordOf } from "./record.js";
+import { isWaiting } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
 import type { Change, Comparison } from "./types.js";
 import { ungatheredFact } from "./ungathered.js";
@@ -32,30 +32,27 @@ export async function compare(
   const counts = { decisions: 0, same: 0, different: 0, undetermined: 0 };
   const groups = new Map<string, Group>();
   const groupsOfKind = new Map<Change["change"], number>();
-  for await (const page of archive.pages({ holding: '"kind":"decision"', onProgress })) {
-    for (const row of page) {
-      const record = recordOf(row);
-      // A request that waited is counted by its last record.
-      if (record.kind !== "decision" || ["queued", "awaiting"].includes(record.conclusion.state)) continue;
-      if ((workspace ?? record.request.workspace) !== record.request.workspace) continue;
-      const difference = differenceOf(archive, record, candidate);
-      counts.decisions += 1;
-      counts[
-        difference === null ? "same" : difference.change === "undetermined" ? "undetermined" : "different"
-      ] += 1;
-      if (difference === null) continue;
-
-      const key = JSON.stringify(difference);
-      const group = groups.get(key) ?? { ...difference, count: 0, examples: [] };
-      const ofKind = groupsOfKind.get(difference.change) ?? 0;
-      if (group.count === 0 && ofKind < MAX_GROUPS) {
-        groups.set(key, group);
-        groupsOfKind.set(difference.change, ofKind + 1);
-      }
-      if (++group.count <= MAX_EXAMPLES)
-        group.examples.push({ seq: row.seq, id: record.id, programs: programsOf(record) });
+  for await (const [seq, record] of archive.decisions(workspace, onProgress)) {
+    if (isWaiting(record)) continue;
+    const difference = differenceOf(archive, record, candidate);
+    counts.decisions += 1;
+    if (difference === null) {
+      counts.same += 1;
+      continue;
     }
+    counts[difference.change === "undetermined" ? "undetermined" : "different"] += 1;
+
+    const key = JSON.stringify(difference);
+    const group = groups.get(key) ?? { ...difference, count: 0, examples: [] };
+    const ofKind = groupsOfKind.get(difference.change) ?? 0;
+    if (group.count === 0 && ofKind < MAX_GROUPS) {
+      groups.set(key, group);
+      groupsOfKind.set(difference.change, ofKind + 1);
+    }
+    if (++group.count <= MAX_EXAMPLES)
+      group.examples.push({ seq, id: record.id, programs: programsOf(record) });
   }
+
   const changes = [...groups.values()].sort(
     (left, right) =>
       ORDER.indexOf(left.change) - ORDER.indexOf(right.change) ||
@@ -70,12 +67,8 @@ function differenceOf(archive: Archive, record: DecisionRecord, candidate: Polic
   const was = record.approval === undefined ? (record.conclusion.decision ?? "deny") : "ask";
   const before = { was, wasRule: ruleOf(record.conclusion) };
   const textDoubt = doubtAboutText(record, candidate);
-  const after = rerun(
-    record,
-    candidate,
-    asIfUnder(candidate, record, observationOf(archive, record)),
-    UNANSWERED,
-  );
+  const observation = asIfUnder(candidate, record, observationOf(archive, record));
+  const after = rerun(record, candidate, observation, UNANSWERED);
   const doubt =
     ungatheredFact(record, archive.policyOf(record), candidate, after) ??
     (after.path.includes("evaluating") ? textDoubt : null);

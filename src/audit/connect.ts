@@ -77,10 +77,8 @@ function checkHeader(file: string): void {
   if (header.toString("latin1", 0, MAGIC.length) !== MAGIC) {
     throw new SallyportError("state-corrupt", `${file} is corrupt: it is not a database.`);
   }
-  const [format, application] = [
-    header.readInt32BE(HEADER.userVersion),
-    header.readInt32BE(HEADER.applicationId),
-  ];
+  const format = header.readInt32BE(HEADER.userVersion);
+  const application = header.readInt32BE(HEADER.applicationId);
   requireKnownFormat(file, { format, application, tables: 0 });
 }
 

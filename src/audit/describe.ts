@@ -1,5 +1,6 @@
 import type { Finding } from "../machine/inputs.js";
 import type { Invocation } from "../policy/types.js";
+import { shortened } from "../printable.js";
 import type { DecisionRecord, JournalRecord, OutcomeRecord } from "../store/records.js";
 import type { AuditRecord } from "./types.js";
 
@@ -17,17 +18,10 @@ export function commandText(invocation: Invocation): string {
 }
 
 export function summaryLine(record: AuditRecord): string {
-  const party = record.kind === "decision" ? record.request : "owner" in record ? record : null;
+  const owner = record.kind === "decision" ? record.request.owner : "owner" in record ? record.owner : null;
   const id = "id" in record ? record.id.slice(0, 8) : "";
-  const text = gist(record);
-  const shown = text.length > MAX_SUMMARY_CHARACTERS ? `${text.slice(0, MAX_SUMMARY_CHARACTERS)}...` : text;
-  return [
-    String(record.seq).padStart(6),
-    timeOf(record),
-    id.padEnd(8),
-    (party?.owner ?? "-").padEnd(10),
-    shown,
-  ].join("  ");
+  const columns = [String(record.seq).padStart(6), timeOf(record), id.padEnd(8), (owner ?? "-").padEnd(10)];
+  return [...columns, shortened(gist(record), MAX_SUMMARY_CHARACTERS)].join("  ");
 }
 
 export function entryLines(records: readonly AuditRecord[]): string[] {

@@ -42,9 +42,9 @@ export interface AuditOptions {
 export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
   expect.fields(given, "options", ["state"]);
   const archive = new Archive(stateFolder(given.state));
-  const closing = new AbortController();
+  let isClosed = false;
   const close = async (): Promise<void> => {
-    closing.abort();
+    isClosed = true;
     archive.close();
   };
   return {
@@ -53,18 +53,11 @@ export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
       const { follow, signal } = options;
       expect.flag(follow, "follow");
       expect.signal(signal);
-      yield* log(archive, {
-        ...options,
-        isStopped: () => closing.signal.aborted || signal?.aborted === true,
-      });
+      yield* log(archive, { ...options, isStopped: () => isClosed || signal?.aborted === true });
     },
     async entry(id): Promise<AuditRecord[]> {
-      expect.that(
-        typeof id === "string" && /^[0-9a-f-]{8,36}$/.test(id),
-        "id",
-        "at least eight characters of an id",
-        id,
-      );
+      const isId = typeof id === "string" && /^[0-9a-f-]{8,36}$/.test(id);
+      expect.that(isId, "id", "at least eight characters of an id", id);
       return entry(archive, id);
     },
     async verify(options = {}): Promise<Verification> {

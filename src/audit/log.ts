@@ -85,14 +85,9 @@ function hasConclusion(
 }
 
 function isInScope(record: JournalRecord, { owner, workspace, since, until }: LogFilter): boolean {
-  if (
-    record.atMs < (since?.getTime() ?? Number.NEGATIVE_INFINITY) ||
-    record.atMs >= (until?.getTime() ?? Number.POSITIVE_INFINITY)
-  )
-    return false;
-  const party = record.kind === "decision" ? record.request : "workspace" in record ? record : null;
+  if ((since && record.atMs < since.getTime()) || (until && record.atMs >= until.getTime())) return false;
+  const key = record.kind === "decision" ? record.request : "workspace" in record ? record : null;
   return (
-    (owner === undefined || owner === party?.owner) &&
-    (workspace === undefined || workspace === party?.workspace)
+    (owner === undefined || owner === key?.owner) && (workspace === undefined || workspace === key?.workspace)
   );
 }

@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
 import { Expectations } from "../expect.js";
+import { MAX_PATH_BYTES } from "../paths.js";
 import { decode } from "../policy/decode.js";
 import type { Policy, PolicyInput } from "../policy/types.js";
 import { defaultStateFolder } from "../store/folder.js";
 import { readPolicySource } from "../store/policy-source.js";
+import { CHOICES } from "./record.js";
 import type { LogFilter, ProgressOptions } from "./types.js";
 
 export const FILTER_FIELDS: readonly (keyof LogFilter)[] = [
@@ -15,26 +17,16 @@ export const FILTER_FIELDS: readonly (keyof LogFilter)[] = [
   "decision",
   "rule",
 ];
-const MAX_TEXT_BYTES: number = 4095;
-export const CHOICES = {
-  mode: ["fresh-instance", "occupied-container", "host-native"],
-  decision: ["allow", "ask", "deny"],
-} as const;
-
 export const expect: Expectations = new Expectations("invalid-options");
 
 /** Checks the fields that several calls share. `known` are this call's, besides `onProgress`. */
 export function checkOptions(options: LogFilter & ProgressOptions, known: readonly string[]): void {
   expect.fields(options, "options", [...known, "onProgress"]);
   const { onProgress } = options;
-  expect.that(
-    onProgress === undefined || typeof onProgress === "function",
-    "onProgress",
-    "a function",
-    onProgress,
-  );
+  const isCallable = onProgress === undefined || typeof onProgress === "function";
+  expect.that(isCallable, "onProgress", "a function", onProgress);
   for (const field of ["owner", "workspace", "rule"] as const) {
-    if (options[field] !== undefined) expect.text(options[field], field, MAX_TEXT_BYTES);
+    if (options[field] !== undefined) expect.text(options[field], field, MAX_PATH_BYTES);
   }
   for (const field of ["since", "until"] as const)
     if (options[field] !== undefined) checkDate(options[field], field);
@@ -50,7 +42,7 @@ export function checkDate(value: unknown, field: string): asserts value is Date 
 }
 
 export function stateFolder(state: string = defaultStateFolder()): string {
-  expect.text(state, "state", MAX_TEXT_BYTES);
+  expect.text(state, "state", MAX_PATH_BYTES);
   expect.that(state !== "", "state", "a folder's path", state);
   return resolve(state);
 }

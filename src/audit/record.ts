@@ -1,5 +1,10 @@
 import { SallyportError } from "../errors.js";
-import type { JournalRecord } from "../store/records.js";
+import type { DecisionRecord, JournalRecord } from "../store/records.js";
+
+export const CHOICES = {
+  mode: ["fresh-instance", "occupied-container", "host-native"],
+  decision: ["allow", "ask", "deny"],
+} as const;
 
 export function recordOf({ seq, body }: { readonly seq: number; readonly body: string }): JournalRecord {
   const record = parseOrNull(body);
@@ -16,6 +21,11 @@ export function parseOrNull(body: string): JournalRecord | null {
   }
 }
 
+/** A request that waits has a later decision, and is counted by that one. */
+export function isWaiting({ conclusion }: DecisionRecord): boolean {
+  return conclusion.state === "queued" || conclusion.state === "awaiting";
+}
+
 /** Whether it has the parts that readers reach into. It may throw instead. */
 function isWhole(record: JournalRecord): boolean {
   if ("id" in record && typeof record.id !== "string") return false;
@@ -26,8 +36,8 @@ function isWhole(record: JournalRecord): boolean {
       return (
         ("command" in invocation ? typeof invocation.command === "string" : Array.isArray(invocation.argv)) &&
         [observation.evidence.programs, conclusion.path, conclusion.rules].every(Array.isArray) &&
-        ["fresh-instance", "occupied-container", "host-native"].includes(conclusion.mode) &&
-        ["allow", "ask", "deny", null].includes(conclusion.decision) &&
+        CHOICES.mode.includes(conclusion.mode) &&
+        [...CHOICES.decision, null].includes(conclusion.decision) &&
         observation.owner.instance !== undefined
       );
     }

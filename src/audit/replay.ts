@@ -11,7 +11,7 @@ import type { Replay, ReplayFinding } from "./types.js";
 /** Of each kind. The counts go on. */
 const MAX_FINDINGS: number = 100;
 
-type Answer = { readonly kind: "different" | "undetermined"; readonly message: string } | null;
+type Mismatch = Pick<ReplayFinding, "kind" | "message">;
 
 export async function replay(archive: Archive, onProgress: Span["onProgress"]): Promise<Replay> {
   const { throughSeq, carried } = archive.start();
@@ -33,9 +33,9 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
         if (message !== null) note({ ...about, programs: programs(), kind: "unexplained", message });
         if (record.kind !== "decision") continue;
         counts.decisions += 1;
-        const answer = replayOne(archive, record);
-        if (answer === null) counts.same += 1;
-        else note({ ...about, programs: programs(), ...answer });
+        const mismatch = replayOne(archive, record);
+        if (mismatch === null) counts.same += 1;
+        else note({ ...about, programs: programs(), ...mismatch });
       } catch (error) {
         note({
           ...about,
@@ -50,7 +50,7 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
   return { ok: counts.different + counts.unexplained === 0, ...counts, findings };
 }
 
-function replayOne(archive: Archive, record: DecisionRecord): Answer {
+function replayOne(archive: Archive, record: DecisionRecord): Mismatch | null {
   const policy = archive.policyOf(record);
   const doubt = doubtAboutText(record, policy);
   const conclusion = rerun(record, policy, observationOf(archive, record), record.approval ?? UNANSWERED);

@@ -6,7 +6,7 @@ import { judgedInvocation } from "../policy/windows.js";
 import type { DecisionRecord } from "../store/records.js";
 import { hasRedaction } from "../store/redact.js";
 import type { Archive, Span } from "./archive.js";
-import { recordOf } from "./record.js";
+import { isWaiting } from "./record.js";
 import type { Suggestions } from "./types.js";
 
 const MAX_TALLIES: number = 10_000;
@@ -29,23 +29,16 @@ export async function suggest(
   archive: Archive,
   { policy: named, workspace, minApprovals, onProgress }: SuggestSettings,
 ): Promise<Suggestions> {
-  const isWanted = ({ request }: DecisionRecord): boolean =>
-    (workspace ?? request.workspace) === request.workspace;
-  const policy = named ?? (await lastPolicy(archive, isWanted));
+  const policy = named ?? (await lastPolicy(archive, workspace));
   if (policy === null) return { rules: [], neverMatched: [], requests: 0 };
   const unmatched = new Set(policy.rules.map(({ id }) => id));
   const tallies = new Map<string, Tally>();
   const counted = new Set<string>();
   let requests = 0;
 
-  for await (const record of decisions(archive, onProgress)) {
-    const { request, observation, approval, conclusion } = record;
-    if (
-      !isWanted(record) ||
-      ["queued", "awaiting"].includes(conclusion.state) ||
-      hasTimedOut(judgedInvocation(request))
-    )
-      continue;
+  for await (const [, record] of archive.decisions(workspace, onProgress)) {
+    const { request, observation, approval } = record;
+    if (isWaiting(record) || hasTimedOut(judgedInvocation(request))) continue;
     requests += 1;
     const verdict = verdictOn(policy, request, observation.evidence);
     for (const { id } of verdict.rules) unmatched.delete(id);
@@ -70,18 +63,9 @@ export async function suggest(
   return { rules, neverMatched: [...unmatched], requests };
 }
 
-async function lastPolicy(
-  archive: Archive,
-  isWanted: (record: DecisionRecord) => boolean,
-): Promise<Policy | null> {
+async function lastPolicy(archive: Archive, workspace: string | undefined): Promise<Policy | null> {
   let last: DecisionRecord | null = null;
-  for await (const record of decisions(archive))
-    if (isWanted(record) && record.observation.standing === "pinned") last = record;
+  for await (const [, record] of archive.decisions(workspace))
+    if (record.observation.standing === "pinned") last = record;
   return last && archive.policyOf(last);
-}
-
-async function* decisions(archive: Archive, onProgress?: Span["onProgress"]): AsyncGenerator<DecisionRecord> {
-  for await (const page of archive.pages({ holding: '"kind":"decision"', onProgress })) {
-    for (const record of page.map(recordOf)) if (record.kind === "decision") yield record;
-  }
 }

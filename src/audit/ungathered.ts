@@ -1,4 +1,4 @@
-import { isAbsolute, resolve } from "node:path";
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Conclusion } from "../machine/conclusion.js";
 import { isWithin, isWithinAny } from "../paths.js";
@@ -65,6 +65,6 @@ function mayHold(written: string, workspace: string, path: string): boolean {
   // The home folder is not recorded. What follows it must at least appear in the path.
   if (written.startsWith("~"))
     return !isWithinAny(path, SYSTEM_FOLDERS) && path.includes(written.slice(1).replace(/\*.*/s, ""));
-  const absolute = isAbsolute(written) ? resolve(written) : resolve(workspace, written);
+  const absolute = resolve(workspace, written);
   return absolute.includes("*") ? path.startsWith(absolute.replace(/\*.*/s, "")) : isWithin(path, absolute);
 }

@@ -16,7 +16,7 @@ interface Place {
 
 type Graph = ReadonlyMap<string, readonly string[]>;
 
-/** The chart itself: its longest way runs down the middle, with waits to the left and early ends to the right. */
+/** The chart itself: its longest path runs down the middle, with waits to the left and early ends to the right. */
 export function diagram(): Markup {
   const { states, initial } = requestMachine.root;
   const graph: Graph = new Map(
@@ -25,7 +25,7 @@ export function diagram(): Markup {
       return [key, [...new Set(targets.map((target) => target.key))]];
     }),
   );
-  const places = layOut(graph, longestWay(graph, [initial.target[0]?.key ?? ""]));
+  const places = layOut(graph, longestPath(graph, [initial.target[0]?.key ?? ""]));
   const arrows = [...places].flatMap(([from, start]) =>
     (graph.get(from) ?? []).map(
       (to) => html`<path data-step="${from} ${to}" d="${curve(start, places.get(to) ?? start)}"/>`,
@@ -45,11 +45,11 @@ export function diagram(): Markup {
   return html`<svg id="diagram" role="img" aria-label="The states of a request" viewBox="${-MARGIN} ${-MARGIN} ${width} ${height}">${heads}${arrows}${boxes}</svg>`;
 }
 
-function longestWay(graph: Graph, way: readonly string[]): readonly string[] {
-  return (graph.get(way.at(-1) ?? "") ?? [])
-    .filter((next) => !way.includes(next))
-    .map((next) => longestWay(graph, [...way, next]))
-    .reduce((longest, other) => (other.length > longest.length ? other : longest), way);
+function longestPath(graph: Graph, path: readonly string[]): readonly string[] {
+  return (graph.get(path.at(-1) ?? "") ?? [])
+    .filter((next) => !path.includes(next))
+    .map((next) => longestPath(graph, [...path, next]))
+    .reduce((longest, other) => (other.length > longest.length ? other : longest), path);
 }
 
 function layOut(graph: Graph, spine: readonly string[]): Map<string, Place> {

@@ -1,6 +1,7 @@
 import type { Mode } from "../../machine/classify.js";
 import type { DecisionRecord, OutcomeRecord } from "../../store/records.js";
 import { commandText, outcomeText } from "../describe.js";
+import { isWaiting } from "../record.js";
 import type { AuditRecord, ReportCounts } from "../types.js";
 
 const MAX_ROWS: number = 5000;
@@ -9,7 +10,7 @@ const MAX_WAIVED_ROWS: number = 500;
 const MAX_COMMAND_CHARACTERS: number = 1000;
 
 /** The journal has no record of a launch, so these are the ways that an outcome proves. */
-const WAY_TO: Readonly<Partial<Record<OutcomeRecord["status"], readonly string[]>>> = {
+const STATES_TO: Readonly<Partial<Record<OutcomeRecord["status"], readonly string[]>>> = {
   exited: ["running", "settled"],
   "timed-out": ["running", "settled"],
   failed: ["settled"],
@@ -61,7 +62,7 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
     if (earlier === undefined) requests += 1;
     else counts[earlier.mode][earlier.decision] -= 1;
     counts[mode][decision] += 1;
-    if (["queued", "awaiting"].includes(record.conclusion.state)) waiting.set(id, { mode, decision });
+    if (isWaiting(record)) waiting.set(id, { mode, decision });
     else waiting.delete(id);
     keep(rows, row, MAX_ROWS);
     if (row.waived) keep(waivedRows, row, MAX_WAIVED_ROWS);
@@ -94,7 +95,7 @@ function settle(row: RequestRow, outcome: OutcomeRecord): void {
   row.outcome = outcomeText(outcome);
   row.endMs = Math.max(row.atMs, outcome.atMs);
   if (row.path.at(-1) === "admitted")
-    row.path = [...row.path, ...(WAY_TO[outcome.status] ?? ["?", "settled"])];
+    row.path = [...row.path, ...(STATES_TO[outcome.status] ?? ["?", "settled"])];
 }
 
 function cut(text: string): string {

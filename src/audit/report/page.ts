@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { timeOf } from "../describe.js";
-import { CHOICES, FILTER_FIELDS } from "../options.js";
+import { FILTER_FIELDS } from "../options.js";
+import { CHOICES } from "../record.js";
 import type { LogFilter, ReportCounts } from "../types.js";
 import { diagram } from "./diagram.js";
 import type { Gathered, RequestRow } from "./gather.js";
