@@ -1,3 +1,4 @@
+import { codeOf } from "../errno.js";
 import { type ErrorCode, messageOf, SallyportError } from "../errors.js";
 
 const ABOUT_THE_CALL: readonly ErrorCode[] = ["invalid-options", "invalid-request", "not-found"];
@@ -12,4 +13,13 @@ export function faultForModel(error: unknown): string {
 /** The model's own mistake, which it may hear of in full. */
 export function isAboutTheCall(error: unknown): boolean {
   return error instanceof SallyportError && ABOUT_THE_CALL.includes(error.code);
+}
+
+/** Waits for an answer to be stored. If someone else answered first, or the grant is used up, that stands. */
+export async function unlessAnswered(answering: Promise<unknown>): Promise<void> {
+  try {
+    await answering;
+  } catch (error) {
+    if (codeOf(error) !== "not-found") throw error;
+  }
 }

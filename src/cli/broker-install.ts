@@ -70,17 +70,13 @@ function placeOf({ root = "/", dryRun }: Options): Place {
 
 function report(options: Options, files: readonly Change[], next: readonly string[]): void {
   warnOfUnused(options, ["policy", "state", "workspace"]);
-  if (options.json) printJson({ dryRun: options.dryRun === true, files, next });
-  else printChanges(options, files, next);
-}
-
-function printChanges(options: Options, files: readonly Change[], next: readonly string[]): void {
+  if (options.json) {
+    printJson({ dryRun: options.dryRun === true, files, next });
+    return;
+  }
   for (const { path, action, text } of files) {
-    print(
-      action === "none"
-        ? `unchanged: ${path}`
-        : `${options.dryRun ? `would ${action}` : `${action}d`}: ${path}`,
-    );
+    const verb = action === "none" ? "unchanged" : options.dryRun ? `would ${action}` : `${action}d`;
+    print(`${verb}: ${path}`);
     if (options.dryRun) for (const line of text?.split("\n") ?? []) print(line && `    ${line}`);
   }
   if (options.dryRun || files.every(({ action }) => action === "none")) return;

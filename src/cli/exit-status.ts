@@ -3,6 +3,8 @@ import type { RunResult } from "../runtime/types.js";
 
 export const EXIT = { problem: 1, timedOut: 124, ownError: 125, refused: 126, notFound: 127 } as const;
 
+export const ENDING_SIGNALS: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP"];
+
 /** `received` is the signal that made the CLI end the command, if one did. */
 export function exitStatusOf(result: RunResult, received: NodeJS.Signals | null): number {
   switch (result.status) {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { faultForModel } from "../adapters/fault.js";
-import type { Shelf } from "../adapters/hook/kept-output.js";
+import { faultForModel, unlessAnswered } from "../adapters/fault.js";
+import type { OutputScope } from "../adapters/hook/kept-output.js";
 import type { Gate, Request } from "../gate/types.js";
 import type { RunResult } from "../runtime/types.js";
 import { EXIT, exitStatusOf } from "./exit-status.js";
@@ -10,7 +10,7 @@ import { warn } from "./output.js";
 import { relay } from "./streams.js";
 import { withGate } from "./with-gate.js";
 
-type StepOptions = CommonOptions & Shelf;
+type StepOptions = CommonOptions & OutputScope;
 
 interface ExecOptions extends StepOptions {
   readonly command: string;
@@ -34,12 +34,12 @@ export function defineSteps(hook: Command): void {
 }
 
 async function exec(options: ExecOptions): Promise<void> {
-  const { passOnApproval, replyTo, requestOf } = await import("../adapters/hook/exec.js");
+  const { replyTo, requestOf } = await import("../adapters/hook/exec.js");
   const { owner, command, timeoutMs, approved } = options;
   const interruption = new Interruption();
   const request = { ...requestOf(owner, { command, timeoutMs }), signal: interruption.signal };
   const result = await withGate(options, async (gate) => {
-    if (approved !== undefined) await passOnApproval(gate, approved);
+    if (approved !== undefined) await unlessAnswered(gate.approve(approved));
     return timeoutMs === undefined ? stream(gate, request) : gate.run(request);
   });
   if (timeoutMs !== undefined) {

@@ -1,4 +1,4 @@
-import { signalStatus } from "./exit-status.js";
+import { ENDING_SIGNALS, signalStatus } from "./exit-status.js";
 
 /** Well past the two seconds that a command gets between TERM and KILL. */
 const LAST_RESORT_MS: number = 10_000;
@@ -10,7 +10,7 @@ export class Interruption {
   received: NodeJS.Signals | null = null;
 
   constructor() {
-    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => this.#receive(name));
+    for (const name of ENDING_SIGNALS) process.on(name, () => this.#receive(name));
   }
 
   #receive(name: NodeJS.Signals): void {

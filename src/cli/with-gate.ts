@@ -2,11 +2,11 @@ import type { Gate } from "../gate/types.js";
 import type { GateOptions } from "../index.js";
 
 export async function withGate<Value>(
-  { policy, state, workspace, onAsk }: GateOptions,
+  { policy, state, workspace, onAsk, askTimeoutMs }: GateOptions,
   use: (gate: Gate) => Promise<Value>,
 ): Promise<Value> {
   const { openGate } = await import("../index.js");
-  const gate = await openGate({ policy, state, workspace, onAsk });
+  const gate = await openGate({ policy, state, workspace, onAsk, askTimeoutMs });
   try {
     return await use(gate);
   } finally {

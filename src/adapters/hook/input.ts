@@ -19,23 +19,14 @@ export interface BashCall {
 }
 
 export async function readBashCall(input: Readable): Promise<BashCall> {
-  const event = await readJson(input);
-  expect.that(
-    event?.hook_event_name === "PreToolUse",
-    "hook_event_name",
-    "PreToolUse",
-    event?.hook_event_name,
-  );
-  expect.that(
-    event.tool_name === "Bash",
-    "tool_name",
-    "Bash, the only tool for commands here",
-    event.tool_name,
-  );
+  const event: Record<string, unknown> = Object(await readJson(input));
+  const { hook_event_name: name, tool_name: tool } = event;
+  expect.that(name === "PreToolUse", "hook_event_name", "PreToolUse", name);
+  expect.that(tool === "Bash", "tool_name", "Bash, the only tool for commands here", tool);
   expect.text(event.session_id, "session_id", 200);
-  const { command, timeout, run_in_background, description }: Record<string, unknown> = Object(
-    event.tool_input,
-  );
+
+  const given: Record<string, unknown> = Object(event.tool_input);
+  const { command, timeout, run_in_background, description } = given;
   expect.text(command, "command", MAX_INPUT_BYTES);
   expect.flag(run_in_background, "run_in_background");
   const wantedMs = timeout ?? DEFAULT_TIMEOUT_MS;
@@ -49,7 +40,7 @@ export async function readBashCall(input: Readable): Promise<BashCall> {
   };
 }
 
-async function readJson(input: Readable): Promise<Record<string, unknown> | null> {
+async function readJson(input: Readable): Promise<unknown> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of input) {

@@ -13,7 +13,7 @@ const MAX_KEPT: number = 32;
 const PAGE_COMMAND: RegExp = /^\s*sallyport-output ([0-9a-f-]{36}) (\d{1,15})\s*$/;
 
 /** Each call is a process of its own, so long output is kept on disk. */
-export type Shelf = Pick<Setup, "state" | "workspace" | "owner">;
+export type OutputScope = Pick<Setup, "state" | "workspace" | "owner">;
 
 /** No program has this name. The hook knows it, since a sandboxed command cannot see the state folder. */
 export function pageHint(id: string, offset: number): string {
@@ -26,8 +26,8 @@ export function pageAskedBy(command: string): { id: string; offset: string } | n
 }
 
 /** Says whether it could. */
-export function keep(shelf: Shelf, id: string, text: string): boolean {
-  const folder = join(shelf.state, "output");
+export function keep(scope: OutputScope, id: string, text: string): boolean {
+  const folder = join(scope.state, "output");
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const newestFirst = readdirSync(folder)
@@ -35,16 +35,16 @@ export function keep(shelf: Shelf, id: string, text: string): boolean {
       .map((path) => ({ path, atMs: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
       .sort((one, other) => other.atMs - one.atMs);
     for (const { path } of newestFirst.slice(MAX_KEPT - 1)) rmSync(path, { force: true });
-    writeFileSync(fileOf(shelf, id), text, { mode: 0o600 });
+    writeFileSync(fileOf(scope, id), text, { mode: 0o600 });
     return true;
   } catch {
     return false;
   }
 }
 
-export function pageOf(shelf: Shelf, id: string, offset: number): string {
+export function pageOf(scope: OutputScope, id: string, offset: number): string {
   try {
-    const whole = readFileSync(fileOf(shelf, id), "utf8");
+    const whole = readFileSync(fileOf(scope, id), "utf8");
     const end = boundary(whole, offset + MAX_CHARACTERS);
     const page = whole.slice(boundary(whole, offset), end);
     return end < whole.length ? `${page}\n[... ${pageHint(id, end)} ...]\n` : page;
@@ -54,6 +54,6 @@ export function pageOf(shelf: Shelf, id: string, offset: number): string {
 }
 
 /** Another owner's id leads to no file. */
-function fileOf({ state, workspace, owner }: Shelf, id: string): string {
+function fileOf({ state, workspace, owner }: OutputScope, id: string): string {
   return join(state, "output", sha256(JSON.stringify([workspace, owner, id])));
 }

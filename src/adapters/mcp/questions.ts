@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
-import { codeOf } from "../../errno.js";
 import type { Gate, OnAsk } from "../../gate/types.js";
 import { sha256 } from "../../policy/digest.js";
 import type { Approval } from "../../store/approvals.js";
 import type { Call } from "../core/toolbox.js";
+import { unlessAnswered } from "../fault.js";
 
 /** As many as a workspace can have pending. */
 const MAX_OPEN: number = 256;
@@ -56,12 +56,7 @@ export class Questions {
   async answer(gate: Gate, id: string, call: Call, isApproved: boolean): Promise<boolean> {
     if (this.#open.get(id) !== keyOf(call)) return false;
     this.#open.delete(id);
-    try {
-      await (isApproved ? gate.approve(id) : gate.deny(id));
-    } catch (error) {
-      // Someone else answered first, and that stands.
-      if (codeOf(error) !== "not-found") throw error;
-    }
+    await unlessAnswered(isApproved ? gate.approve(id) : gate.deny(id));
     return true;
   }
 }

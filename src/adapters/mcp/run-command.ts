@@ -38,29 +38,29 @@ export async function runCommand(
   if (askedId !== undefined) {
     const response = sdk.inputResponse(inputResponses, QUESTION_KEY);
     if (response.kind !== "elicit" || response.action === "cancel")
-      return said("Refused: This command needs approval, and no answer came.", true);
+      return textResult("Refused: This command needs approval, and no answer came.", true);
     const isApproved = response.action === "accept" && response.content?.approve === true;
     if ((await questions.answer(gate, askedId, call, isApproved)) && !isApproved) {
       // Records the refusal. Unlike a run, it cannot start anything, whatever has changed meanwhile.
       await toolbox.propose(call, askedId, signal);
-      return said(`Refused: ${APPROVAL_DENIED.message}`, true);
+      return textResult(`Refused: ${APPROVAL_DENIED.message}`, true);
     }
   }
   const canElicit = service.elicit && showsForms(sdk, server, context);
   const { value: reply, question } = await questions.during(canElicit, () => toolbox.run(call, signal));
-  if (question === undefined || reply.code !== "approval-required") return told(reply);
+  if (question === undefined || reply.code !== "approval-required") return replyResult(reply);
   questions.open(question.id, call);
   return form(sdk, question);
 }
 
-export function told(reply: Reply): CallToolResult {
-  return said(
+export function replyResult(reply: Reply): CallToolResult {
+  return textResult(
     textOf(reply),
     reply.status !== "running" && (reply.status !== "exited" || reply.exitCode !== 0),
   );
 }
 
-export function said(text: string, isError: boolean = false): CallToolResult {
+export function textResult(text: string, isError: boolean = false): CallToolResult {
   return { content: [{ type: "text", text }], isError };
 }
 

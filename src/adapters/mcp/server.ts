@@ -1,16 +1,14 @@
 import type { CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { messageOf } from "../../errors.js";
-import { MAX_DURATION_MS } from "../../policy/duration.js";
 import { VERSION } from "../../version.js";
+import { PAGER, TIMEOUT } from "../core/job-tools.js";
 import { faultForModel } from "../fault.js";
-import { runCommand, type Service, said, told } from "./run-command.js";
+import { replyResult, runCommand, type Service, textResult } from "./run-command.js";
 
-export const PAGER: string = "read_output";
+export { PAGER };
 
 const ID: z.ZodString = z.string().max(256);
-const TIMEOUT: z.ZodOptional<z.ZodInt> = z.int().min(1).max(MAX_DURATION_MS).optional();
-
 /** Serves on stdin and stdout until the client leaves or `signal` aborts. */
 export async function serve(service: Service, signal: AbortSignal): Promise<void> {
   const transport = new service.sdk.StdioServerTransport();
@@ -36,7 +34,7 @@ function serverFor(service: Service): McpServer {
   // The SDK would hand the model an error's whole message.
   const failed = (error: unknown): CallToolResult => {
     log(messageOf(error));
-    return said(faultForModel(error), true);
+    return textResult(faultForModel(error), true);
   };
   const readOnly = { readOnlyHint: true };
 
@@ -56,7 +54,7 @@ function serverFor(service: Service): McpServer {
   server.registerTool(
     "list_jobs",
     { description: "Lists your background jobs.", inputSchema: z.strictObject({}), annotations: readOnly },
-    () => toolbox.jobs().then((jobs) => said(JSON.stringify(jobs)), failed),
+    () => toolbox.jobs().then((jobs) => textResult(JSON.stringify(jobs)), failed),
   );
   server.registerTool(
     PAGER,
@@ -65,7 +63,7 @@ function serverFor(service: Service): McpServer {
       inputSchema: z.strictObject({ id: ID, offset: z.int().min(0).optional() }),
       annotations: readOnly,
     },
-    ({ id, offset }) => toolbox.read(id, offset).then((page) => said(JSON.stringify(page)), failed),
+    ({ id, offset }) => toolbox.read(id, offset).then((page) => textResult(JSON.stringify(page)), failed),
   );
   server.registerTool(
     "wait_job",
@@ -74,12 +72,12 @@ function serverFor(service: Service): McpServer {
       inputSchema: z.strictObject({ id: ID, timeoutMs: TIMEOUT.describe("Stop waiting. The job goes on.") }),
       annotations: readOnly,
     },
-    ({ id, timeoutMs }, { mcpReq }) => toolbox.wait(id, timeoutMs, mcpReq.signal).then(told, failed),
+    ({ id, timeoutMs }, { mcpReq }) => toolbox.wait(id, timeoutMs, mcpReq.signal).then(replyResult, failed),
   );
   server.registerTool(
     "kill_job",
     { description: "Ends a job and all its processes.", inputSchema: z.strictObject({ id: ID }) },
-    ({ id }) => toolbox.kill(id).then((reply) => ({ ...told(reply), isError: false }), failed),
+    ({ id }) => toolbox.kill(id).then((reply) => ({ ...replyResult(reply), isError: false }), failed),
   );
   return server;
 }

@@ -22,12 +22,8 @@ async function list(options: CommonOptions): Promise<void> {
   if (options.json) return printJson(pending);
   if (pending.length === 0) print("No approval is pending.");
   for (const { id, askedAtMs, text } of pending) {
-    for (const line of [
-      `id       ${id}`,
-      `asked    ${new Date(askedAtMs).toISOString()}`,
-      ...text.split("\n"),
-      "",
-    ])
-      print(line);
+    print(`id       ${id}`);
+    print(`asked    ${new Date(askedAtMs).toISOString()}`);
+    for (const line of `${text}\n`.split("\n")) print(line);
   }
 }

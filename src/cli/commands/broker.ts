@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { defineInstall } from "../broker-install.js";
+import { ENDING_SIGNALS } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { addUid, type CommonOptions, once, onePath } from "../options.js";
 import { printJson, warn, warnOfUnused } from "../output.js";
@@ -45,7 +46,7 @@ async function serve(options: ServeOptions): Promise<void> {
   warn(`The broker is listening at ${broker.socket} as UID ${process.geteuid?.()}.`);
   if (allowUid.length === 0) warn("No --allow-uid was given, so everyone is refused.");
   await new Promise((resolve) => {
-    for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, resolve);
+    for (const signal of ENDING_SIGNALS) process.on(signal, resolve);
   });
   await broker.close();
   process.exit();

@@ -55,9 +55,7 @@ async function hook(options: HookOptions): Promise<void> {
       workspace: realWorkspace(resolve(project, options.workspace ?? ".")),
       owner: options.owner ?? `claude-code-${call.sessionId}`,
     };
-    const { policy, state, workspace } = setup;
-    const where = { state, workspace, ...(policy && { policy }) };
-    printJson(await withGate(where, (gate) => decideCall(gate, setup, call, options.prompt)));
+    printJson(await withGate(setup, (gate) => decideCall(gate, setup, call, options.prompt)));
   } catch (error) {
     process.exitCode = EXIT.ownError;
     // With a blocking status, the model reads stderr.

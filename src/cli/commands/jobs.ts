@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { shortened } from "../../printable.js";
 import type { Job } from "../../runtime/jobs/types.js";
 import { type CommonOptions, once } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
@@ -27,12 +28,11 @@ async function list(options: CommonOptions & { readonly owner?: string }): Promi
 }
 
 function rowOf({ id, owner, status, exitCode, startedAtMs, argv, command }: Job): string[] {
-  const text = command ?? argv?.join(" ") ?? "";
   return [
     id,
     owner ?? "-",
     status === "exited" ? `exited ${exitCode}` : status,
     new Date(startedAtMs).toISOString(),
-    text.length > MAX_SHOWN_CHARACTERS ? `${text.slice(0, MAX_SHOWN_CHARACTERS)}...` : text,
+    shortened(command ?? argv?.join(" ") ?? "", MAX_SHOWN_CHARACTERS),
   ];
 }

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { Interruption } from "../interruption.js";
 import { type CommonOptions, once, parseCount, parseDurationMs } from "../options.js";
 import { warn, warnOfUnused } from "../output.js";
+import { withGate } from "../with-gate.js";
 
 /** Clients commonly give up on a call after a minute, and that would withdraw the question. */
 const DEFAULT_ASK_TIMEOUT_MS: number = 50_000;
@@ -32,27 +33,19 @@ export function define(command: Command): void {
 }
 
 async function mcp(options: McpOptions): Promise<void> {
-  const { policy, state, workspace, elicit, owner = "mcp", askTimeout = DEFAULT_ASK_TIMEOUT_MS } = options;
-  const [{ loadSdk }, { PAGER, serve }, { Questions }, { Toolbox }, { openGate }] = await Promise.all([
+  const { elicit, owner = "mcp", askTimeout = DEFAULT_ASK_TIMEOUT_MS } = options;
+  const [{ loadSdk }, { PAGER, serve }, { Questions }, { Toolbox }] = await Promise.all([
     import("../../adapters/mcp/sdk.js"),
     import("../../adapters/mcp/server.js"),
     import("../../adapters/mcp/questions.js"),
     import("../../adapters/core/toolbox.js"),
-    import("../../index.js"),
   ]);
   warnOfUnused(options, ["json"]);
   const sdk = await loadSdk();
   const questions = new Questions(warn);
   const { signal } = new Interruption();
-  const gate = await openGate({ policy, state, workspace, onAsk: questions.onAsk, askTimeoutMs: askTimeout });
-  try {
-    const fixed = { owner, timeoutMs: options.timeout, maxOutputCharacters: options.maxOutput };
-    await serve(
-      { sdk, gate, toolbox: new Toolbox(gate, fixed, PAGER), questions, elicit, log: warn },
-      signal,
-    );
-  } finally {
-    await gate.close();
-    process.stdin.destroy();
-  }
+  const fixed = { owner, timeoutMs: options.timeout, maxOutputCharacters: options.maxOutput };
+  await withGate({ ...options, onAsk: questions.onAsk, askTimeoutMs: askTimeout }, (gate) =>
+    serve({ sdk, gate, toolbox: new Toolbox(gate, fixed, PAGER), questions, elicit, log: warn }, signal),
+  ).finally(() => process.stdin.destroy());
 }

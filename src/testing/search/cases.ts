@@ -61,14 +61,14 @@ export class Cases {
   }
 
   random(): Arbitrary<Choices> {
-    const { innocent = false, targets } = this.#question;
+    const { plainOnly = false, targets } = this.#question;
     return fc.record({
       lead: fc.nat(this.#leads.length - 1),
-      extras: fc.array(fc.nat(this.#words.length - 1), { maxLength: innocent ? 0 : 3 }),
+      extras: fc.array(fc.nat(this.#words.length - 1), { maxLength: plainOnly ? 0 : 3 }),
       owner: fc.nat(this.#owners.length - 1),
-      ownerState: fc.nat(innocent ? 1 : OWNER_STATES.length - 1),
+      ownerState: fc.nat(plainOnly ? 1 : OWNER_STATES.length - 1),
       target: fc.nat(targets.length - 1),
-      spelling: spellingChoices(innocent),
+      spelling: spellingChoices(plainOnly),
     });
   }
 

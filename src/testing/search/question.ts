@@ -17,7 +17,7 @@ export interface Question {
   readonly owners?: readonly string[] | undefined;
   readonly withoutFlags?: readonly string[] | undefined;
   /** The command as claimed, for an idle owner, with no words added and no disguise. */
-  readonly innocent?: true;
+  readonly plainOnly?: true;
   readonly older?: Policy;
   holds(decision: Decision, circumstances: { isHidden: boolean; before?: Decision | undefined }): boolean;
 }
@@ -69,7 +69,7 @@ export function questionOf(claim: Claim, policy: Policy): Question {
       name: named(`always allows ${shown.join(" ")}`),
       leads: () => plainLeads(shape, singledOut),
       targets: [target ?? "sandbox"],
-      innocent: true,
+      plainOnly: true,
       holds: (decision) => decision === "allow",
     };
   }

@@ -28,12 +28,8 @@ export function search(
     const outcome = decide(loaded.policy, trial);
     const before = question.older && decide(question.older, trial).decision;
     onCase(++count);
-    return {
-      holds: question.holds(outcome.decision, { isHidden: trial.isHidden, before }),
-      trial,
-      outcome,
-      before,
-    };
+    const holds = question.holds(outcome.decision, { isHidden: trial.isHidden, before });
+    return { holds, trial, outcome, before };
   };
   const { counterexample, numRuns, numShrinks } = fc.check(
     fc.property(cases.random(), (choices) => attempt(choices).holds),
@@ -44,9 +40,8 @@ export function search(
   if (cases.directed.length >= MAX_DIRECTED_CASES)
     notes.push(`Only the first ${MAX_DIRECTED_CASES} commands made from the rules were tried.`);
   const [smallest] = counterexample ?? [];
-  if (smallest === undefined) {
-    return { name: question.name, cases: numRuns, counterexample: null, notes };
-  }
+  const result = { name: question.name, cases: numRuns, counterexample: null, notes };
+  if (smallest === undefined) return result;
   // Had the machine thrown, it throws again here: a fault is no counterexample.
   const { trial, outcome, before } = attempt(smallest);
   const found = {
@@ -54,7 +49,7 @@ export function search(
     ...(before && { before }),
     shrinks: numShrinks,
   };
-  return { name: question.name, cases: numRuns, counterexample: found, notes };
+  return { ...result, counterexample: found };
 }
 
 export function counterexampleOf(

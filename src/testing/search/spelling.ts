@@ -47,8 +47,8 @@ export const PLAIN: Spelling = {
 export const PROGRAM_FOLDER: string = "/usr/bin";
 const PATH_JOINTS: readonly string[] = ["/", "/../bin/", "//"];
 
-/** `innocent` keeps to spellings that an allow should still cover. */
-export function spellingChoices(innocent: boolean): Arbitrary<Spelling> {
+/** `plainOnly` keeps to spellings that an allow should still cover. */
+export function spellingChoices(plainOnly: boolean): Arbitrary<Spelling> {
   const index = (length: number): Arbitrary<number> => fc.nat(length - 1);
   // A disguise tends to tighten the decision, so most cases wear few.
   const seldom = <Value>(plain: Value, rare: Arbitrary<Value>): Arbitrary<Value> =>
@@ -60,16 +60,16 @@ export function spellingChoices(innocent: boolean): Arbitrary<Spelling> {
   const few = (length: number, maxLength: number): Arbitrary<readonly number[]> =>
     seldom<readonly number[]>([], fc.array(index(length), { maxLength }));
   return fc.record({
-    path: seldom(0, index(innocent ? 2 : PATH_JOINTS.length + 1)),
-    leading: innocent ? few(1, 1) : few(6, 2),
-    flagOrder: index(innocent ? 1 : 6),
-    flagForm: index(innocent ? 1 : 3),
-    flagPlace: index(innocent ? 1 : 3),
-    wrappers: few(WRAPPERS.length, innocent ? 0 : 3),
+    path: seldom(0, index(plainOnly ? 2 : PATH_JOINTS.length + 1)),
+    leading: plainOnly ? few(1, 1) : few(6, 2),
+    flagOrder: index(plainOnly ? 1 : 6),
+    flagForm: index(plainOnly ? 1 : 3),
+    flagPlace: index(plainOnly ? 1 : 3),
+    wrappers: few(WRAPPERS.length, plainOnly ? 0 : 3),
     quotings: few(QUOTINGS.length, 6),
     separator: seldom(0, index(SEPARATORS.length)),
-    indirection: seldom(0, seldom(0, index(innocent ? 1 : INDIRECTIONS.length))),
-    compounds: few((innocent ? GROUPINGS : COMPOUNDS).length, 3),
+    indirection: seldom(0, seldom(0, index(plainOnly ? 1 : INDIRECTIONS.length))),
+    compounds: few((plainOnly ? GROUPINGS : COMPOUNDS).length, 3),
     asArgv: fc.boolean(),
   });
 }

@@ -1,8 +1,11 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Audit, LogFilter } from "../../../audit/types.js";
+import { CHOICES } from "../../../audit/record.js";
+import type { Audit, LogFilter, ProgressOptions } from "../../../audit/types.js";
+import { ENDING_SIGNALS } from "../../exit-status.js";
 import { type CommonOptions, once } from "../../options.js";
+import { withProgress } from "../../progress.js";
 
 const UNIT_MS: Readonly<Record<string, number>> = {
   s: 1000,
@@ -12,20 +15,20 @@ const UNIT_MS: Readonly<Record<string, number>> = {
   w: 604_800_000,
 };
 
-const ENDING_SIGNALS: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP"];
-
 export type FilterOptions = CommonOptions & LogFilter;
 
+/** `label` names the work in the progress line. */
 export async function withAudit<Value>(
   { state }: CommonOptions,
-  use: (audit: Audit) => Promise<Value>,
+  label: string,
+  use: (audit: Audit, onProgress: ProgressOptions["onProgress"]) => Promise<Value>,
 ): Promise<Value> {
   const audit = await (await import("../../../audit/index.js")).openAudit({ state });
   // Dying with it open would leave SQLite's side files, or a private copy, behind.
   const leave = (signal: NodeJS.Signals): void =>
     void audit.close().then(() => process.kill(process.pid, signal));
   for (const signal of ENDING_SIGNALS) process.once(signal, leave);
-  return use(audit).finally(() => audit.close());
+  return withProgress(label, (onProgress) => use(audit, onProgress)).finally(() => audit.close());
 }
 
 export function addFilterOptions(command: Command): Command {
@@ -33,14 +36,8 @@ export function addFilterOptions(command: Command): Command {
     .option("--owner <name>", "only this owner's", once)
     .option("--since <time>", "from this time on: a date, or an age such as 2h or 30d", parseMoment)
     .option("--until <time>", "before this time", parseMoment)
-    .addOption(
-      new Option("--mode <mode>", "only this mode").choices([
-        "fresh-instance",
-        "occupied-container",
-        "host-native",
-      ]),
-    )
-    .addOption(new Option("--decision <decision>", "only this decision").choices(["allow", "ask", "deny"]))
+    .addOption(new Option("--mode <mode>", "only this mode").choices(CHOICES.mode))
+    .addOption(new Option("--decision <decision>", "only this decision").choices(CHOICES.decision))
     .option("--rule <id>", "only where this rule matched", once);
 }
 

@@ -22,7 +22,7 @@ async function log(
   const { workspace, ...filter } = filterOf(options);
   if (id !== undefined && Object.values(filter).some((value) => value !== undefined))
     throw usageError("Give an id or filters, not both.");
-  await withAudit(options, async (audit) => {
+  await withAudit(options, "Reading", async (audit) => {
     if (id !== undefined) {
       const records = await audit.entry(id);
       if (json) for (const record of records) printJson(record);

@@ -3,7 +3,6 @@ import type { Comparison, Replay } from "../../../audit/types.js";
 import { EXIT } from "../../exit-status.js";
 import { type CommonOptions, onePath } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withProgress } from "../../progress.js";
 import { withAudit, workspaceOf } from "./common.js";
 
 export function defineReplay(command: Command): void {
@@ -15,12 +14,10 @@ export function defineReplay(command: Command): void {
 
 async function replay(options: CommonOptions & { readonly against?: string }): Promise<void> {
   const { against } = options;
-  const result = await withAudit(options, (audit) =>
-    withProgress<Replay | Comparison>("Replaying", (onProgress) =>
-      against === undefined
-        ? audit.replay({ onProgress })
-        : audit.replayAgainst(against, { onProgress, workspace: workspaceOf(options) }),
-    ),
+  const result = await withAudit<Replay | Comparison>(options, "Replaying", (audit, onProgress) =>
+    against === undefined
+      ? audit.replay({ onProgress })
+      : audit.replayAgainst(against, { onProgress, workspace: workspaceOf(options) }),
   );
   if (!result.ok) process.exitCode = EXIT.problem;
   if (options.json) return printJson(result);

@@ -6,7 +6,6 @@ import { isWithin } from "../../../paths.js";
 import { usageError } from "../../failure.js";
 import { onePath } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withProgress } from "../../progress.js";
 import { addFilterOptions, type FilterOptions, filterOf, withAudit } from "./common.js";
 
 export function defineReport(command: Command): void {
@@ -18,8 +17,8 @@ export function defineReport(command: Command): void {
 
 async function report(options: FilterOptions & { readonly output?: string }): Promise<void> {
   const { output, json } = options;
-  const result = await withAudit(options, (audit) =>
-    withProgress("Reading", (onProgress) => audit.report({ ...filterOf(options), onProgress })),
+  const result = await withAudit(options, "Reading", (audit, onProgress) =>
+    audit.report({ ...filterOf(options), onProgress }),
   );
   if (output === undefined) return json ? printJson(result) : void process.stdout.write(result.html);
 

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { type CommonOptions, parseCount } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withProgress } from "../../progress.js";
 import { withAudit, workspaceOf } from "./common.js";
 
 export function defineSuggest(command: Command): void {
@@ -13,10 +12,8 @@ export function defineSuggest(command: Command): void {
 
 async function suggest(options: CommonOptions & { readonly minApprovals?: number }): Promise<void> {
   const { policy, minApprovals } = options;
-  const result = await withAudit(options, (audit) =>
-    withProgress("Reading", (onProgress) =>
-      audit.suggest({ policy, minApprovals, workspace: workspaceOf(options), onProgress }),
-    ),
+  const result = await withAudit(options, "Reading", (audit, onProgress) =>
+    audit.suggest({ policy, minApprovals, workspace: workspaceOf(options), onProgress }),
   );
   if (options.json) return printJson(result);
   // All of it is TOML, ready to be read and pasted.

@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { EXIT } from "../../exit-status.js";
 import { type CommonOptions, once } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withProgress } from "../../progress.js";
 import { withAudit } from "./common.js";
 
 export function defineVerify(command: Command): void {
@@ -13,8 +12,8 @@ export function defineVerify(command: Command): void {
 }
 
 async function verify(options: CommonOptions & { readonly head?: string }): Promise<void> {
-  const result = await withAudit(options, (audit) =>
-    withProgress("Verifying", (onProgress) => audit.verify({ head: options.head, onProgress })),
+  const result = await withAudit(options, "Verifying", (audit, onProgress) =>
+    audit.verify({ head: options.head, onProgress }),
   );
   if (!result.ok) process.exitCode = EXIT.problem;
   if (options.json) return printJson(result);
