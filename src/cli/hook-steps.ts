@@ -7,7 +7,7 @@ import { EXIT, exitStatusOf } from "./exit-status.js";
 import { Interruption } from "./interruption.js";
 import { type CommonOptions, once, parseCount } from "./options.js";
 import { warn } from "./output.js";
-import { relay } from "./streams.js";
+import { stream } from "./streams.js";
 import { withGate } from "./with-gate.js";
 
 type StepOptions = CommonOptions & OutputScope;
@@ -40,6 +40,7 @@ async function exec(options: ExecOptions): Promise<void> {
   const request = { ...requestOf(owner, { command, timeoutMs }), signal: interruption.signal };
   const result = await withGate(options, async (gate) => {
     if (approved !== undefined) await unlessAnswered(gate.approve(approved));
+    // Claude Code keeps a background task's output in a file, pages it, and ends the task by a signal.
     return timeoutMs === undefined ? stream(gate, request) : gate.run(request);
   });
   if (timeoutMs !== undefined) {
@@ -49,13 +50,6 @@ async function exec(options: ExecOptions): Promise<void> {
   }
   for (const { message } of [result, ...result.notices]) if (message) warn(message);
   process.exitCode = exitStatusOf(result, interruption.received);
-}
-
-/** Claude Code keeps a background task's output in a file, pages it, and ends the task by a signal. */
-async function stream(gate: Gate, request: Request): Promise<RunResult> {
-  const { stdout, stderr, result } = await gate.start(request);
-  await Promise.all([relay(stdout, process.stdout), relay(stderr, process.stderr)]);
-  return result;
 }
 
 async function page(options: StepOptions & { id: string; offset: number }): Promise<void> {

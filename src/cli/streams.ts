@@ -1,3 +1,5 @@
+import { type Gate, type Request, type RunResult } from "../gate/types.js";
+import { lendTerminal } from "./terminal.js";
 import { fstatSync, readFileSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
@@ -11,6 +13,14 @@ export function forwardableStdin(): Readable | undefined {
 export function isStdinNull(): boolean {
   const stdin = fstatSync(0);
   return stdin.isCharacterDevice() && stdin.rdev === statSync("/dev/null", { throwIfNoEntry: false })?.rdev;
+}
+
+/** Runs a request with its output, and its terminal if it has one, joined to ours. */
+export async function stream(gate: Gate, request: Request): Promise<RunResult> {
+  const handle = await gate.start(request);
+  const relayed = Promise.all([relay(handle.stdout, process.stdout), relay(handle.stderr, process.stderr)]);
+  await (request.pty && request.stdin ? lendTerminal(handle, relayed) : relayed);
+  return handle.result;
 }
 
 /** Copies with backpressure. When the reader leaves, the command's pipe closes too, as in a shell. */

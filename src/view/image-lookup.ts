@@ -18,32 +18,18 @@ const NO_BASH: Finding<never> = obstacle(
 );
 
 /** The host sees only what is mounted. Any other program is taken to be the image's, which no command can change. */
-export class ImageLookup implements Finder {
-  readonly #draft: Draft;
+export class ImageLookup extends Lookup {
   /** What runs text, if anything may. */
   readonly #shell: string | null;
-  readonly #folders: InstanceFolders;
-  readonly #mounted: Lookup;
-
-  constructor(draft: Draft, shell: string | null, folders: InstanceFolders = new Map()) {
-    this.#draft = draft;
+  constructor(draft: Draft, shell: string | null, folders?: InstanceFolders) {
+    super(draft, [], folders);
     this.#shell = shell;
-    this.#folders = folders;
-    this.#mounted = new Lookup(draft, [], folders);
-  }
-
-  onHost(path: string): string | null {
-    return this.#mounted.onHost(path);
-  }
-
-  cwd(requested: string | undefined): Finding<string> {
-    return this.#mounted.cwd(requested);
   }
 
   /** A mounted program wins wherever it stands on PATH, since the image may lack the name. */
-  program(name: string, cwd: string, path: string): Program | null {
+  override program(name: string, cwd: string, path: string): Program | null {
     const found = candidates(name, cwd, path).flatMap(
-      (candidate) => this.#mounted.program(candidate, cwd, path) ?? this.#inImage(candidate) ?? [],
+      (candidate) => super.program(candidate, cwd, path) ?? this.#inImage(candidate) ?? [],
     );
     if (name.includes("/")) return found[0] ?? null;
     const mounted = found.find((program) => program.writable || this.onHost(program.path) !== null);
@@ -51,22 +37,22 @@ export class ImageLookup implements Finder {
     return { path: `image:/${name}`, realPath: `image:/${name}`, writable: false };
   }
 
-  executable(invocation: Invocation, cwd: string, path: string): Finding<Executable> {
+  override executable(invocation: Invocation, cwd: string, path: string): Finding<Executable> {
     const shell = this.#shell;
     if (!("argv" in invocation))
       return shell === null ? NO_BASH : { found: { path: shell, realPath: shell, launchAs: shell } };
     const [name = ""] = invocation.argv;
     // The init's `exec` would read it as an option.
     const program = name.startsWith("-") && !name.includes("/") ? null : this.program(name, cwd, path);
-    if (program === null) return this.#mounted.executable(invocation, cwd, path);
+    if (program === null) return super.executable(invocation, cwd, path);
     return executableOf(program, isAbsolute(program.path) ? program.path : name);
   }
 
   /** Follows the links in mounted folders, such as a virtual environment's, up to where the image begins. */
   #inImage(candidate: string): Program | null {
-    const { table, writable } = this.#draft;
+    const { table, writable } = this.draft;
     const inInstance = (path: string): string | null => {
-      const [inside, folder] = [...this.#folders].find(([inside]) => isWithin(path, inside)) ?? [];
+      const [inside, folder] = [...this.folders].find(([inside]) => isWithin(path, inside)) ?? [];
       return inside === undefined || table.shows(path) || table.leadsToMount(path)
         ? null
         : folder + path.slice(inside.length);

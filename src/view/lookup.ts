@@ -18,19 +18,19 @@ const MAX_QUOTED_CHARACTERS: number = 200;
 
 /** Finds folders and programs as a command would. No answer reveals whether something exists outside the view. */
 export class Lookup implements Finder {
-  readonly #draft: Draft;
+  protected readonly draft: Draft;
+  protected readonly folders: InstanceFolders;
   /** The folders on the sandbox's own PATH to which no command can add a program. */
   readonly #immutable: readonly string[];
-  readonly #folders: InstanceFolders;
   readonly #reader: FileReader = {
     sight: (path) => sight(this.#inInstance(path) ?? path),
     target: (link) => GLANCE.target(this.#inInstance(link) ?? link),
   };
 
   constructor(draft: Draft, immutable: readonly string[], folders: InstanceFolders = new Map()) {
-    this.#draft = draft;
+    this.draft = draft;
     this.#immutable = immutable;
-    this.#folders = folders;
+    this.folders = folders;
   }
 
   onHost(path: string): string | null {
@@ -39,11 +39,11 @@ export class Lookup implements Finder {
   }
 
   cwd(requested: string | undefined): Finding<string> {
-    const { workspace } = this.#draft.setting;
+    const { workspace } = this.draft.setting;
     if (requested === undefined) return { found: workspace };
     if (
       [SANDBOX_TMP, SANDBOX_HOME].includes(requested) &&
-      this.#draft.table.governing(requested)?.kind === "scratch"
+      this.draft.table.governing(requested)?.kind === "scratch"
     )
       return { found: requested };
     const traced = this.#trace(from(workspace, requested));
@@ -90,7 +90,7 @@ export class Lookup implements Finder {
   }
 
   get #place(): string {
-    return this.#draft.table.shows("/") ? "on the host" : "in the sandbox";
+    return this.draft.table.shows("/") ? "on the host" : "in the sandbox";
   }
 
   #bash(): Finding<Executable> {
@@ -110,23 +110,23 @@ export class Lookup implements Finder {
       : resolve(dirname(candidate));
     if (folder === undefined) return null;
     const writable =
-      touches(traced, this.#draft.writable) ||
-      traced.steps.some((step) => this.#inInstance(step) !== null && !this.#folders.has(step));
+      touches(traced, this.draft.writable) ||
+      traced.steps.some((step) => this.#inInstance(step) !== null && !this.folders.has(step));
     return { path: join(folder, basename(candidate)), realPath: traced.real, writable };
   }
 
   #find(candidate: string): Trace | null {
     // Most folders on PATH lack the name, and one call shows that. A link may lead into the instance, though.
-    const isOnHost = this.#folders.size === 0 || this.#immutable.includes(dirname(candidate));
+    const isOnHost = this.folders.size === 0 || this.#immutable.includes(dirname(candidate));
     if (isOnHost && typeof sight(candidate) === "string") return null;
     const traced = this.#trace(candidate);
     if (!traced?.stats) return null;
     const links = traced.links.filter(({ path }) => this.#inInstance(path) === null);
-    return this.#shows(traced.real) && this.#draft.table.repeats(links) ? traced : null;
+    return this.#shows(traced.real) && this.draft.table.repeats(links) ? traced : null;
   }
 
   #shows(real: string): boolean {
-    return this.#draft.table.shows(real) || this.#inInstance(real) !== null;
+    return this.draft.table.shows(real) || this.#inInstance(real) !== null;
   }
 
   #hostPath({ real }: Trace): string {
@@ -135,13 +135,13 @@ export class Lookup implements Finder {
 
   /** Where the host finds a real path that lies in the instance's own folders. */
   #inInstance(path: string): string | null {
-    const { table } = this.#draft;
-    for (const [inside, folder] of this.#folders) {
+    const { table } = this.draft;
+    for (const [inside, folder] of this.folders) {
       if (!isWithin(path, inside) || table.governing(path)?.path !== inside || table.shows(path)) continue;
       if (path === inside || !table.leadsToMount(path)) return folder + path.slice(inside.length);
     }
     // It exists only inside, as the way to the home.
-    const home = path === SANDBOX_ROOT ? this.#folders.get(SANDBOX_HOME) : undefined;
+    const home = path === SANDBOX_ROOT ? this.folders.get(SANDBOX_HOME) : undefined;
     return home ?? null;
   }
 

@@ -9,7 +9,7 @@ const MAX_FILES: number = 32;
 /** Settings that name no program and hold no credential. */
 const CARRIED: readonly string[] = ["user.name", "user.email", "init.defaultbranch"];
 
-export interface UserGit {
+interface UserGit {
   readonly settings: ReadonlyMap<string, string>;
   /** The text of the user's global ignore file. */
   readonly excludes: string;

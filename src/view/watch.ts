@@ -34,7 +34,11 @@ export function watchView(
   onLost: (notice: Notice) => void,
   unprotected: readonly string[] = [],
 ): ViewWatch {
-  const guarded = guardedMounts(view).filter(({ path }) => !unprotected.includes(path));
+  const guarded = view.mounts.flatMap((mount): Guarded[] =>
+    "guard" in mount && mount.guard && !unprotected.includes(mount.path)
+      ? [{ path: mount.path, guard: mount.guard, before: sight(mount.path) }]
+      : [],
+  );
   const watched = [...view.watched, ...unprotected].map((path) => ({ path, before: sight(path) }));
   let reported: Guarded | undefined;
 
@@ -64,7 +68,7 @@ export function watchView(
   return {
     finish(stderrTail: string): Notice[] {
       stop();
-      const lost = guarded.filter((mount) => isLost(mount));
+      const lost = guarded.filter(isLost);
       const changed = watched.filter(({ path, before }) => {
         const after = sight(path);
         return after !== "absent" && !isUnchanged(before, after);
@@ -76,14 +80,6 @@ export function watchView(
       ];
     },
   };
-}
-
-function guardedMounts({ mounts }: View): Guarded[] {
-  return mounts.flatMap((mount) =>
-    "guard" in mount && mount.guard
-      ? [{ path: mount.path, guard: mount.guard, before: sight(mount.path) }]
-      : [],
-  );
 }
 
 /** Replacing any folder in view above a mount also puts a new, uncovered file at its path. */

@@ -44,12 +44,8 @@ function linkedFolder(draft: Draft): Trace | null {
     return null;
   const common = dirname(dirname(own.real));
   if (common === "/") return null;
-  if (
-    isWithinAny(own.real, [...draft.writable, draft.setting.workspace]) &&
-    !isWithinAny(common, draft.writable)
-  ) {
-    return null;
-  }
+  const isPlantable = isWithinAny(own.real, [...draft.writable, draft.setting.workspace]);
+  if (isPlantable && !isWithinAny(common, draft.writable)) return null;
   const isMutual =
     pathNamedIn(draft, join(own.real, "gitdir"))?.real === dotGit &&
     pathNamedIn(draft, join(own.real, "commondir"))?.real === common;

@@ -8,7 +8,7 @@ import { parseDurationMs } from "../options.js";
 import { print, printResult, warn } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
-import { forwardableStdin, isStdinNull, relay } from "../streams.js";
+import { forwardableStdin, isStdinNull, stream } from "../streams.js";
 import { isAtTerminal, lendTerminal, terminalSize } from "../terminal.js";
 import { withGate } from "../with-gate.js";
 
@@ -71,9 +71,3 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
   }
 }
 
-async function stream(gate: Gate, request: Request): Promise<RunResult> {
-  const handle = await gate.start(request);
-  const relayed = Promise.all([relay(handle.stdout, process.stdout), relay(handle.stderr, process.stderr)]);
-  await (request.pty && request.stdin ? lendTerminal(handle, relayed) : relayed);
-  return handle.result;
-}

@@ -41,12 +41,7 @@ export function decide(policy: Policy, trial: Trial): Outcome {
   const { verdict, refusal } = flow.context;
   if (decision === null) throw new Error("A request that does not wait was queued.");
   const rules = verdict?.rules.filter((rule) => rule.decision === decision).map(({ id }) => id) ?? [];
-  return {
-    mode,
-    decision,
-    message: (refusal ?? verdict)?.message ?? "",
-    rules,
-  };
+  return { mode, decision, message: (refusal ?? verdict)?.message ?? "", rules };
 }
 
 function snapshotOf({ digest }: Policy, { ownerState }: Trial, uid: number): Partial<OwnerSnapshot> {
