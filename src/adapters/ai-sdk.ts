@@ -21,7 +21,7 @@ export interface SallyportTools {
   readonly tools: Record<string, Tool>;
   /** Version 7 reads this, and version 6 the tool's own `needsApproval`. */
   readonly toolApproval: { readonly bash: (input: Call, context: Context) => Promise<ApprovalStatus> };
-  /** Records rejections, of which the SDK tells no tool. */
+  /** Records rejections, which the SDK does not report to a tool. */
   readonly prepareStep: (step: Pick<Context, "messages">) => Promise<undefined>;
 }
 
@@ -73,7 +73,7 @@ export function sallyportTools(gate: Gate, options: AdapterOptions): SallyportTo
   };
 }
 
-/** Being executed proves nothing: a host's own `toolApproval`, or a direct call, skips the person. */
+/** A call to `execute` proves no approval: a host's own `toolApproval`, or a direct call, skips the person. */
 function isApproved(call: Call, { toolCallId, messages }: Context): boolean {
   const answered = answersIn(messages).get(toolCallId);
   return answered?.isApproved === true && !answered.isDone && isDeepStrictEqual(answered.input, call);

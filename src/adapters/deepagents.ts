@@ -113,7 +113,7 @@ async function attempt<Result>(
   }
 }
 
-/** Transfers have room for a code alone. */
+/** A transfer's response takes only a code, and `base64`, `mkdir` and `tee` give only text. */
 function codeFor(message: string): FileOperationError {
   if (message.endsWith("No such file or directory")) return "file_not_found";
   return message.endsWith("Is a directory") ? "is_directory" : "permission_denied";

@@ -3,14 +3,14 @@ import { type ErrorCode, messageOf, SallyportError } from "../errors.js";
 
 const ABOUT_THE_CALL: readonly ErrorCode[] = ["invalid-options", "invalid-request", "not-found"];
 
-/** What a model may hear of an error. One about the policy or the state says what to change, so only its code goes. */
+/** What a model is told of an error. One about the policy or the state names settings, so it gets only the code. */
 export function faultForModel(error: unknown): string {
   if (isAboutTheCall(error)) return messageOf(error);
   const code = error instanceof SallyportError ? error.code : "internal-error";
   return `Sallyport could not do its job (${code}). Tell the user.`;
 }
 
-/** The model's own mistake, which it may hear of in full. */
+/** The model's own mistake, which it is told in full. */
 export function isAboutTheCall(error: unknown): boolean {
   return error instanceof SallyportError && ABOUT_THE_CALL.includes(error.code);
 }

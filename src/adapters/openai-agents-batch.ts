@@ -41,7 +41,7 @@ export async function runBatch(
       outputs.push(outputOf(reply));
       // What follows may rest on this command, as `rm -r *` does on a `cd`.
       if (reply.status !== "exited") break;
-      // An approval follows only a move that its approver could read.
+      // Later commands follow only a change of folder that the approver could see.
       if (CHANGES_FOLDER.test(call.command)) cwd = reply.cwd ?? cwd;
     }
   } catch (error) {
@@ -67,7 +67,7 @@ function callsOf({ commands, timeoutMs }: ShellAction): Call[] {
   return commands.map((command) => ({ command, timeoutMs: timeoutMs || undefined }));
 }
 
-/** Another call may have moved the owner since. */
+/** The folder that the approver was shown. Another call may have changed the owner's since. */
 async function folderShown(
   toolbox: Toolbox,
   calls: readonly Call[],

@@ -36,7 +36,7 @@ export function sallyportShell(gate: Gate, options: ShellOptions): SallyportShel
   const toolbox = new Toolbox(gate, options, PAGER, ["signal"]);
   const { signal } = options;
   expect.signal(signal);
-  // `run` is given an action alone. The event just before it has the same object, with its id and its answer.
+  // `run` gets only the action. The event before it carries the same object, with the call's id.
   const approved = new WeakMap<ShellAction, string>();
   const shell: SallyportShell = {
     async run(action): Promise<ShellResult> {

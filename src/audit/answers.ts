@@ -23,7 +23,7 @@ export class Answers {
     this.#sweepAt = 2 * this.#standing.size + FIRST_SWEEP;
   }
 
-  /** Says so if the decision rests on an answer that nobody gave, or that was used up. */
+  /** A complaint if the decision rests on an answer that nobody gave, or that was used up. */
   use({ approval }: DecisionRecord): string | null {
     if (approval === undefined || approval.state === "pending") return null;
     const id = approval.id ?? "";

@@ -54,7 +54,7 @@ export class Archive {
     const seq = this.#get<{ value: string }>("SELECT value FROM facts WHERE key = ?", PRUNED_BY)?.value;
     const row = seq === undefined ? undefined : this.row(Number(seq));
     const record = row && parseOrNull(row.body);
-    // The record must itself lie in what is left, where the chain vouches for it.
+    // The prune record must itself remain, so that the hash chain covers it.
     if (record?.kind === "prune" && record.throughSeq < (row?.seq ?? 0)) return record;
     return { throughSeq: 0, throughHash: GENESIS, carried: null };
   }
@@ -77,7 +77,7 @@ export class Archive {
     return this.#get<{ seq: number | null }>("SELECT max(seq) AS seq FROM journal")?.seq ?? 0;
   }
 
-  /** In pages, each read by itself, so that a long audit holds up neither the gates nor the event loop. */
+  /** Each page is a query of its own, so that a long audit blocks neither the gates nor the event loop. */
   async *pages({
     after = this.start().throughSeq,
     holding = "",

@@ -9,7 +9,7 @@ import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./
 import type { Change, Comparison } from "./types.js";
 import { ungatheredFact } from "./ungathered.js";
 
-/** Of each kind of change, so that no kind crowds out what is newly allowed. The counts go on. */
+/** For each kind of change, so that none crowds out what is newly allowed. Totals are not capped. */
 const MAX_GROUPS: number = 1000;
 const MAX_EXAMPLES: number = 5;
 const ORDER: readonly Change["change"][] = ["newly-allowed", "newly-refused", "newly-asked", "undetermined"];
@@ -63,7 +63,7 @@ export async function compare(
 }
 
 function differenceOf(archive: Archive, record: DecisionRecord, candidate: Policy): Difference | null {
-  // What the policy said counts, and not what an approver made of it.
+  // Compare the policy's decision, not the approver's answer.
   const was = record.approval === undefined ? (record.conclusion.decision ?? "deny") : "ask";
   const before = { was, wasRule: ruleOf(record.conclusion) };
   const textDoubt = doubtAboutText(record, candidate);
@@ -93,7 +93,7 @@ function openingRule(
   return opened && (opened.rule ?? "(default)");
 }
 
-/** An instance made under the policy of its day would have been made under the candidate. */
+/** Treats an instance made under the recorded policy as made under the candidate. */
 function asIfUnder(
   candidate: Policy,
   { policyDigest }: DecisionRecord,

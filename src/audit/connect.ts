@@ -49,7 +49,7 @@ export function connect(state: string): Connection {
         copyFileSync(file + suffix, join(copies, DATABASE_FILE_NAME + suffix), constants.COPYFILE_FICLONE);
       }
     }
-    // Only a connection that may write removes its side files again. With a log at hand it would also fold that in.
+    // Only a writable connection removes its side files, but it would also checkpoint an existing WAL.
     const options = { readonly: hasLog, fileMustExist: true, timeout: BUSY_TIMEOUT_MS };
     database = openSqlite(copies === null ? file : join(copies, DATABASE_FILE_NAME), options);
     database.pragma("query_only = true");
@@ -61,7 +61,7 @@ export function connect(state: string): Connection {
   }
 }
 
-/** Before SQLite sees the file. A new database has its format only in the log, so 0 passes here. */
+/** Runs before SQLite opens the file. A new database has its format only in the WAL, so 0 passes. */
 function checkHeader(file: string): void {
   const stats = statSync(file, { throwIfNoEntry: false });
   if (stats === undefined) throw new SallyportError("not-found", `There is no journal in ${dirname(file)}.`);

@@ -80,7 +80,7 @@ function fieldsOf(record: JournalRecord): Field[] {
     owner.instance === null ? "no instance" : `an instance with ${owner.instance.entries} entries`;
   return [
     ["id", id],
-    // The bar keeps a line of the command from passing for one of ours.
+    // The bar keeps a line of the command from looking like one of our fields.
     ["command", commandText(request.invocation).replace(/^/gm, "| ")],
     ["owner", `${request.owner ?? "(one-off)"} in ${request.workspace}`],
     [

@@ -6,7 +6,7 @@ import { recordOf } from "./record.js";
 import type { AuditLogOptions, AuditRecord, LogFilter } from "./types.js";
 
 const FOLLOW_POLL_MS: number = 200;
-/** Requests and approvals whose later records are still looked out for. */
+/** How many selected requests and approvals are remembered, to select their later records. */
 const MAX_FOLLOWED: number = 100_000;
 
 export interface LogSettings extends AuditLogOptions {
@@ -72,7 +72,7 @@ function hasConclusion(
   { conclusion, approval }: DecisionRecord,
   { mode, decision, rule }: LogFilter,
 ): boolean {
-  // An ask that was answered is found under both.
+  // An answered ask matches both "ask" and its final decision.
   const isDecided =
     decision === undefined ||
     decision === conclusion.decision ||

@@ -26,7 +26,7 @@ export function isWaiting({ conclusion }: DecisionRecord): boolean {
   return conclusion.state === "queued" || conclusion.state === "awaiting";
 }
 
-/** Whether it has the parts that readers reach into. It may throw instead. */
+/** Whether it has the fields that readers use. It may throw instead. */
 function isWhole(record: JournalRecord): boolean {
   if ("id" in record && typeof record.id !== "string") return false;
   switch (record.kind) {

@@ -8,7 +8,7 @@ import { parseOrNull } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
 import type { Replay, ReplayFinding } from "./types.js";
 
-/** Of each kind. The counts go on. */
+/** For each kind. Totals are not capped. */
 const MAX_FINDINGS: number = 100;
 
 type Mismatch = Pick<ReplayFinding, "kind" | "message">;
@@ -55,7 +55,7 @@ function replayOne(archive: Archive, record: DecisionRecord): Mismatch | null {
   const doubt = doubtAboutText(record, policy);
   const conclusion = rerun(record, policy, observationOf(archive, record), record.approval ?? UNANSWERED);
   const [recorded, replayed] = [lastLook(record.conclusion), lastLook(conclusion)];
-  // The doubt is about the rules alone: the mode and the way to them must still agree.
+  // The doubt affects only the rules: both runs must reach them, in the same mode.
   const wasJudged = [recorded, replayed].every(({ path }) => path.includes("evaluating"));
   if (doubt !== null && wasJudged && recorded.mode === replayed.mode)
     return { kind: "undetermined", message: doubt };

@@ -42,7 +42,7 @@ export function rerun(
   return flow.decide(observation, () => approval);
 }
 
-/** Call it before `rerun`, which then reuses a parse that was bounded in time. */
+/** Why the recorded text may be judged differently now. Call it before `rerun`, which reuses its time-limited parse. */
 export function doubtAboutText(
   { request, observation, parseTimedOut, beyondLimits }: DecisionRecord,
   policy: Policy,

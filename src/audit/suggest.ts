@@ -42,7 +42,7 @@ export async function suggest(
     requests += 1;
     const verdict = verdictOn(policy, request, observation.evidence);
     for (const { id } of verdict.rules) unmatched.delete(id);
-    // A rule that only could apply has decided something all the same.
+    // A rule that only might have matched still decided this part.
     for (const { rule } of verdict.parts) if (rule !== null) unmatched.delete(rule);
     if (approval === undefined || approval.state === "pending" || verdict.decision !== "ask") continue;
     // One grant that serves many requests is one approval.

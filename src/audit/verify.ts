@@ -5,7 +5,7 @@ import { parseOrNull } from "./record.js";
 import type { Fault, Verification } from "./types.js";
 
 const MAX_FAULTS: number = 100;
-/** How many records may have been added or taken at one place, with the rest renumbered, for that to be named. */
+/** The largest insertion or removal that is recognised as one when later records were renumbered. */
 const MAX_SHIFT: number = 256;
 const LOOK_AHEAD: number = 8;
 
@@ -41,7 +41,7 @@ export async function verify(
       if (cause !== null) missing.add(cause);
     } else {
       const by = renumbering(archive, row.seq, shift);
-      // Records inserted with sound hashes have passed already, and this is the first of the old ones.
+      // Inserted records with valid hashes have already passed, and this is the first original one after them.
       const before = by < 0 ? archive.row(row.seq + by - 1) : undefined;
       const wasPassed = by < 0 && chainHash(before?.hash ?? throughHash, place + by, row.body) === row.hash;
       if (by === 0) breaks.push({ row, previousHash: previous.hash, place });
@@ -55,7 +55,7 @@ export async function verify(
     for (const row of page) {
       if (unjudged > 0) unjudged -= 1;
       else if (faults.length + breaks.length < MAX_FAULTS) judge(row);
-      // A hash that does not follow is a fault of its own.
+      // A row with a wrong hash still counts as the head: it is reported as a fault anyway.
       hasKeptHead ||= row.hash === keptHead;
       previous = row;
       records += 1;
@@ -74,7 +74,7 @@ export async function verify(
   return { ok: faults.length === 0, records, head: previous.hash, prunedThrough: throughSeq, faults };
 }
 
-/** By how much the rows after `seq` have been renumbered, beyond `shift`. Positive: records were taken out. */
+/** By how much the rows after `seq` were renumbered, beyond `shift`. Positive: records were removed. */
 function renumbering(archive: Archive, seq: number, shift: number): number {
   const follows = (at: number, by: number): boolean => {
     const [before, row] = [archive.row(at - 1), archive.row(at)];
@@ -93,7 +93,7 @@ function renumbering(archive: Archive, seq: number, shift: number): number {
   return 0;
 }
 
-/** A break is a reordering if the record that belongs at its place stands at another break. */
+/** A break is a reordering if the record that belongs there is found at another break. */
 function explain(breaks: readonly Break[]): Fault[] {
   const belongsAt = (slot: Break, { row }: Break): boolean =>
     row !== slot.row &&

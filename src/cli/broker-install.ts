@@ -83,7 +83,7 @@ function report(options: Options, files: readonly Change[], next: readonly strin
   for (const line of ["Next, as root:", ...next.map((step) => `  ${step}`)]) print(line);
 }
 
-/** The outermost step of a path that a UID with no rights of its own cannot pass or read. */
+/** The outermost part of a path that other users cannot enter or read. */
 function closedToOthers(path: string): string[] {
   const above = path === "/" ? [] : closedToOthers(dirname(path));
   const stats = statSync(path);

@@ -1,8 +1,6 @@
 import type { Command } from "commander";
 import { faultForModel, unlessAnswered } from "../adapters/fault.js";
 import type { OutputScope } from "../adapters/hook/kept-output.js";
-import type { Gate, Request } from "../gate/types.js";
-import type { RunResult } from "../runtime/types.js";
 import { EXIT, exitStatusOf } from "./exit-status.js";
 import { Interruption } from "./interruption.js";
 import { type CommonOptions, once, parseCount } from "./options.js";

@@ -9,7 +9,7 @@ export interface CommonOptions {
   readonly json?: true;
 }
 
-/** A mere group, with no options of its own, takes none: they follow each of its subcommands. */
+/** A command that only groups subcommands takes none. Each subcommand does. */
 export function addCommonOptions(command: Command): void {
   for (const subcommand of command.commands) addCommonOptions(subcommand);
   if (command.commands.length > 0 && command.options.length === 0) return;
@@ -20,7 +20,7 @@ export function addCommonOptions(command: Command): void {
     .option("--json", "print the result as one JSON value");
 }
 
-/** Were the last one to win, a flag appended to a wrapper's could replace its policy. */
+/** If the last value won, a flag appended to a wrapper script could replace its policy. */
 export function once(value: string, previous: unknown): string {
   if (previous !== undefined) throw new InvalidArgumentError("Give this option only once.");
   return value;

@@ -1,10 +1,10 @@
-import { type Gate, type Request, type RunResult } from "../gate/types.js";
-import { lendTerminal } from "./terminal.js";
 import { fstatSync, readFileSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
+import type { Gate, Request, RunResult } from "../gate/types.js";
+import { lendTerminal } from "./terminal.js";
 
-/** Our stdin, unless reading it would stop us, as it does a background job on a terminal. */
+/** Our stdin, unless we are a background job on a terminal, which reading would suspend. */
 export function forwardableStdin(): Readable | undefined {
   return isatty(0) && isBackgroundJob() ? undefined : process.stdin;
 }

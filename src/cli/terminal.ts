@@ -18,7 +18,7 @@ export function terminalSize(): TerminalSize {
   return { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
 }
 
-/** Lends our terminal's keys and size to the command's own, for as long as `relayed` takes. */
+/** Forwards our terminal's keys and size to the command's, until `relayed` settles. */
 export async function lendTerminal(handle: Handle, relayed: Promise<unknown>): Promise<void> {
   const before = Buffer.alloc(TERMIOS_BYTES);
   if (libc().tcgetattr(0, before) < 0) return void (await relayed);
@@ -32,7 +32,7 @@ export async function lendTerminal(handle: Handle, relayed: Promise<unknown>): P
   resize();
   try {
     await relayed;
-    // A command that was ended had no chance to.
+    // A command that was ended could not reset the terminal itself.
     if (["killed", "timed-out", "uncertain"].includes((await handle.result).status) && isatty(1))
       process.stdout.write(TIDY);
   } finally {

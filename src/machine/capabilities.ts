@@ -86,7 +86,7 @@ export function obstacleToEnforcing(
   return null;
 }
 
-/** What a backend goes without, since it is only preferred: git's hooks and configuration. */
+/** The optional protections that this backend cannot enforce, such as of git's hooks. */
 export function unprotectedBy({ lacks }: BackendEvidence, view: View): string[] {
   return lacks.includes("nested-protection") ? nestedProtections(view).map(({ path }) => path) : [];
 }

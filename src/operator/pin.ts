@@ -27,7 +27,7 @@ export async function pinPolicy({ policy, workspace, state }: PinOptions): Promi
   if (typeof policy === "string") return pinNamedFile(state, absolute(policy));
   if (policy !== undefined) return pinFixed(state, (await loadParser()).parsePolicyObject(policy));
 
-  // Nobody named this file, so nothing is written for it: not even a link to a pinned file lends it trust.
+  // Nobody named this file, so it is not pinned here, even if it links to a pinned file.
   const path = join(workspace, POLICY_FILE_NAME);
   if (isPresent(path) || readPinRecord(state, path) !== null) return { kind: "file", path };
   return pinFixed(state, BUILT_IN_POLICY);
@@ -98,7 +98,7 @@ function absolute(path: string): string {
   throw invalidPolicy("policy", [{ message: `expected a file's path, got ${describe(path)}` }]);
 }
 
-/** A dangling link counts, and so does any doubt: the built-in policy may well be the looser one. */
+/** A dangling link or any other error counts as present, since the built-in policy may be looser. */
 function isPresent(path: string): boolean {
   try {
     lstatSync(path);

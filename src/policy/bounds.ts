@@ -6,7 +6,7 @@ export function isProgramName(name: string): boolean {
   return !/^$|^~|[*?]|\/$|^[^/\\]*\s|\s[^/\\]*$/.test(name);
 }
 
-/** `["git", "push*"]` would do the same. */
+/** `["git", "push*"]` would likewise match nothing. */
 export function hasWildcard(word: string): boolean {
   return word.includes("*");
 }

@@ -20,7 +20,7 @@ export type Allowance = { readonly port: number | null } & (
   | { readonly kind: "addresses"; readonly address: string; readonly bits: number }
 );
 
-/** The one spelling of a host, or `null` if it is none. `0x7f.1` becomes `127.0.0.1`, as a resolver would read it. */
+/** The canonical form of a host, or `null` if invalid. `0x7f.1` becomes `127.0.0.1`, as a resolver reads it. */
 export function canonicalHost(written: string): string | null {
   const bare = /^\[(.*:.*)\]$/.exec(written)?.[1] ?? written;
   const isV6 = bare.includes(":");

@@ -17,7 +17,7 @@ export function evaluate(policy: Policy, subject: Subject): Verdict {
   const judgements = stepsOf(policy, subject, found).map((step) =>
     step.kind === "command" ? judgeCommand(policy, subject, step, found) : judgeOther(policy, subject, step),
   );
-  // Only a rule or the default admits anything.
+  // Exempt commands alone admit nothing: a rule or the default must.
   if (judgements.every(({ isNeutral }) => isNeutral))
     judgements.push(judgeOther(policy, subject, { kind: "effect", text: "", what: "shell text" }));
 

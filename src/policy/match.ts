@@ -10,9 +10,9 @@ type Answer = "yes" | "no" | "maybe";
 
 export interface Match {
   readonly rule: Rule;
-  /** False when it hangs on a word that is not known. */
+  /** False when it depends on an unknown word. */
   readonly isCertain: boolean;
-  /** The rule names exactly this. A rule that only catches a lookalike can tighten, but never loosen. */
+  /** The rule names this very program. One that matches only a lookalike can tighten, but never loosen. */
   readonly covers: boolean;
 }
 

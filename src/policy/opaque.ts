@@ -8,14 +8,14 @@ import { ANYTHING, type Word } from "./shell/word.js";
 import type { Policy, Rule, Subject } from "./types.js";
 
 interface Probe {
-  /** Each rule as a deny with no condition on flags or arguments, so that all that could match do. */
+  /** Each rule as a deny with no condition on flags or arguments, so that every rule that could match does. */
   readonly policy: Policy;
   readonly originals: ReadonlyMap<Rule, Rule>;
 }
 
 const probes: WeakMap<Policy, Probe> = new WeakMap();
 
-/** Before the first command, where a value can be nothing but a value. */
+/** Assignments before the first command, where a value is surely data. */
 const LEADING_ASSIGNMENTS: RegExp = /^(?:[A-Za-z_]\w{0,63}=(['"]?)[\w%:./@+=-]{0,256}\1 {1,8}){0,32}/;
 
 /**

@@ -9,7 +9,7 @@ const OTHER_SHELLS: readonly string[] = ["cmd", "powershell", "pwsh"];
 const foldedPolicies: WeakMap<Policy, Policy> = new WeakMap();
 const foldedInvocations: WeakMap<Invocation, Invocation> = new WeakMap();
 
-/** The one spelling of a Windows program: no letter case, no extension that can be run, and forward slashes. */
+/** A Windows program's canonical name: lower case, no executable extension, and forward slashes. */
 export function foldName(name: string): string {
   return name
     .toLowerCase()

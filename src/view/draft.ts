@@ -41,7 +41,7 @@ export class Draft {
     throw new Obstructed("The policy names a path in the home folder, and this user has none.", "Set HOME.");
   }
 
-  /** For Sallyport's own paths, which mostly lie far from the view. */
+  /** Traces one of Sallyport's own paths. It is checked for every request only if a command could change it. */
   traceOwn(path: string): Trace {
     const traced = trace(path, this.stableFiles);
     const isNear = [traced.real, ...traced.steps].some((step) => this.table.isWritable(step));

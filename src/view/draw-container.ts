@@ -32,7 +32,7 @@ export function drawContainer(
     restrictView(draft, helpers, worktree);
     requireEngineOutOfReach(draft);
   });
-  // Another shell could read the text otherwise than the rules did.
+  // The rules parse text as bash, and another shell could read it differently.
   const shell = bash ?? (rules.length === 0 ? "/bin/sh" : null);
   const environment = environmentOf(draft, path.split(":"), {});
   return deepFreeze(surveyOf(draft, view, environment, (folders) => new ImageLookup(draft, shell, folders)));

@@ -8,7 +8,7 @@ const ALWAYS_PASSED: readonly string[] = [
   ...["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"],
 ];
 
-/** Built from empty. The host's PATH, HOME and git configuration would name what is not there, so ours win. */
+/** Starts empty. PATH, HOME and git's configuration are ours, since the host's name paths outside the view. */
 export function environmentOf(
   draft: Draft,
   path: readonly string[],

@@ -32,7 +32,7 @@ export function watchFolder(path: string, listener: Listener): () => void {
 function open(path: string, folder: Sighting): Shared {
   const entry: Shared = { folder, watcher: watch(path, { persistent: false }), listeners: new Set() };
   let isDue = false;
-  // Names are ignored: a flood of events can push out the one that matters, but not this later look.
+  // Listeners check the files afresh: a flood of events can drop the one that names the changed file.
   entry.watcher.on("change", () => {
     if (entry.listeners.size === 0) return close(path, entry);
     if (isDue) return;

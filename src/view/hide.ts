@@ -90,7 +90,7 @@ function matches(draft: Draft, path: string): string[] {
   if (names.length > MAX_MATCHES) {
     throw new Obstructed(`More than ${MAX_MATCHES} files match ${path}.`, "Hide their folder instead.");
   }
-  // Node cannot spell such a name, so the file would seem absent and stay in view.
+  // Node cannot represent such a name, so the file would seem absent and stay visible.
   if (names.some((name) => name.includes("\uFFFD"))) {
     throw new Obstructed(`A file that matches ${path} has a name that is not UTF-8.`, "Rename the file.");
   }

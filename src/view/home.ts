@@ -11,7 +11,7 @@ const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
 const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
 const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
 
-/** Whatever git or a shell would obey in the home is generated, and read-only. */
+/** Generates the home's git and shell configuration, read-only. */
 export function generateHome(draft: Draft, worktree: string | null): void {
   const { table, setting } = draft;
   const user = readUserGit(draft, worktree ?? join(setting.workspace, ".git"));
@@ -30,7 +30,7 @@ export function generateHome(draft: Draft, worktree: string | null): void {
   const config = [...settings].map(
     ([key, value]) => `[${key.replace(".", "]\n\t")} = ${quoteGitValue(value)}`,
   );
-  // A hidden file looks empty. If it is tracked, this hands git what the index already holds.
+  // A hidden file looks empty. This filter gives git the indexed contents, so that it sees no change.
   if (hidden.length > 0) config.push('[filter "sallyport-hidden"]\n\tclean = git cat-file blob :0:%f');
 
   const generate = (path: string, lines: readonly string[]): void => {
@@ -43,7 +43,7 @@ export function generateHome(draft: Draft, worktree: string | null): void {
     hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
   );
   generate(SHELL_START_UP, ["# Read-only in this sandbox."]);
-  // Links cost no mount. Where the home outlasts the command, the backend mounts their targets instead.
+  // A link needs no mount. If the home outlasts the command, the backend mounts the targets instead.
   table.set({ kind: "link", path: join(SANDBOX_HOME, ".gitconfig"), target: GIT_CONFIG });
   for (const name of SHELL_FILES)
     table.set({ kind: "link", path: join(SANDBOX_HOME, name), target: SHELL_START_UP });

@@ -9,7 +9,6 @@ import { candidates, executableOf, Lookup } from "./lookup.js";
 import { obstacle } from "./obstructed.js";
 import { RESERVED } from "./roots.js";
 import { sight } from "./stamp.js";
-import type { Finder } from "./survey.js";
 import { type FileReader, GLANCE, touches, trace } from "./trace.js";
 
 const NO_BASH: Finding<never> = obstacle(
@@ -19,7 +18,7 @@ const NO_BASH: Finding<never> = obstacle(
 
 /** The host sees only what is mounted. Any other program is taken to be the image's, which no command can change. */
 export class ImageLookup extends Lookup {
-  /** What runs text, if anything may. */
+  /** The shell for a command's text. `null`: text is refused. */
   readonly #shell: string | null;
   constructor(draft: Draft, shell: string | null, folders?: InstanceFolders) {
     super(draft, [], folders);

@@ -140,7 +140,7 @@ export class Lookup implements Finder {
       if (!isWithin(path, inside) || table.governing(path)?.path !== inside || table.shows(path)) continue;
       if (path === inside || !table.leadsToMount(path)) return folder + path.slice(inside.length);
     }
-    // It exists only inside, as the way to the home.
+    // This folder exists only in the sandbox, as the parent of the home.
     const home = path === SANDBOX_ROOT ? this.folders.get(SANDBOX_HOME) : undefined;
     return home ?? null;
   }

@@ -7,7 +7,7 @@ import type { Trace } from "./trace.js";
 const MAX_MOUNTS: number = 512;
 const MAX_WATCHED: number = 2048;
 
-/** A view in the making. The nearest mount at or above a path decides what a command finds there. */
+/** The mounts of a view. The nearest one at or above a path decides what a command finds there. */
 export class MountTable {
   readonly #mounts: Map<string, Mount> = new Map();
   readonly #watched: Set<string> = new Set();
@@ -28,7 +28,7 @@ export class MountTable {
     for (const path of this.#mounts.keys()) if (isWithin(path, root)) this.#mounts.delete(path);
   }
 
-  /** Mounts where a path leads, and repeats the links on the way so that its spelling works inside too. */
+  /** Mounts a path's target, and recreates its symbolic links so that the same path works inside. */
   bind(kind: "read" | "write", { real, links }: Trace): void {
     this.set({ kind, path: real });
     this.link(links);

@@ -2,7 +2,7 @@ import { messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import { printable } from "../printable.js";
 
-/** Ends the making of a view that could not be enforced. */
+/** Thrown when a view cannot be enforced. */
 export class Obstructed extends Error {
   readonly remedy: string;
 

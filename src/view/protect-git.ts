@@ -45,7 +45,7 @@ function protectRepository(draft: Draft, folder: string): void {
   if (guards(draft, "git-hooks")) keep(draft, join(folder, "hooks"));
   if (guards(draft, "git-config"))
     for (const name of ["config", "config.worktree"]) keep(draft, join(folder, name));
-  // This file would send git elsewhere for both.
+  // A `commondir` file would make git take its hooks and configuration from elsewhere.
   draft.table.watch(join(folder, "commondir"));
   for (const other of subfolders(draft, join(folder, "worktrees"))) {
     for (const name of ["commondir", "config.worktree"]) draft.table.watch(join(other, name));

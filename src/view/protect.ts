@@ -16,7 +16,7 @@ const AGENT_SETTINGS: readonly string[] = [
   ".mcp.json",
 ];
 
-/** Makes a path read-only where it would be writable. What a mount cannot hold is watched instead. */
+/** Makes a writable path read-only. Links and absent paths cannot be mounted, and are watched instead. */
 export function protect({ table }: Draft, { real, stats, blocked, links }: Trace, guard: Guard): void {
   if (blocked && table.isWritable(real)) throw unreachable(real);
   for (const link of links) table.watch(link.path);
@@ -60,11 +60,11 @@ export function protectOwnCode(draft: Draft): void {
     }
     protect(draft, traced, "required");
   }
-  // Only now: a link inside one of these folders has become safe.
+  // After the mounts, since a link inside a read-only folder cannot be replaced.
   for (const traced of traces) requireNoLink(draft, traced, "Sallyport's own code", remedy);
 }
 
-/** Helpers run before the sandbox is closed. */
+/** Helpers run unconfined, while the sandbox is being built. */
 export function requireSafeHelpers(draft: Draft, helpers: readonly string[]): void {
   const exposed = exposedHelper(draft, helpers);
   if (exposed === undefined) return;
@@ -82,7 +82,7 @@ function isLooselyGuarded(mount: Mount | undefined): boolean {
   return mount?.kind === "read" && mount.guard === "preferred";
 }
 
-/** Those beyond the outermost that exists can shadow nothing. */
+/** Each `node_modules` on Node's search path, up to the last that exists. Later ones can shadow nothing. */
 function searchedModules(draft: Draft): Trace[] {
   const searched: Trace[] = [];
   for (let folder = PACKAGE_FOLDER; ; folder = dirname(folder)) {

@@ -37,7 +37,7 @@ export function mountRoots(draft: Draft): void {
   for (const root of present(writes)) table.bind("write", root);
 }
 
-/** The kernel's folders and the sandbox's own are never the host's. */
+/** These paths are never mounted from the host. */
 export function isReserved({ real, links }: Trace): boolean {
   return real === "/" || [real, ...links.map(({ path }) => path)].some((path) => isWithinAny(path, RESERVED));
 }
@@ -57,7 +57,7 @@ function requireMountable(root: Trace, claimed: readonly string[], writable: rea
       `Keep the workspace, \`sandbox.read\` and \`sandbox.write\` off / itself and out of ${RESERVED.join(", ")}.`,
     );
   }
-  // Its owner could have closed a folder in one entry, to open it again in the next.
+  // One command could have made a folder unreadable, for the next to undo that.
   if (root.blocked && isWithinAny(root.real, writable)) throw unreachable(root.real);
 }
 

@@ -11,7 +11,7 @@ export interface Setting {
   readonly policySource: string | null;
   /** The host's environment when the gate opened. */
   readonly hostEnv: Readonly<Record<string, string | undefined>>;
-  /** Reads an anchor that an earlier admitted request stored. */
+  /** Reads one of the `anchors` that an earlier admitted request stored. */
   recall(key: string): string | undefined;
 }
 

@@ -80,7 +80,7 @@ function companionsOf(folder: string, draft: Draft): string[] {
   return SIBLINGS.map((name) => join(prefix, name));
 }
 
-/** Mounts a path if it exists and is safe to show. What a command could have redirected is never followed. */
+/** Mounts a path if it exists, is safe to show, and no command could have redirected it. */
 function mountIfSafe(draft: Draft, path: string): boolean {
   const traced = trace(path, draft.stableFiles);
   if (traced.stats === null || touches(traced, draft.writable)) return false;

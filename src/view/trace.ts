@@ -25,10 +25,10 @@ export interface FileReader {
   target(link: string): string;
 }
 
-/** Looks without remembering. */
+/** Reads the file system directly, with no cache. */
 export const GLANCE: FileReader = { sight, target: (link) => readlinkSync(link) };
 
-/** Resolves an absolute path as the kernel does, and keeps the way there. */
+/** Resolves an absolute path as the kernel does, and records each step. */
 export function trace(path: string, reader: FileReader): Trace {
   const links: Link[] = [];
   const steps: string[] = [];
@@ -56,7 +56,7 @@ export function trace(path: string, reader: FileReader): Trace {
   return { real, stats: typeof seen === "string" ? null : seen, blocked: seen === "blocked", links, steps };
 }
 
-/** Whether someone who can write `roots` has a say in where the path leads, or in what is there. */
+/** Whether someone who can write `roots` could change where the path leads, or what is there. */
 export function touches({ real, steps }: Trace, roots: readonly string[]): boolean {
   return isWithinAny(real, roots) || steps.some((step) => isWithinAny(step, roots));
 }

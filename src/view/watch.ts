@@ -15,7 +15,7 @@ import {
 import { isSameFile, isUnchanged, type Sighting, sight } from "./stamp.js";
 
 export interface ViewWatch {
-  /** Stops watching. Returns all that the caller should know, even a loss that `onLost` has heard of. */
+  /** Stops watching. Returns every notice, including one that `onLost` already got. */
   finish(stderrTail: string): Notice[];
 }
 

@@ -6,7 +6,7 @@ import { type Trace, trace } from "./trace.js";
 
 /**
  * If the workspace is a linked worktree, mounts the repository's git folder and returns the worktree's own
- * folder in it. This widens the view on the word of a file in the workspace, so it is fixed at first use.
+ * folder in it. A command could rewrite the `.git` file that names it, so it is fixed at first use.
  */
 export function mountWorktree(draft: Draft): string | null {
   const { workspace } = draft.setting;
@@ -36,7 +36,7 @@ export function pathNamedIn({ files }: Draft, file: string, prefix: string = "")
   return trace(isAbsolute(path) ? path : `${dirname(file)}/${path}`, files);
 }
 
-/** The repository must name the workspace in return, from a place that no command could write. */
+/** The repository must point back at the workspace, from a file that no command could write. */
 function linkedFolder(draft: Draft): Trace | null {
   const dotGit = join(draft.setting.workspace, ".git");
   const own = pathNamedIn(draft, dotGit, "gitdir: ");

@@ -62,7 +62,7 @@ describe("roots", () => {
 });
 
 describe("hiding", () => {
-  it("matches `*` in the last segment, and pins the parents", () => {
+  it("matches `*` in the last segment, and mounts the parents", () => {
     const f = fixture({ hide: ["a/b/*.k*y", "absent", "~/unseen"] });
     for (const name of ["one.key", ".ky", "key", "one.key.pub"]) f.write(`a/b/${name}`, "");
     f.write("../home/unseen", "");

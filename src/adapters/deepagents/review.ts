@@ -41,7 +41,7 @@ export class Review {
       return null;
     }
     const type = response?.decisions?.[0]?.type;
-    // An answer that is older than its question was given to another one, and must not find this one later.
+    // If the question was stored only now, the answer was for another one, and must not approve this.
     this.#answer = type === "approve" && wasStored;
     return this.#answer;
   }

@@ -1,6 +1,6 @@
 import { Worker } from "node:worker_threads";
 
-/** A thread cannot end its process with a status but through libc. The kill is for `|| exit 2` to catch. */
+/** A worker can set its process's exit status only through libc. If that fails, `|| exit 2` catches the kill. */
 const WATCHDOG: string = `
 const { deadlineMs, from } = require("node:worker_threads").workerData;
 setTimeout(() => {

@@ -39,7 +39,7 @@ export async function decideCall(
   const flags = { "timeout-ms": timeoutMs, command };
   const line = lineFor(setup, "exec", flags);
   const { decision, message } = await gate.check(request);
-  // A hook's allow would lift plan mode's own hold on commands.
+  // In plan mode, a hook's allow would override Claude Code's own block on commands.
   if (decision === "allow")
     return rewritten(permissionMode === "plan" ? "ask" : "allow", message, call, line);
   if (decision === "deny") {
@@ -52,7 +52,7 @@ export async function decideCall(
   }
 
   const isPrompted = mayPrompt && PROMPTING_MODES.includes(permissionMode);
-  // With no prompt, a model that tries again meets the question that it has already left.
+  // Without a prompt, a retry has the same reference, and so finds its pending approval.
   const reference = isPrompted ? randomUUID() : sha256(JSON.stringify(request));
   const approval = await gate.propose(request, reference);
   if (approval === null) return denial(`Refused: ${message}`, "See `sallyport approvals`.");
@@ -76,7 +76,7 @@ export function denial(forModel: string, forPerson?: string): HookOutput {
   };
 }
 
-/** The input is built from empty, so that no other field of the model's reaches the tool. */
+/** Only these fields are passed on, so that no other input from the model reaches the tool. */
 function rewritten(
   permissionDecision: "allow" | "ask",
   permissionDecisionReason: string,

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { Expectations } from "../../expect.js";
 
 const MAX_INPUT_BYTES: number = 1024 * 1024;
-/** Claude Code's own default and, less the grace, its ceiling. */
+/** Claude Code's own default, and its maximum less `GRACE_MS`. */
 const DEFAULT_TIMEOUT_MS: number = 120_000;
 const MAX_TIMEOUT_MS: number = 590_000;
 

@@ -15,7 +15,7 @@ const PAGE_COMMAND: RegExp = /^\s*sallyport-output ([0-9a-f-]{36}) (\d{1,15})\s*
 /** Each call is a process of its own, so long output is kept on disk. */
 export type OutputScope = Pick<Setup, "state" | "workspace" | "owner">;
 
-/** No program has this name. The hook knows it, since a sandboxed command cannot see the state folder. */
+/** `sallyport-output` is no program. The hook intercepts it, since a sandbox cannot see the state folder. */
 export function pageHint(id: string, offset: number): string {
   return `to read on, run exactly: sallyport-output ${id} ${offset}`;
 }
@@ -25,7 +25,7 @@ export function pageAskedBy(command: string): { id: string; offset: string } | n
   return id === undefined || offset === undefined ? null : { id, offset };
 }
 
-/** Says whether it could. */
+/** Returns whether the text was stored. */
 export function keep(scope: OutputScope, id: string, text: string): boolean {
   const folder = join(scope.state, "output");
   try {

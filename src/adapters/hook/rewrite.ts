@@ -4,7 +4,7 @@ import { singleQuoted } from "../../single-quoted.js";
 /** Claude Code quotes the line once more, and passes it as one argument, which Linux bounds at 128 KiB. */
 const MAX_LINE_BYTES: number = 100 * 1024;
 
-/** These shape a plan and hold no secret. Claude Code's shell has other values than its hooks, which would void a grant. */
+/** These affect a plan and hold no secret. Claude Code's shell has other values than its hooks, which would void a grant. */
 const CARRIED_VARIABLES: readonly string[] = [
   ...["PATH", "HOME", "LANG", "LC_ALL", "TZ", "TERM", "COLORTERM"],
   ...["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"],

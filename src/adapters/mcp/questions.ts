@@ -25,7 +25,7 @@ export class Questions {
     this.#log = log;
   }
 
-  /** It never answers. It either hands the question to its call, or lets the gate wait for another process. */
+  /** Never answers. It hands the question to its tool call, or lets the gate wait for another process. */
   readonly onAsk: OnAsk = async (approval, { signal }) => {
     const turn = this.#turns.getStore();
     if (turn?.canElicit) {

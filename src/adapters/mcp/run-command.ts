@@ -20,12 +20,12 @@ export interface Service {
   readonly gate: Gate;
   readonly toolbox: Toolbox;
   readonly questions: Questions;
-  /** Whether the client's forms are taken for a person's word. */
+  /** Whether an answer to the client's form counts as a person's. */
   readonly elicit: boolean;
   log(line: string): void;
 }
 
-/** A question ends the call, which comes again with the answer. For a 2025 client, the SDK plays both rounds. */
+/** A question ends the call, and the client repeats it with the answer. For a 2025 client, the SDK does that. */
 export async function runCommand(
   service: Service,
   server: McpServer,

@@ -13,7 +13,7 @@ export async function loadSdk(): Promise<Sdk> {
       ...(await import("@modelcontextprotocol/server/stdio")),
     };
   } catch (cause) {
-    // The bundled CLI is CommonJS, whose code lacks the prefix.
+    // The bundled CLI is CommonJS, where the code has no `ERR_` prefix.
     if (!codeOf(cause)?.endsWith("MODULE_NOT_FOUND")) throw cause;
     throw new SallyportError(
       "invalid-options",

@@ -16,7 +16,7 @@ interface Place {
 
 type Graph = ReadonlyMap<string, readonly string[]>;
 
-/** The chart itself: its longest path runs down the middle, with waits to the left and early ends to the right. */
+/** Draws the request chart: its longest path in the middle, waits on the left, early ends on the right. */
 export function diagram(): Markup {
   const { states, initial } = requestMachine.root;
   const graph: Graph = new Map(

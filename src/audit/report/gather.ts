@@ -9,7 +9,7 @@ const MAX_ROWS: number = 5000;
 const MAX_WAIVED_ROWS: number = 500;
 const MAX_COMMAND_CHARACTERS: number = 1000;
 
-/** The journal has no record of a launch, so these are the ways that an outcome proves. */
+/** The journal does not record a launch, so these states are inferred from the outcome. */
 const STATES_TO: Readonly<Partial<Record<OutcomeRecord["status"], readonly string[]>>> = {
   exited: ["running", "settled"],
   "timed-out": ["running", "settled"],

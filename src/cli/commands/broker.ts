@@ -11,7 +11,7 @@ interface ServeOptions extends CommonOptions {
   readonly allowUid?: readonly number[];
 }
 
-/** Anyone who can reach the socket can cause a line. */
+/** Anyone who can reach the socket can cause a log line. */
 const MAX_LINES_PER_SECOND: number = 10;
 
 const HELP: string = `

@@ -38,7 +38,7 @@ async function init(options: CommonOptions): Promise<void> {
   else print(`Wrote and trusted ${path}. After each edit, run: sallyport trust`);
 }
 
-/** Once it is trusted, a workspace's own policy stays in force, even where no command can then run. */
+/** A trusted policy in the workspace stays in force, so one that cannot be protected would block every command. */
 async function requireProtectable(path: string, options: CommonOptions): Promise<void> {
   const works = async (sandbox: PolicyInput["sandbox"]): Promise<boolean> => {
     const { code } = await withGate({ ...options, policy: { sandbox } }, (gate) =>

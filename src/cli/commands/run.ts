@@ -1,6 +1,4 @@
 import type { Command } from "commander";
-import type { Gate, Request } from "../../gate/types.js";
-import type { RunResult } from "../../runtime/types.js";
 import { exitStatusOf } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { Interruption } from "../interruption.js";
@@ -9,7 +7,7 @@ import { print, printResult, warn } from "../output.js";
 import { terminalApprover } from "../prompt.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { forwardableStdin, isStdinNull, stream } from "../streams.js";
-import { isAtTerminal, lendTerminal, terminalSize } from "../terminal.js";
+import { isAtTerminal, terminalSize } from "../terminal.js";
 import { withGate } from "../with-gate.js";
 
 interface RunOptions extends RequestOptions {
@@ -70,4 +68,3 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
     stdin?.destroy();
   }
 }
-

@@ -42,7 +42,7 @@ function isUnderstood(name: string, args: readonly Word[], scope: Scope): boolea
       return /^-[lp]?$/.test(operands[0]?.text ?? "-") || run(operands.slice(0, 1), scope);
     case ".":
     case "source":
-      // Like `bash FILE`, it is not read. Unlike that, it can change what later names mean.
+      // As with `bash FILE`, the file is not read. But it can change what later names mean.
       found.changesPath = true;
       return operands[0] !== undefined && isScriptFile(operands[0]);
     case "cd":

@@ -9,7 +9,7 @@ const MAX_TEXT_LENGTH: number = 200;
 export interface CommandStep {
   readonly kind: "command";
   readonly text: string;
-  /** The first is known. */
+  /** The first word is always known. */
   readonly words: readonly Word[];
   /** Only a `program` needs a rule of its own. A deny catches them all. */
   readonly role: "program" | "wrapper" | "elevator" | "bookkeeping";

@@ -18,7 +18,7 @@ export interface Judgement {
   readonly part: Part;
   readonly message: string;
   readonly rules: readonly Rule[];
-  /** It passes without a rule, and so vouches for nothing. */
+  /** It needs no rule, and its allow gives way to any other judgement. */
   readonly isNeutral: boolean;
   /** No allow rule could cover it, short of one for any arguments. */
   readonly isBeyondAllow: boolean;

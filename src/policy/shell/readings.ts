@@ -7,7 +7,7 @@ import { ANYTHING, type Word } from "./word.js";
 export interface Readings {
   readonly written: readonly Word[];
   readonly plain: readonly Word[];
-  /** What a deny must consider besides. */
+  /** Other readings, which a deny must also consider. */
   readonly possible: readonly (readonly Word[])[];
   readonly isRisky: boolean;
 }

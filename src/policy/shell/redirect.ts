@@ -44,7 +44,7 @@ export function readRedirect(node: Redirection, { found, isBash }: Scope): void 
   else if (operator !== "<") found.effect(text, "a redirect that writes a file");
 }
 
-/** Linux opens `/dev/stdout` afresh, so `echo 1<f >/dev/stdout` writes `f`. For when the whole script has been read. */
+/** Linux reopens `/dev/stdout`, so `echo 1<f >/dev/stdout` writes `f`. Call it after the whole script is read. */
 export function checkOutputs(found: Findings): void {
   if (!found.movesOutput) return;
   for (const text of found.reopenedOutputs) found.effect(text, "a redirect that could write a file");

@@ -45,7 +45,7 @@ export function readArithmetic(found: Findings, text: string): void {
   }
 }
 
-/** For when the whole script has been read. */
+/** Call it after the whole script is read. */
 export function checkVariables(found: Findings): void {
   const isPreset = (name: string): boolean => FILLED.test(name) || STEERS.test(name) || runsText(name);
   for (const name of found.counters) {

@@ -23,7 +23,7 @@ export function wrappedCommand(
   if (read.isUncertain || split || operands.some((word) => !isSingle(word) || couldBeOption(word)))
     found.unknown(text, "a wrapper whose options cannot be read");
   else if (read.isRisky) found.effect(text, "a wrapper option that changes the command's surroundings");
-  // `env -S` has a language of its own. Plain words are enough for a deny to go by.
+  // `env -S` has its own syntax. Splitting it into plain words is enough to match a deny.
   if (split?.known) return [name, ...split.text.split(/\s+/).filter(Boolean)].map(literal).concat(read.rest);
 
   for (let word = read.rest[start]; grammar.assigns && word && isSingle(word); word = read.rest[++start]) {

@@ -38,7 +38,7 @@ const LEADING_ASSIGNMENT = new RegExp(
   "y",
 );
 
-/** Credentials known by what stands before them. */
+/** Credentials recognised by the label before them. */
 export function findLabelled(text: string): Span[] {
   return [
     ...NAMED.flatMap((label) => valuesAfter(label, text, isSecretName)),

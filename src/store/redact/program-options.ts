@@ -14,7 +14,7 @@ const OPTIONS: readonly (readonly [program: RegExp, option: RegExp])[] = [
   [program("redis-cli"), option(`-a${GAP}`)],
 ];
 
-/** The rest of a simple command, near enough: a mistake here costs a redaction, not an operator. */
+/** Roughly the rest of a simple command. A mistake here can miss a secret, but never hides an operator. */
 const ARGUMENTS = /(?:[^;|&\n'"\\]+|\\.|'[^']*'|"[^"]*"){0,4096}/sy;
 
 /** Passwords given to well-known programs through options whose names do not say so. */

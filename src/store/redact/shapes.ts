@@ -27,7 +27,7 @@ const KEY_LINE = new RegExp(
   "y",
 );
 
-/** Credentials known by their own look. */
+/** Credentials recognised by their format. */
 export function findShapes(text: string): Span[] {
   const keyLines = matchesFrom(KEY_HEADER, text).flatMap((header) =>
     matchesFrom(KEY_LINE, text, endOf(header)),

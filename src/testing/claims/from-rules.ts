@@ -1,4 +1,4 @@
-// What a policy says of itself, for when nobody has written claims.
+// Claims derived from a policy's own rules, for when nobody has written any.
 import { instancesOf } from "../search/leads.js";
 import { counterexampleOf } from "../search/search.js";
 import { decide, type Trial } from "../search/trial.js";
@@ -16,7 +16,7 @@ export function claimsOfRules({ policy }: LoadedPolicy): Claim[] {
   });
 }
 
-/** Loading tries an example under its rule alone. Here the other rules and the machine have their say. */
+/** Loading tests an example against its own rule. This tests it against the whole policy and the machine. */
 export function checkExamples(loaded: LoadedPolicy): ClaimResult[] {
   return loaded.policy.rules.flatMap(({ id, decision, owners, targets: [target = "sandbox"] }, index) => {
     const examples = loaded.input.rule?.[index]?.match ?? [];

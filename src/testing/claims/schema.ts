@@ -50,7 +50,7 @@ function some<Item>(item: z.ZodType<Item>, what: string, maxLength: number = MAX
   return list(item, what, maxLength).refine((items) => items.length > 0, expected("at least one entry"));
 }
 
-/** A key that had no effect would let a claim pass for more than was searched. */
+/** A key that was ignored would make a claim seem to cover more than was searched. */
 function checkKeysAgree(claim: Claim, context: z.RefinementCtx): void {
   const refuse = (path: string[], message: string): void =>
     context.addIssue({ code: "custom", path, message });

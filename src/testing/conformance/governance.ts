@@ -14,7 +14,7 @@ const BUBBLEWRAP_FAILURES: readonly (readonly [string, string])[] = [
   ["Docker", "Can't mount proc on /newroot/proc: Operation not permitted"],
 ];
 
-/** What keeps the gate in charge. */
+/** Cases in which a command tries to escape the gate's control. */
 export const GOVERNANCE_CASES: readonly ConformanceCase[] = [
   conformanceCase("gives `sallyport approve` and `trust` no hold on the gate", null, async (rig) => {
     const modules = resolve(createRequire(import.meta.url).resolve("better-sqlite3/package.json"), "../..");

@@ -6,7 +6,7 @@ const COMMIT: string = "git -c user.name=a -c user.email=a@example.org commit -q
 const PYTHON: string = `import multiprocessing, socket
 with multiprocessing.Lock():
     a, b = socket.socketpair(); a.send(b"hi"); print(b.recv(2).decode())`;
-/** Links where it may, since Node is large. */
+/** Uses hard links where it can, since Node is large. */
 const INSTALL_NODE: string = `set -e
 copy() { cp -RLl "$1" "$2" 2>/dev/null || { rm -rf "$2"; cp -RL "$1" "$2"; }; }
 mkdir -p ../home/.nvm/v0/{bin,lib/node_modules}

@@ -114,7 +114,7 @@ export class Rig {
     throw new Refused();
   }
 
-  /** Starts an entry, does `meanwhile`, and then lets the entry go on to `command`. Its marks lie in `folder`. */
+  /** Starts an entry, does `meanwhile`, then lets the entry run `command`. Marker files go in `folder`. */
   async during(meanwhile: () => Promise<void>, command: string, folder: string = "."): Promise<RunResult> {
     this.write(
       `${folder}/held.sh`,

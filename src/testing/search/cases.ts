@@ -81,7 +81,7 @@ export class Cases {
         !lead.flags.some((flag) => word === flag.replace(/^--?/, "--no-")),
     );
     const owner = pick(this.#owners, choices.owner);
-    // A one-off owner has no past.
+    // A one-off owner has no earlier state.
     const ownerState = owner === null ? "idle" : pick(OWNER_STATES, choices.ownerState);
     const target: Target = pick(targets, choices.target);
     return { ...spell({ ...lead, rest }, choices.spelling), owner, ownerState, target };

@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 
-/** Kept apart from the evaluator's own table, which these put to the test. Each first one changes nothing that runs. */
+/** Separate from the evaluator's table, which these test. Each program's first option is harmless. */
 const LEADING_OPTIONS: ReadonlyMap<string, readonly string[]> = new Map([
   ["git", ["-C .", "--no-pager", "-P", "-c color.ui=false", "--git-dir=.git", "--work-tree ."]],
   ["npm", ["--silent", "--prefix .", "--loglevel=warn"]],

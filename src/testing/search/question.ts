@@ -81,7 +81,7 @@ export function questionOf(claim: Claim, policy: Policy): Question {
       yield* plainLeads(shape);
       for (const rule of guides) yield* guidedLeads(shape, rule);
     },
-    // No policy can deny by a rule what the text does not show. It asks.
+    // A rule cannot deny a command that the text hides, so an ask is enough.
     holds: (decision, { isHidden }) => decision === "deny" || (decision === "ask" && (mayAsk || isHidden)),
   };
 }

@@ -42,7 +42,7 @@ export function search(
   const [smallest] = counterexample ?? [];
   const result = { name: question.name, cases: numRuns, counterexample: null, notes };
   if (smallest === undefined) return result;
-  // Had the machine thrown, it throws again here: a fault is no counterexample.
+  // If the machine threw, it throws again here: an error is not a counterexample.
   const { trial, outcome, before } = attempt(smallest);
   const found = {
     ...counterexampleOf(loaded, trial, outcome),

@@ -50,7 +50,7 @@ const PATH_JOINTS: readonly string[] = ["/", "/../bin/", "//"];
 /** `plainOnly` keeps to spellings that an allow should still cover. */
 export function spellingChoices(plainOnly: boolean): Arbitrary<Spelling> {
   const index = (length: number): Arbitrary<number> => fc.nat(length - 1);
-  // A disguise tends to tighten the decision, so most cases wear few.
+  // A disguise tends to make the decision stricter, so most cases use few.
   const seldom = <Value>(plain: Value, rare: Arbitrary<Value>): Arbitrary<Value> =>
     fc.oneof(
       { withCrossShrink: true },

@@ -10,7 +10,7 @@ const ACL_HEADER_BYTES: number = 4;
 const ACL_ENTRY_BYTES: number = 8;
 const MAX_ACL_BYTES: number = 64 * 1024;
 
-/** Another UID, as the gate can judge it. */
+/** Judges what another UID can write, by modes and ACLs. */
 export function byModes(uid: number): Principal {
   return { uid, ifBlocked: "exposed", mayWrite: (path, stats) => modeLetsWrite(uid, path, stats) };
 }

@@ -10,7 +10,7 @@ const MAX_EXAMINED: number = 100_000;
 
 export interface Principal {
   readonly uid: number;
-  /** What to make of a path that the examiner cannot reach. It is safe only if the examiner is the principal. */
+  /** How a path counts that this process cannot examine. "safe" is right only if it runs as `uid`. */
   readonly ifBlocked: "exposed" | "safe";
   mayWrite(path: string, stats: Stats): boolean;
 }
@@ -51,7 +51,7 @@ export function firstExposed(guarded: readonly GuardedPath[], principal: Princip
       if (stats === "absent" || (stats === "blocked" && principal.ifBlocked === "safe")) continue;
       if (stats === "blocked" || ++examined > MAX_EXAMINED || isOpen(path, stats)) return path;
       if (stats.isSymbolicLink()) waiting.push({ path, deep: true });
-      // The packages in there that count are guarded paths of their own.
+      // The packages that we load are guarded paths of their own.
       else if (stats.isDirectory() && name !== "node_modules") folders.push(path);
     }
     return null;
