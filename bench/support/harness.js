@@ -11,8 +11,7 @@ const WARM_UP_ROUNDS = 10;
  * BENCH_ROUNDS overrides `rounds`.
  */
 export async function measure(contenders, { rounds = 200, warmUpRounds = WARM_UP_ROUNDS } = {}) {
-  const count = Number(process.env.BENCH_ROUNDS ?? rounds);
-  if (!Number.isInteger(count) || count < 1) throw new Error("BENCH_ROUNDS must be a positive whole number.");
+  const count = roundsOr(rounds);
   const samples = new Map(contenders.map(({ name }) => [name, []]));
   for (let round = -warmUpRounds; round < count; round++) {
     // A launch leaves the kernel work that falls on the next one, so no contender keeps its place.
@@ -33,6 +32,12 @@ export async function measure(contenders, { rounds = 200, warmUpRounds = WARM_UP
   return Object.fromEntries([...samples].map(([name, timesMs]) => [name, quantile(timesMs, 0.5)]));
 }
 
+export function roundsOr(usual) {
+  const count = Number(process.env.BENCH_ROUNDS ?? usual);
+  if (!Number.isInteger(count) || count < 1) throw new Error("BENCH_ROUNDS must be a positive whole number.");
+  return count;
+}
+
 /** Prints a ratio beside its target, `{ atMost }` or `{ atLeast }`. A miss fails the run. */
 export function target(label, ratio, { atMost, atLeast }) {
   const met = atMost === undefined ? ratio >= atLeast : ratio <= atMost;
@@ -49,17 +54,17 @@ export function scratchFolders() {
   return { workspace: join(root, "workspace"), state: join(root, "state") };
 }
 
-function shuffled(items) {
+export function shuffled(items) {
   const left = [...items];
   return items.map(() => left.splice(randomInt(left.length), 1)[0]);
 }
 
-function quantile(values, share) {
+export function quantile(values, share) {
   const sorted = values.toSorted((left, right) => left - right);
   const place = (sorted.length - 1) * share;
   return (sorted[Math.floor(place)] + sorted[Math.ceil(place)]) / 2;
 }
 
-function printRow(label, cells) {
+export function printRow(label, cells) {
   console.log(label.padEnd(32) + cells.map((cell) => cell.padStart(9)).join(""));
 }
