@@ -12,7 +12,8 @@ const SYSCALLS = {
   arm64: { fsync: 82, fdatasync: 83, seccomp: 277 },
 }[process.arch];
 const [PR_SET_NO_NEW_PRIVS, SET_MODE_FILTER, POLLIN] = [38, 1, 1];
-const [LOAD, JUMP_IF_EQUAL, RETURN] = [0x20, 0x15, 0x06];
+const [LOAD, JUMP_IF_EQUAL, JUMP_IF_ABOVE, RETURN] = [0x20, 0x15, 0x25, 0x06];
+const [CALL_NUMBER, FIRST_ARGUMENT, STDERR] = [0, 16, 2];
 const [ALLOW, USER_NOTIF] = [0x7fff0000, 0x7fc00000];
 /** TSYNC, NEW_LISTENER, TSYNC_ESRCH, and WAIT_KILLABLE_RECV so that no SIGCHLD restarts a held call. */
 const FILTER_FLAGS = 1 | 8 | 16 | 32;
@@ -52,15 +53,21 @@ export async function slowDisk(delayMs, folder) {
 function holdSyncs() {
   if (SYSCALLS === undefined) throw new Error(`The disk cannot be slowed on ${process.arch}.`);
   const filter = [
-    { code: LOAD, skip: 0, value: 0 },
-    { code: JUMP_IF_EQUAL, skip: 2, value: SYSCALLS.fsync },
-    { code: JUMP_IF_EQUAL, skip: 1, value: SYSCALLS.fdatasync },
-    { code: RETURN, skip: 0, value: ALLOW },
-    { code: RETURN, skip: 0, value: USER_NOTIF },
+    { code: LOAD, value: CALL_NUMBER },
+    { code: JUMP_IF_EQUAL, value: SYSCALLS.fsync, ifSo: 1 },
+    { code: JUMP_IF_EQUAL, value: SYSCALLS.fdatasync, ifNot: 3 },
+    // koffi syncs stdout as the process exits, when no worker is left to release it.
+    { code: LOAD, value: FIRST_ARGUMENT },
+    { code: JUMP_IF_ABOVE, value: STDERR, ifNot: 1 },
+    { code: RETURN, value: USER_NOTIF },
+    { code: RETURN, value: ALLOW },
   ];
   // Outside the JavaScript heap, where its address cannot change.
   const packed = koffi.alloc("uint32_t", 2 * filter.length);
-  const words = filter.flatMap(({ code, skip, value }) => [code | (skip << 16), value]);
+  const words = filter.flatMap(({ code, value, ifSo = 0, ifNot = 0 }) => [
+    code | (ifSo << 16) | (ifNot << 24),
+    value,
+  ]);
   koffi.encode(packed, "uint32_t", words, words.length);
   const program = BigUint64Array.of(BigInt(filter.length), koffi.address(packed));
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
