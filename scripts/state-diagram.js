@@ -1,25 +1,29 @@
-// Redraws the diagram in docs/design/states.md from the built chart.
+// Redraws the diagrams in docs/design/states.md from the built charts.
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 export const PAGE = fileURLToPath(new URL("../docs/design/states.md", import.meta.url));
-const BLOCK = /^```mermaid\n.*?^```$/ms;
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const { requestMachine } = await import(new URL("../dist/machine/chart.js", import.meta.url).href);
-  writeFileSync(PAGE, withDiagram(readFileSync(PAGE, "utf8"), requestMachine));
+  const { instanceMachine } = await import(
+    new URL("../dist/machine/instance-chart.js", import.meta.url).href
+  );
+  writeFileSync(PAGE, [requestMachine, instanceMachine].reduce(withDiagram, readFileSync(PAGE, "utf8")));
 }
 
-export function withDiagram(page, { root }) {
-  if (!BLOCK.test(page)) throw new Error("The page has no mermaid block to fill.");
+/** A chart's block is the one that opens with its id as a comment. */
+export function withDiagram(page, { id, root }) {
+  const opening = ["```mermaid", "stateDiagram-v2", `  %% ${id}`].join("\n");
+  const block = new RegExp(`^${opening}\n.*?^\`{3}$`, "ms");
+  if (!block.test(page)) throw new Error(`The page has no mermaid block for the ${id} chart.`);
   const finals = Object.values(root.states).filter(({ type }) => type === "final");
   const lines = [
     `[*] --> ${root.initial.target[0].key}`,
     ...transitionsOf(root).map(arrowOf),
     ...finals.map(({ key }) => `${key} --> [*]`),
   ];
-  const block = ["```mermaid", "stateDiagram-v2", ...lines.map((line) => `  ${line}`), "```"];
-  return page.replace(BLOCK, () => block.join("\n"));
+  return page.replace(block, () => [opening, ...lines.map((line) => `  ${line}`), "```"].join("\n"));
 }
 
 /** Every transition of a state and of those within it, in the order in which they are tried. */
@@ -28,10 +32,12 @@ export function transitionsOf(node) {
   return [...own, ...Object.values(node.states).flatMap(transitionsOf)];
 }
 
-function arrowOf(transition) {
+/** No two transitions of a chart have the same arrow, so tests use it as a name. */
+export function arrowOf(transition) {
   const { source, target = [source], eventType, guard } = transition;
-  const branch = eventType === "" ? `${source.always.indexOf(transition) + 1}.` : eventType;
-  const otherwise = eventType === "" ? " else" : "";
-  const condition = guard === undefined ? otherwise : ` if ${guard.type ?? guard}`;
-  return `${source.key} --> ${target[0].key}: ${branch}${condition}`;
+  const branches = eventType === "" ? source.always : source.transitions.get(eventType);
+  const isBranch = branches.length > 1;
+  const condition = guard === undefined ? isBranch && "else" : `if ${guard.type ?? guard}`;
+  const label = [eventType, isBranch && `${branches.indexOf(transition) + 1}.`, condition];
+  return `${source.key} --> ${target[0].key}: ${label.filter(Boolean).join(" ")}`;
 }
