@@ -1,7 +1,8 @@
 import { fstatSync, readFileSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { isatty } from "node:tty";
-import type { Gate, Request, RunResult } from "../gate/types.js";
+import type { Gate, Request } from "../gate/types.js";
+import type { RunResult } from "../runtime/types.js";
 import { lendTerminal } from "./terminal.js";
 
 /** Our stdin, unless we are a background job on a terminal, which reading would suspend. */

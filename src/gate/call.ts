@@ -87,7 +87,8 @@ export class Call {
   /** Only the first answer counts. */
   answer(result: RunResult): void {
     if (this.#giveResult === null && this.caller.onHandle) this.started(noStreams());
-    (this.#giveResult ?? this.caller.onResult)?.(result);
+    this.#giveResult?.(result);
+    this.caller.onResult?.(result);
   }
 
   finish(context: RequestContext, result: RunResult): RequestContext {

@@ -97,6 +97,24 @@ test.each([
   expect(flow.events).toEqual([locked]);
 });
 
+test.each(["ENDED", "NOT_LAUNCHED"])("the outcome that %s carries is the request's", (type) => {
+  const flow = look();
+  const outcome = { status: "failed", exitCode: null, signal: null, notices: [] };
+  flow.send({ type: "COMMITTED" });
+  if (type === "ENDED") flow.send({ type: "LAUNCHED" });
+  expect(flow.context.outcome).toBeNull();
+  flow.send({ type, outcome });
+  expect(flow.state).toBe("settled");
+  expect(flow.context.outcome).toBe(outcome);
+});
+
+test("a request that gives up its turn is refused, and waits no more", () => {
+  const flow = look({ instance: {}, takesTurn: true });
+  expect(flow.state).toBe("queued");
+  flow.send({ type: "LOCKED", observation: flow.context.observation, takesTurn: false });
+  expect(flow.context.refusal.code).toBe("occupied-unqualified");
+});
+
 test("the events of one look are kept together", () => {
   const { events } = look({ policy: ASK, approval: {} });
   expect(events.map(({ type }) => type)).toEqual(["LOCKED", "APPROVAL_READ"]);

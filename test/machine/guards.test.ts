@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { obstacleToJoining } from "../../src/machine/qualify-occupied.js";
+
+import { isBehindCommands, obstacleToJoining } from "../../src/machine/qualify-occupied.js";
+
 import { MISSING } from "../../src/testing/machine/inputs.js";
 import { BROKER, BROKERED, contained, HOST_RULE, lacking, look, SHARED, viewOf, WAIVED } from "./look.js";
 
@@ -9,6 +11,7 @@ const JOB = { background: true };
 const HOST = { target: "host" };
 const joining = (instance, more) => ({ policy: SHARED, instance, ...more });
 const waiting = (instance) => joining(instance, { request: WAIT });
+const inTurn = (inputs) => ({ ...inputs, takesTurn: true });
 const brokered = (evidence) => ({ ...BROKERED, evidence: { ...BROKERED.evidence, ...evidence } });
 const brokerAs = (uid) => ({
   ...brokered({ host: { found: { uid, guarded: [] } } }),
@@ -34,6 +37,13 @@ const CASES = {
     ["the host has no queue", { ...WAIVED, request: { ...HOST, ...WAIT }, owner: { queuedAhead: 1 } }],
     ["only jobs occupy a shared instance", waiting({ entries: 2, jobs: 2 })],
     ["a full queue is not joined", { policy: SHARED, owner: { queuedAhead: 1024 } }],
+    ["it takes its turn with an idle owner", inTurn({})],
+    ["it takes its turn, but can run beside a command", inTurn(joining({}))],
+    [
+      "it takes its turn, but can join ahead of a full queue",
+      inTurn(joining({}, { owner: { queuedAhead: 1024 } })),
+    ],
+    ["the host has no turns", inTurn({ ...WAIVED, instance: {} })],
     ["there is room for one more job", { request: JOB, runningJobs: 63 }],
     ["jobs do not count against a command", { runningJobs: 64 }],
     [
@@ -68,6 +78,9 @@ const CASES = {
     ["a command runs beside a job", waiting({ entries: 2, jobs: 1 })],
     ["a job has the sandbox to itself", waiting({ jobs: 1, kept: null })],
     ["a job runs under another policy", waiting({ jobs: 1, policyDigest: "other" })],
+    ["it takes its turn behind a command", inTurn({ instance: {} })],
+    ["it takes its turn behind others who wait", inTurn({ owner: { queuedAhead: 1 } })],
+    ["it takes its turn while the instance stops", inTurn(joining({ entries: 0, stopping: true }))],
   ],
   awaiting: [["an approver is at hand", { policy: ASK, approval: { approverAtHand: true } }]],
   unstartable: [
@@ -77,7 +90,10 @@ const CASES = {
   cancelled: [["the caller has gone", { cancelled: true }]],
   "policy-untrusted": [["the policy is not pinned", { standing: "untrusted" }]],
   "policy-changed": [["the policy has changed", { standing: "changed" }]],
-  "queue-full": [["1,024 wait", { request: WAIT, owner: { queuedAhead: 1024 } }]],
+  "queue-full": [
+    ["1,024 wait", { request: WAIT, owner: { queuedAhead: 1024 } }],
+    ["its turn would follow 1,024", inTurn({ owner: { queuedAhead: 1024 } })],
+  ],
   "too-many-jobs": [["64 run", { request: JOB, runningJobs: 64 }]],
   "policy-denied": [
     ["the default denies", { policy: { default: "deny" } }, "default that decided"],
@@ -93,6 +109,13 @@ const CASES = {
   "occupied-unqualified": [
     ["others wait for an idle owner", { owner: { queuedAhead: 1 } }, "Earlier requests"],
     ["the policy shares nothing", { instance: {} }, "entry.occupied"],
+    ["its turn would follow a job", inTurn({ instance: { jobs: 1 } }), "entry.occupied"],
+    [
+      "a turn replaces its wait for a job",
+      inTurn({ instance: { jobs: 1 }, request: WAIT }),
+      "entry.occupied",
+    ],
+    ["it has given up its turn", { instance: {}, request: WAIT, takesTurn: false }, "entry.occupied"],
     ["the instance is stopping", joining({ stopping: true }), "being stopped"],
     ["it has another policy", joining({ policyDigest: "other" }), "another policy"],
     ["it has another UID", joining({ uid: 1001 }), "another identity"],
@@ -192,6 +215,19 @@ test.each(Object.keys(NEEDS))("a backend without %s refuses just the requests th
 test.each(["network", "publish"])("a host command does not need the sandbox's %s", (lack) => {
   const policy = { ...WAIVED.policy, ...NEEDS[lack].policy };
   expect(look({ ...WAIVED, policy, evidence: lacking(lack) }).state).toBe("committing");
+});
+
+test.each([
+  [false, "the owner is idle", {}],
+  [true, "others wait for an idle owner", { owner: { queuedAhead: 1 } }],
+  [true, "a command has the sandbox to itself", { instance: {} }],
+  [true, "a command runs under another policy", joining({ policyDigest: "other" })],
+  [false, "the instance can be joined", joining({})],
+  [false, "a job has the sandbox to itself", { instance: { jobs: 1 } }],
+  [false, "a job runs beside the command", joining({ entries: 2, jobs: 1, stopping: true })],
+])("isBehindCommands is %s when %s", (expected, _, inputs) => {
+  const { context } = look(inputs);
+  expect(isBehindCommands(context, context.observation)).toBe(expected);
 });
 
 test("an instance that has gone cannot be joined", () => {

@@ -21,13 +21,13 @@ export const BROKERED = {
 export const WAIVED = { policy: { host: { unconfined: true }, ...HOST_RULE }, request: { target: "host" } };
 
 /** One look at the locked owner. `instance` changes a live instance that could be joined. */
-export function look({ policy: written, request, instance, approval, owner, ...seen } = {}) {
+export function look({ policy: written, request, instance, approval, owner, takesTurn, ...seen } = {}) {
   const policy = normalise({ default: "allow", ...written });
   const kept = { id: "instance-1", provenGeneration: 3 };
   const live = instance ? instanceWith({ policyDigest: policy.digest, kept, ...instance }) : null;
   const flow = new RequestFlow({ policy, request: requestWith(request) });
   const observation = observationWith({ ...seen, owner: { generation: 3, instance: live, ...owner } });
-  flow.send({ type: "LOCKED", observation });
+  flow.send({ type: "LOCKED", observation, takesTurn });
   if (approval) flow.send({ type: "APPROVAL_READ", approval: approvalWith(approval) });
   return flow;
 }

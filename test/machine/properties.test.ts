@@ -1,3 +1,5 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { requestMachine } from "../../src/machine/chart.js";
@@ -6,6 +8,7 @@ import { invariants } from "../../src/testing/index.js";
 import { scenarios } from "../../src/testing/machine/arbitraries.js";
 import { play } from "../../src/testing/machine/play.js";
 import * as broken from "./broken-machines.js";
+import { appendToEach, arrowsOf, withEffect } from "./planted.js";
 
 const RUNS = { seed: 2, numRuns: 1000 };
 const RUNS_ON_DISK = { ...RUNS, numRuns: 100 };
@@ -42,12 +45,29 @@ const FAULTS = {
   atMostOneLaunch: { relaunches: "more than once" },
 };
 
+/** For the two invariants about the policy, the writes that they must catch on any transition. */
+const WRITES = [
+  ["the source", "OnDisk", ({ request }) => appendFileSync(join(request.workspace, "policy.json"), "\n")],
+  [
+    "the revision",
+    "OnDisk",
+    ({ request }) => appendToEach(join(request.workspace, "state/policies/revisions")),
+  ],
+  ["the policy in memory", "InMemory", ({ policy }) => void Object.assign(policy, { digest: "other" })],
+];
+
 const machines = new Map(Object.entries(broken));
 
 describe.each(Object.entries(invariants))("%s", (name, invariant) => {
   const runs = name === "policyOnDiskIsNeverWritten" ? RUNS_ON_DISK : RUNS;
 
   test("holds for the real machine", () => fc.assert(invariant(), runs));
+
+  test("takes every transition in those runs", async () => {
+    const taken = new Set();
+    await fc.assert(invariant(withEffect(requestMachine, (arrow) => void taken.add(arrow))), runs);
+    expect(arrowsOf(requestMachine).filter((arrow) => !taken.has(arrow))).toEqual([]);
+  });
 
   test.each(Object.entries(FAULTS[name]))("fails for one that %s", async (fault, complaint) => {
     const { errorInstance } = await fc.check(invariant(machines.get(fault)), {
@@ -60,6 +80,30 @@ describe.each(Object.entries(invariants))("%s", (name, invariant) => {
     });
   });
 });
+
+/** The fewest that a user can ask for, so that no lucky seed finds the fault. */
+const ONE_RUN = { ...RUNS, numRuns: 1, endOnFailure: true };
+
+describe.each(WRITES)("a write to %s", (_, place, write) => {
+  test.each(arrowsOf(requestMachine))("is caught on %s", async (planted) => {
+    const machine = withEffect(requestMachine, (arrow, context) => (arrow === planted ? write(context) : {}));
+    const { errorInstance } = await fc.check(invariants[`policy${place}IsNeverWritten`](machine), ONE_RUN);
+    expect(errorInstance).toMatchObject({
+      code: "ERR_ASSERTION",
+      message: expect.stringContaining("the policy changed"),
+    });
+  });
+});
+
+test.each(["policyInMemoryIsNeverWritten", "policyOnDiskIsNeverWritten"])(
+  "%s fails for a chart with a transition that its runs miss",
+  async (name) => {
+    const { running } = requestMachine.config.states;
+    const grown = broken.withStates({ running: { on: { ...running.on, LOST: "unrecorded" } } });
+    const { errorInstance } = await fc.check(invariants[name](grown), ONE_RUN);
+    expect(errorInstance?.message).toBe("no run takes running -> unrecorded");
+  },
+);
 
 test("the generated scenarios reach every state, mode and refusal, and often launch", () => {
   const traces = fc
@@ -91,6 +135,16 @@ test("the generated scenarios reach every state, mode and refusal, and often lau
     "fresh-instance, kept",
     "host-native, alone",
     "occupied-container, kept",
+  ]);
+  const turns = traces
+    .flatMap(({ steps }) => steps.filter(({ state }) => state === "queued" || state === "qualifying"))
+    .map(({ event, state }) => `${event.takesTurn} ${state}`);
+  expect([...new Set(turns)].sort()).toEqual([
+    "false qualifying",
+    "true qualifying",
+    "true queued",
+    "undefined qualifying",
+    "undefined queued",
   ]);
   expect(traces.filter(({ launched }) => launched.length > 0).length).toBeGreaterThan(50);
 });

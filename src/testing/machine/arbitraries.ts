@@ -9,7 +9,7 @@ import type {
 } from "../../machine/inputs.js";
 import { MAX_JOBS_PER_WORKSPACE, MAX_QUEUED_PER_OWNER } from "../../machine/refusal.js";
 import { normalise } from "../../policy/normalise.js";
-import type { PolicyInput } from "../../policy/types.js";
+import type { PolicyInput, Target } from "../../policy/types.js";
 import { approvalWith, instanceWith, MISSING, observationWith, requestWith } from "./inputs.js";
 
 export interface Scenario {
@@ -21,19 +21,18 @@ export interface Scenario {
 const BROKER_UID = 900;
 const PLAIN = { noNullPrototype: true };
 const STALE = { found: { testedOn: "that", runningOn: "this" } };
-const LIFE: readonly MachineEvent[] = [
-  { type: "COMMITTED" },
-  { type: "LAUNCHED" },
-  { type: "ENDED", outcome: { status: "exited", exitCode: 0, signal: null, notices: [] } },
-];
+const EXITED = { status: "exited", exitCode: 0, signal: null, notices: [] } as const;
+const COMMITTED: MachineEvent = { type: "COMMITTED" };
+const LIFE: MachineEvent[] = [COMMITTED, { type: "LAUNCHED" }, { type: "ENDED", outcome: EXITED }];
+const NOT_LAUNCHED: MachineEvent = { type: "NOT_LAUNCHED", outcome: { ...EXITED, status: "failed" } };
+const FAILURES: MachineEvent[][] = [[{ type: "COMMIT_FAILED" }], [COMMITTED, NOT_LAUNCHED]];
 
-export function scenarios(): Arbitrary<Scenario> {
-  return policies().chain((policy) =>
-    fc.record(
-      { policy: fc.constant(policy), request: requests(), events: eventSequences(normalise(policy).digest) },
-      PLAIN,
-    ),
-  );
+/** Most of the requests have the `usual` target. */
+export function scenarios(usual: Target = "sandbox"): Arbitrary<Scenario> {
+  return (usual === "host" ? hostPolicies() : policies()).chain((policy) => {
+    const events = eventSequences(normalise(policy).digest);
+    return fc.record({ policy: fc.constant(policy), request: requests(usual), events }, PLAIN);
+  });
 }
 
 /** Mostly a UID of its own. The others are root's, and the one that most requests come from. */
@@ -42,23 +41,17 @@ function brokers(): Arbitrary<{ socket: string; uid: number }> {
 }
 
 function hostEvidence(): Arbitrary<Evidence["host"]> {
-  const measuredFor = (uid: number): Evidence["host"] => ({
-    found: { uid, guarded: [{ path: "/state", deep: false }] },
-  });
-  return fc.constantFrom(MISSING, ...[BROKER_UID, BROKER_UID, 0, 1000].map(measuredFor));
+  const guarded = [{ path: "/state", deep: false }];
+  const measured = [BROKER_UID, BROKER_UID, 0, 1000].map((uid) => ({ found: { uid, guarded } }));
+  return fc.constantFrom(MISSING, ...measured);
 }
 
-/** Host requests that a rule covers, from any owner and under any broker. `scenarios` holds too few. */
-export function hostScenarios(): Arbitrary<Scenario> {
-  return fc.tuple(policies(), fc.option(brokers(), { freq: 3, nil: undefined })).chain(([drawn, broker]) => {
-    const rule = [{ decision: "allow", command: [["git", "npm"]], target: "host" }];
-    const policy = { ...drawn, broker, rule } as PolicyInput;
-    const request = requests().map((parts): ParsedRequest => ({ ...parts, target: "host" }));
-    return fc.record(
-      { policy: fc.constant(policy), request, events: eventSequences(normalise(policy).digest) },
-      PLAIN,
-    );
-  });
+/** Each has a rule for the host, and most have a broker. `policies` holds too few such. */
+function hostPolicies(): Arbitrary<PolicyInput> {
+  const decisions = fc.constantFrom("allow", "allow", "allow", "ask", "ask", "deny");
+  const rule = decisions.map((decision) => [{ decision, command: [["git", "npm"]], target: "host" }]);
+  const parts = fc.record({ rule, broker: fc.option(brokers(), { freq: 3, nil: undefined }) });
+  return fc.tuple(policies(), parts).map(([base, more]) => ({ ...base, ...more }) as PolicyInput);
 }
 
 export function policies(): Arbitrary<PolicyInput> {
@@ -81,13 +74,13 @@ export function policies(): Arbitrary<PolicyInput> {
   );
 }
 
-function requests(): Arbitrary<ParsedRequest> {
+function requests(usual: Target): Arbitrary<ParsedRequest> {
   const invocation = argvs().chain((argv) => mostly({ argv }, fc.constant({ command: argv.join(" ") })));
   return fc
     .record({
       invocation,
       owner: fc.constantFrom("agent", null),
-      target: mostly("sandbox", fc.constant("host")),
+      target: mostly(usual, fc.constant(usual === "host" ? "sandbox" : "host")),
       uid: mostly(1000, fc.constant(0)),
       background: fc.boolean(),
       timeoutMs: fc.constantFrom(null, 500, 5000),
@@ -125,7 +118,8 @@ function instances(policyDigest: string, generation: number): Arbitrary<Instance
 }
 
 function observations(policyDigest: string): Arbitrary<Observation> {
-  const lacking = fc.subarray(["backend", "view", "cwd", "executable"], { minLength: 1, maxLength: 2 });
+  const names = fc.subarray(["backend", "view", "cwd", "executable"], { minLength: 1, maxLength: 2 });
+  const lacking = names.map((keys) => Object.fromEntries(keys.map((key) => [key, MISSING])));
   return fc
     .record({
       nowMs: fc.nat(),
@@ -135,10 +129,7 @@ function observations(policyDigest: string): Arbitrary<Observation> {
       runningJobs: mostly(0, fc.constantFrom(MAX_JOBS_PER_WORKSPACE - 1, MAX_JOBS_PER_WORKSPACE)),
       isolation: mostly({}, fc.constantFrom({ isolation: MISSING }, { isolation: STALE })),
       host: hostEvidence(),
-      evidence: mostly(
-        {},
-        lacking.map((keys) => Object.fromEntries(keys.map((key) => [key, MISSING]))),
-      ),
+      evidence: mostly({}, lacking),
     })
     .map(({ isolation, host, evidence, ...parts }) =>
       observationWith({ ...parts, evidence: { ...evidence, ...isolation, host } }),
@@ -147,9 +138,9 @@ function observations(policyDigest: string): Arbitrary<Observation> {
 
 /** Pure noise seldom gets as far as a launch, so half are orderly lives, cut short and run together. */
 function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> {
-  const locked = observations(policyDigest).map(
-    (observation): MachineEvent => ({ type: "LOCKED", observation }),
-  );
+  const locked = fc
+    .tuple(observations(policyDigest), fc.constantFrom(undefined, undefined, true, false))
+    .map(([observation, takesTurn]): MachineEvent => ({ type: "LOCKED", observation, takesTurn }));
   const read = fc
     .record({
       state: fc.constantFrom("pending", "granted", "denied"),
@@ -157,9 +148,10 @@ function eventSequences(policyDigest: string): Arbitrary<MachineEvent[]> {
       approverAtHand: fc.boolean(),
     })
     .map((parts): MachineEvent => ({ type: "APPROVAL_READ", approval: approvalWith(parts) }));
-  const noise = fc.oneof(locked, read, fc.constantFrom<MachineEvent>(...LIFE, { type: "COMMIT_FAILED" }));
+  const noise = fc.oneof(locked, read, fc.constantFrom(...LIFE, ...FAILURES.flat()));
+  const ending = fc.oneof(fc.constantFrom(LIFE, LIFE, LIFE, ...FAILURES), mostly(LIFE, fc.subarray(LIFE)));
   const life = fc
-    .tuple(locked, read, mostly(LIFE, fc.subarray([...LIFE])), fc.array(noise, { maxLength: 2 }))
+    .tuple(locked, read, ending, fc.array(noise, { maxLength: 2 }))
     .map(([first, second, rest, extra]) => [first, second, ...rest, ...extra]);
   return fc.oneof(
     fc.array(life, { minLength: 1, maxLength: 4 }).map((lives) => lives.flat()),

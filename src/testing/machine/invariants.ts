@@ -9,14 +9,18 @@ import type { Plan } from "../../machine/plan.js";
 import { MAX_JOBS_PER_WORKSPACE } from "../../machine/refusal.js";
 import { normalise } from "../../policy/normalise.js";
 import type { Target } from "../../policy/types.js";
-import { hostScenarios, type Scenario, scenarios } from "./arbitraries.js";
+import { type Scenario, scenarios } from "./arbitraries.js";
 import { contentsOf, withPinnedPolicy } from "./pinned-folder.js";
 import { play, type Step, type Trace } from "./play.js";
 
 type Property = IAsyncProperty<[Scenario]>;
+type Check = (scenario: Scenario) => Promise<Trace["steps"]>;
+type PlanCheck = (plan: Plan, observation: Observation, scenario: Scenario) => void;
+
+let tour: readonly Scenario[] | undefined;
 
 export function policyInMemoryIsNeverWritten(machine: AnyStateMachine = requestMachine): Property {
-  return fc.asyncProperty(scenarios(), async ({ policy, request, events }) => {
+  return onEveryTransition(machine, async ({ policy, request, events }) => {
     const original = normalise(policy);
     // A thawed copy, so that it is the machine that is tested and not the freeze.
     const given = structuredClone(original);
@@ -24,15 +28,18 @@ export function policyInMemoryIsNeverWritten(machine: AnyStateMachine = requestM
     for (const held of [given, ...steps.map(({ context }) => context.policy)]) {
       assert.deepEqual(held, original, "the policy changed in memory");
     }
+    return steps;
   });
 }
 
 export function policyOnDiskIsNeverWritten(machine: AnyStateMachine = requestMachine): Property {
-  return fc.asyncProperty(scenarios(), ({ policy, request, events }) =>
+  return onEveryTransition(machine, ({ policy, request, events }) =>
     withPinnedPolicy(policy, (workspace) => {
       const before = contentsOf(workspace);
-      play(machine, { policy: normalise(policy), request: { ...request, workspace } }, events);
+      const input = { policy: normalise(policy), request: { ...request, workspace } };
+      const { steps } = play(machine, input, events);
       assert.deepEqual(contentsOf(workspace), before, "the policy changed on disk");
+      return steps;
     }),
   );
 }
@@ -85,39 +92,32 @@ export function atMostOneLaunch(machine: AnyStateMachine = requestMachine): Prop
 
 /** Written apart from `obstacleToJoining`, which it checks. */
 export function sharingNeedsEvidence(machine: AnyStateMachine = requestMachine): Property {
-  return everyTrace(machine, ({ steps }, { request }) => {
-    for (const { plan, observation, policy } of steps.map(({ context }) => context)) {
-      if (plan === null || observation === null) continue;
-      const { owner, evidence } = observation;
-      if (plan.instance !== null || plan.mode === "occupied-container") {
-        const tested = "found" in evidence.isolation ? evidence.isolation.found : null;
-        assert.ok(policy.entry.occupied, "shared against the policy");
-        assert.ok(tested !== null && tested.testedOn === tested.runningOn, "shared without evidence");
-      }
-      if (plan.mode !== "occupied-container") continue;
-      const { policyDigest, uid, stopping, kept } = owner.instance ?? {};
-      assert.deepEqual(
-        [policyDigest, uid, stopping, kept?.id, kept?.provenGeneration, owner.generation],
-        [policy.digest, request.uid, false, plan.instance?.id ?? "none", plan.generation, plan.generation],
-        "joined an instance that does not match",
-      );
-    }
+  return everyPlan(machine, scenarios(), (plan, { owner, evidence }, { policy, request }) => {
+    if (plan.instance === null && plan.mode !== "occupied-container") return;
+    const tested = "found" in evidence.isolation ? evidence.isolation.found : null;
+    const { entry, digest } = normalise(policy);
+    assert.ok(entry.occupied, "shared against the policy");
+    assert.ok(tested !== null && tested.testedOn === tested.runningOn, "shared without evidence");
+    if (plan.mode !== "occupied-container") return;
+    const { policyDigest, uid, stopping, kept } = owner.instance ?? {};
+    assert.deepEqual(
+      [policyDigest, uid, stopping, kept?.id, kept?.provenGeneration, owner.generation],
+      [digest, request.uid, false, plan.instance?.id ?? "none", plan.generation, plan.generation],
+      "joined an instance that does not match",
+    );
   });
 }
 
 export function jobsAreBounded(machine: AnyStateMachine = requestMachine): Property {
-  return everyTrace(machine, ({ steps }, { request }) => {
-    for (const { plan, observation } of steps.map(({ context }) => context)) {
-      if (plan === null || observation === null) continue;
-      assert.equal(plan.background, request.background, "the plan is for another kind of entry");
-      assert.ok(!plan.background || observation.runningJobs < MAX_JOBS_PER_WORKSPACE, "one job too many");
-    }
+  return everyPlan(machine, scenarios(), (plan, { runningJobs }, { request }) => {
+    assert.equal(plan.background, request.background, "the plan is for another kind of entry");
+    assert.ok(!plan.background || runningJobs < MAX_JOBS_PER_WORKSPACE, "one job too many");
   });
 }
 
 /** Under a broker everything has its UID. Without one, nothing runs for a mapped owner. */
 export function mappedNeverRunsLocally(machine: AnyStateMachine = requestMachine): Property {
-  return everyLaunch(machine, scenarios(), (plan, { owner }, { policy }) => {
+  return everyPlan(machine, scenarios(), (plan, { owner }, { policy }) => {
     if (policy.broker === undefined) assert.ok(!owner.mapped, "a mapped owner ran locally");
     else assert.deepEqual([plan.uid, plan.mapped], [policy.broker.uid, true], "the broker was passed by");
     assert.equal(plan.waived, plan.mode === "host-native" && !plan.mapped, "wrongly marked as waived");
@@ -125,48 +125,76 @@ export function mappedNeverRunsLocally(machine: AnyStateMachine = requestMachine
 }
 
 export function hostEntryIsQualified(machine: AnyStateMachine = requestMachine): Property {
-  return everyLaunch(machine, hostScenarios(), (plan, { owner, evidence }, { policy, request }) => {
-    assert.ok(
-      "argv" in plan.invocation
-        ? plan.invocation.argv[0] !== "rm"
-        : !plan.invocation.command.startsWith("rm"),
-      "no host rule covers it",
-    );
+  return everyPlan(machine, scenarios("host"), (plan, { owner, evidence }, { policy, request }) => {
+    assert.equal(plan.mode === "host-native", request.target === "host", "it ran on the other target");
+    if (request.target !== "host") return;
+    const text = "argv" in plan.invocation ? plan.invocation.argv.join(" ") : plan.invocation.command;
+    assert.ok(!text.startsWith("rm"), "no host rule covers it");
     if (policy.broker === undefined) {
       assert.ok(policy.host?.unconfined && plan.waived, "unconfined without a waiver");
       assert.ok(!owner.mapped, "waived for a mapped owner");
       return;
     }
     assert.ok(![0, request.uid].includes(plan.uid), "it has root's or the gate's UID");
-    assert.deepEqual(
-      evidence.host,
-      { found: { uid: plan.uid, guarded: plan.guarded } },
-      "its UID was not measured",
-    );
+    const measured = { found: { uid: plan.uid, guarded: plan.guarded } };
+    assert.deepEqual(evidence.host, measured, "its UID was not measured");
   });
 }
 
-function everyLaunch(
-  machine: AnyStateMachine,
-  drawn: fc.Arbitrary<Scenario>,
-  check: (plan: Plan, observation: Observation, scenario: Scenario) => void,
-): Property {
-  return fc.asyncProperty(drawn, async (scenario) => {
-    const { policy, request, events } = scenario;
-    const { steps, launched } = play(machine, { policy: normalise(policy), request }, events);
-    const locked = steps.findLast(({ event }) => event.type === "LOCKED")?.event;
-    for (const plan of launched) {
-      assert.ok(locked?.type === "LOCKED", "launched without an observation");
-      check(plan, locked.observation, scenario);
+/** Random runs can miss a transition, so the first of them waits for a tour that takes every one. */
+function onEveryTransition(machine: AnyStateMachine, check: Check): Property {
+  let toured: Promise<void> | undefined;
+  return fc.asyncProperty(scenarios(), async (scenario) => {
+    toured ??= checkTour(machine, check);
+    await toured;
+    await check(scenario);
+  });
+}
+
+async function checkTour(machine: AnyStateMachine, check: Check): Promise<void> {
+  const untaken = transitionsOf(machine);
+  tour ??= [...findTour()];
+  for (const scenario of tour) for (const { transition } of await check(scenario)) untaken.delete(transition);
+  const names = [...untaken].map(({ source, target = [source] }) => `${source.key} -> ${target[0]?.key}`);
+  assert.ok(names.length === 0, `no run takes ${names.join(", ")}`);
+}
+
+/** Of a fixed series of scenarios, those that take the real machine along a new transition. */
+function* findTour(): Generator<Scenario> {
+  const untaken = transitionsOf(requestMachine);
+  for (let seed = 0; untaken.size > 0 && seed < 100; seed++) {
+    for (const scenario of fc.sample(scenarios(), { seed, numRuns: 100 })) {
+      const { steps } = traceOf(requestMachine, scenario);
+      if (steps.filter(({ transition }) => untaken.delete(transition)).length > 0) yield scenario;
     }
+  }
+}
+
+function transitionsOf({ root, states }: AnyStateMachine): Set<Step["transition"]> {
+  const nodes = [root, ...Object.values(states)];
+  return new Set(nodes.flatMap(({ always = [], transitions }) => [always, ...transitions.values()].flat()));
+}
+
+/** Each plan that is made or launched, with what the gate had last observed. */
+function everyPlan(machine: AnyStateMachine, drawn: fc.Arbitrary<Scenario>, check: PlanCheck): Property {
+  return fc.asyncProperty(drawn, async (scenario) => {
+    const { steps, launched } = traceOf(machine, scenario);
+    let observed: Observation | undefined;
+    const checkPlan = (plan: Plan): void => check(plan, observed ?? assert.fail("unobserved"), scenario);
+    for (const { event, context } of steps) {
+      if (event.type === "LOCKED") observed = event.observation;
+      if (context.plan !== null) checkPlan(context.plan);
+    }
+    launched.forEach(checkPlan);
   });
 }
 
 function everyTrace(machine: AnyStateMachine, check: (trace: Trace, scenario: Scenario) => void): Property {
-  return fc.asyncProperty(scenarios(), async (scenario) => {
-    const { policy, request, events } = scenario;
-    check(play(machine, { policy: normalise(policy), request }, events), scenario);
-  });
+  return fc.asyncProperty(scenarios(), async (scenario) => check(traceOf(machine, scenario), scenario));
+}
+
+function traceOf(machine: AnyStateMachine, { policy, request, events }: Scenario): Trace {
+  return play(machine, { policy: normalise(policy), request }, events);
 }
 
 function isRefusal({ state, context }: Step): boolean {

@@ -13,7 +13,7 @@ import { join } from "node:path";
 import type { PolicyInput } from "../../policy/types.js";
 
 /** Lends a real workspace that holds the policy's source, with its pin and revision in a state folder beneath. */
-export async function withPinnedPolicy(policy: PolicyInput, use: (workspace: string) => void): Promise<void> {
+export async function withPinnedPolicy<T>(policy: PolicyInput, use: (workspace: string) => T): Promise<T> {
   const workspace = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-property-")));
   try {
     const [path, state] = [join(workspace, "policy.json"), join(workspace, "state")];
@@ -22,7 +22,7 @@ export async function withPinnedPolicy(policy: PolicyInput, use: (workspace: str
     // Loaded late, like all that needs a native module.
     const { trustPolicy } = await import("../../operator/pin.js");
     await trustPolicy({ path, state });
-    use(workspace);
+    return use(workspace);
   } finally {
     rmSync(workspace, { recursive: true, force: true });
   }
