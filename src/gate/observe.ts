@@ -94,9 +94,10 @@ export class RequestContext {
   async lookUp(): Promise<void> {
     const { database, owners } = this.gate.store;
     const { workspace, owner } = this.key;
-    this.#seek(
-      owner === null ? null : await database.reading(() => owners.find({ workspace, owner }).instance),
-    );
+    const instance =
+      owner === null ? null : await database.reading(() => owners.find({ workspace, owner }).instance);
+    // Until it is live, its folders may not exist.
+    this.#seek(instance?.state === "live" ? instance : null);
   }
 
   /** After a wait, everything is measured again. The request was made under one policy, and stays under it. */

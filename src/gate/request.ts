@@ -33,7 +33,7 @@ export type Method = "check" | "propose" | "run" | "start";
  * The adapters' own field of a request. For this many ms it waits for an owner whose commands cannot run side
  * by side. Unlike `wait`, it never waits for a job, or where it could join, and a proposal waits too.
  */
-export const PATIENCE: unique symbol = Symbol("patience");
+export const PATIENCE: unique symbol = Symbol.for("sallyport.patience");
 export type PatientRequest = Request & { readonly [PATIENCE]?: number };
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */

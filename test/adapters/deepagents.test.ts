@@ -70,10 +70,13 @@ test("asks once about an edit, which takes two commands", async () => {
 });
 
 test("spends one answer on one call", async () => {
-  const { gate, made } = await openFor();
-  const { paused } = await driver.send(gate, OPTIONS, [driver.shell(ASKS), driver.shell(`${ASKS}X`)]);
-  await driver.resume(gate, OPTIONS, paused, true);
-  expect(made()).toBe(1);
+  const { gate, made, records } = await openFor();
+  // The driver gives the same object each time, as a host with a constant does.
+  for (const round of [1, 2]) {
+    const { paused } = await driver.send(gate, OPTIONS, [driver.shell(ASKS), driver.shell(`${ASKS}X`)]);
+    expect((await driver.resume(gate, OPTIONS, paused, true)).saw).toMatch(/succeeded.*not approved/s);
+    expect([made(), records().filter(({ state }) => state === "granted").length]).toEqual([round, round]);
+  }
 });
 
 test("without a checkpointer, refuses and leaves one approval for the operator", async () => {

@@ -7,6 +7,7 @@ export const ADMIT_KEPT = { type: "ADMITTED", made: { ...MADE, kept: KEPT } };
 export const HOLDER_STARTED = { type: "HOLDER_STARTED", holder: "holder-1" };
 export const ENTRY_ENDED = { type: "ENTRY_ENDED", nowMs: 1050 };
 export const DRAIN = { type: "DRAIN", lease: "lease-1" };
+export const RETIRED = { type: "RETIRED" };
 export const RETIRE = { type: "RETIRE", reason: "stopped" };
 export const WAYS_TO = { single: [ADMIT_SINGLE], starting: [ADMIT_KEPT], live: [ADMIT_KEPT, HOLDER_STARTED] };
 

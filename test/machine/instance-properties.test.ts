@@ -13,13 +13,14 @@ import {
   instanceFrom,
   observed,
   RETIRE,
+  RETIRED,
   WAYS_TO,
 } from "./instance-events.js";
 import { arrowsOf, withEffect } from "./planted.js";
 
 describe("paths generated from the chart", () => {
   const events = [
-    ...[ADMIT_SINGLE, ADMIT_KEPT, HOLDER_STARTED, ENTRY_ENDED, DRAIN, RETIRE],
+    ...[ADMIT_SINGLE, ADMIT_KEPT, HOLDER_STARTED, ENTRY_ENDED, DRAIN, RETIRE, RETIRED],
     ...[{}, { nowMs: 2000 }, { isHolderAlive: false }, { policyDigest: "other" }].map(observed),
   ];
   // A simple path never comes back to a state, so each is also followed by every event.
@@ -49,7 +50,7 @@ const anyEvent = fc.oneof(
   fc.constantFrom(ADMIT_SINGLE, ADMIT_KEPT),
   fc.constantFrom(HOLDER_STARTED, { ...HOLDER_STARTED, holder: "holder-2" }),
   times.map((nowMs) => ({ ...ENTRY_ENDED, nowMs })),
-  fc.constantFrom(DRAIN, { ...DRAIN, lease: null }, RETIRE, { ...RETIRE, reason: "crowded-out" }),
+  fc.constantFrom(DRAIN, { ...DRAIN, lease: null }, RETIRE, RETIRED, { ...RETIRE, reason: "crowded-out" }),
   fc
     .record({
       nowMs: times,

@@ -6,6 +6,9 @@ interface ToolCall {
   readonly args: unknown;
 }
 
+/** When each answer that named no interrupt was last used, by thread. */
+const usedAtMs: WeakMap<object, Map<unknown, number>> = new WeakMap();
+
 /**
  * One operation's dealings with a person. LangGraph resumes by running the tool again from its start, and
  * hands out answers by position, so an operation interrupts at most once.
@@ -28,6 +31,8 @@ export class Review {
   ask(asked: Approval, wasStored: boolean): boolean | null {
     if (this.#answer !== null) return this.#answer;
     const { name, args } = this.#call ?? {};
+    const { thread_id: thread, __pregel_scratchpad: pad } = getConfig()?.configurable ?? {};
+    const unnamed: unknown = pad?.nullResume;
     let response: { decisions?: { type?: unknown }[] } | null;
     try {
       // The request and response of LangChain's own human-in-the-loop middleware.
@@ -43,6 +48,16 @@ export class Review {
     const type = response?.decisions?.[0]?.type;
     // If the question was stored only now, the answer was for another one, and must not approve this.
     this.#answer = type === "approve" && wasStored;
+    if (this.#answer && response !== null && response === unnamed)
+      this.#answer = useOnce(response, thread, asked);
     return this.#answer;
   }
+}
+
+/** LangGraph gives an answer that names no interrupt to all that are pending. It approves only the first. */
+function useOnce(response: object, thread: unknown, { askedAtMs }: Approval): boolean {
+  const threads = usedAtMs.get(response) ?? new Map<unknown, number>();
+  if (askedAtMs <= (threads.get(thread) ?? 0)) return false;
+  usedAtMs.set(response, threads.set(thread, Date.now()));
+  return true;
 }

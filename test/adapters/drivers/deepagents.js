@@ -5,6 +5,8 @@ import { Command, MemorySaver } from "@langchain/langgraph";
 import { createDeepAgent } from "deepagents";
 import { sallyportSandbox } from "sallyport/deepagents";
 
+const [APPROVE, REJECT] = ["approve", "reject"].map((type) => ({ decisions: [{ type }] }));
+
 async function drive(gate, options, model, checkpointer, input, signal) {
   model.respond(new AIMessage("done"));
   const agent = createDeepAgent({ model, checkpointer, ...sallyportSandbox(gate, options) });
@@ -36,7 +38,7 @@ export const driver = {
   /** `answers` may also be one answer that names no interrupt. */
   resume(gate, options, paused, answers) {
     const { asks, ...saved } = deserialize(Buffer.from(paused, "base64"));
-    const response = (isApproved) => ({ decisions: [{ type: isApproved ? "approve" : "reject" }] });
+    const response = (isApproved) => (isApproved ? APPROVE : REJECT);
     const resume = Array.isArray(answers)
       ? Object.fromEntries(asks.map(({ id }, index) => [id, response(answers[index])]))
       : response(answers);

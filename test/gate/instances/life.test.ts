@@ -98,7 +98,7 @@ test("parallel first calls make one instance, and all run in it at once", async 
   const command = 'mktemp /tmp/here.XXXXXX; until [ "$(ls /tmp/here.* | wc -l)" = 8 ]; do sleep 0.02; done';
   const results = await Promise.all(
     Array.from({ length: 8 }, (_, call) =>
-      gates[call % 2].run({ owner: "agent", command, timeoutMs: 20_000 }),
+      gates[call % 2].run({ owner: "agent", command, cwd: ".", timeoutMs: 20_000 }),
     ),
   );
   expect(results.map(({ mode, exitCode }) => `${mode} ${exitCode}`).sort()).toEqual([

@@ -1,0 +1,144 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { MAX_WAL_BYTES, WriteAheadLog } from "../../src/store/wal.js";
+import { currentUser, scratch, scriptValue, waitFor } from "../support/index.js";
+import { occupy, open, query } from "./open.js";
+
+const TOUCH = { owner: "a", argv: ["touch", "ran"] };
+
+function lock(state) {
+  const holder = new Sqlite(join(state, "state.db")).exec("BEGIN IMMEDIATE");
+  onTestFinished(() => void holder.close());
+  return () => holder.exec("COMMIT");
+}
+
+test("in a burst of 200 calls, the event loop turns between any two decisions", async () => {
+  const { gate } = await open({ default: "allow", rule: [{ decision: "deny", command: ["rm"] }] });
+  const turns = [];
+  let turn = 0;
+  const count = () => {
+    turn += 1;
+    if (turns.length < 200) setImmediate(count);
+  };
+  count();
+  // A slow flush releases its calls together, so the turn is read where the decision is made.
+  const { flush } = WriteAheadLog.prototype;
+  const spy = vi.spyOn(WriteAheadLog.prototype, "flush").mockImplementation(function () {
+    turns.push(turn);
+    return flush.call(this);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const results = await Promise.all(
+    Array.from({ length: 200 }, (_, n) => gate.run({ argv: [n % 4 ? "rm" : "true"] })),
+  );
+  expect(new Set(results.map(({ status }) => status))).toEqual(new Set(["exited", "refused"]));
+  expect(new Set(turns).size).toBe(200);
+});
+
+test("the main thread never waits for the disk, and each command starts after a flush of its record", async () => {
+  const where = scratch();
+  const trace = join(where.root, "trace");
+  const strace = [
+    "strace",
+    "-f",
+    "-y",
+    "-qq",
+    "-o",
+    trace,
+    "-e",
+    "trace=fsync,fdatasync,?access,faccessat,execve",
+  ];
+  await (await open(undefined, where)).gate.close();
+  const { pid, records } = await scriptValue(
+    { ...where, identity: { ...currentUser, prefix: strace } },
+    `import fs from "node:fs";
+     const gate = await openGate({ workspace, state, policy: { default: "allow", rule: [{ decision: "deny", command: ["rm"] }] } });
+     fs.existsSync("/mark/begin");
+     await gate.run({ argv: ["true"] });
+     fs.existsSync("/mark/ran");
+     // Enough to fill the log twice over.
+     const records = 200;
+     for (let n = 0; n < records; n++) await gate.run({ argv: ["rm", "x".repeat(100_000)] });
+     fs.existsSync("/mark/end");
+     print({ pid: process.pid, records, bytes: fs.statSync(state + "/state.db-wal").size });
+     await gate.close();`,
+  );
+  const [, first, rest] = readFileSync(trace, "utf8").split(/^.*\/mark\/.*$/m);
+  const syncsIn = (text) => text.split("\n").filter((line) => /^\d+ +f(data)?sync\(/.test(line));
+  expect(syncsIn(first + rest).filter((line) => line.startsWith(`${pid} `))).toEqual([]);
+  expect(first).toMatch(/fdatasync\(\d+<[^>]*state\.db-wal>.*execve\("[^"]*\/true"/s);
+  expect(syncsIn(rest).filter((line) => line.includes("state.db-wal>")).length).toBeGreaterThanOrEqual(
+    records,
+  );
+  // The log was copied into the database.
+  expect(syncsIn(rest).filter((line) => line.includes("state.db>")).length).toBeGreaterThanOrEqual(2);
+});
+
+test("the log stays near its bound, and loses no record", async () => {
+  const { gate, state, records } = await open({ default: "deny" });
+  let longest = 0;
+  for (let n = 0; n < 300; n++) {
+    await gate.run({ argv: ["rm", "x".repeat(100_000)] });
+    longest = Math.max(longest, statSync(join(state, "state.db-wal")).size);
+  }
+  expect(longest).toBeLessThan(1.1 * MAX_WAL_BYTES);
+  expect([records().length, query(state, "PRAGMA integrity_check")]).toEqual([
+    300,
+    [{ integrity_check: "ok" }],
+  ]);
+});
+
+test("a record that cannot be flushed starts nothing, and its owner is freed (feigned disk error)", async () => {
+  const { gate, workspace, records } = await open();
+  const error = Object.assign(new Error("i/o error"), { code: "EIO" });
+  const spy = vi.spyOn(WriteAheadLog.prototype, "flush").mockRejectedValueOnce(error);
+  onTestFinished(() => spy.mockRestore());
+  await expect(gate.run(TOUCH)).rejects.toMatchObject({ code: "state-unusable" });
+  expect(await gate.run({ owner: "a", argv: ["ls"] })).toMatchObject({ exitCode: 0, stdout: "" });
+  expect(records()[1]).toMatchObject({ kind: "outcome", status: "failed", code: "abandoned" });
+  expect(existsSync(join(workspace, "ran"))).toBe(false);
+});
+
+test("a request that is aborted between its commit and its start never runs", async () => {
+  const { gate, workspace, records } = await open();
+  const abort = new AbortController();
+  gate.on("decision", () => abort.abort());
+  expect(await gate.run({ ...TOUCH, signal: abort.signal })).toMatchObject({
+    status: "killed",
+    signal: null,
+  });
+  expect([existsSync(join(workspace, "ran")), records().at(-1).status]).toEqual([false, "killed"]);
+});
+
+describe("while another process holds the lock, an abort", () => {
+  const UNRECORDED = [{ code: "outcome-unrecorded" }];
+
+  test.each(["run", "start"])("answers %s, and the refusal is recorded afterwards", async (method) => {
+    const { gate, state, workspace, records } = await open();
+    const unlock = lock(state);
+    const answer = await gate[method]({ ...TOUCH, signal: AbortSignal.timeout(50) });
+    const result = await (answer.result ?? answer);
+    expect(result).toMatchObject({ status: "refused", code: "cancelled", notices: UNRECORDED });
+    unlock();
+    await gate.close();
+    expect(records()).toMatchObject([
+      { id: result.id, conclusion: { code: "cancelled", mode: result.mode } },
+    ]);
+    expect(existsSync(join(workspace, "ran"))).toBe(false);
+  });
+
+  test("ends a running command and gives its result, which is recorded afterwards", async () => {
+    const { gate, state, records } = await open();
+    const { handle } = await occupy(gate, "a");
+    await waitFor(() => query(state, "SELECT id FROM entries WHERE root IS NOT NULL").length > 0);
+    const unlock = lock(state);
+    handle.kill();
+    const remedy = expect.stringContaining("is busy");
+    expect(await handle.result).toMatchObject({ status: "killed", notices: [{ ...UNRECORDED[0], remedy }] });
+    unlock();
+    await gate.close();
+    expect(records().at(-1)).toMatchObject({ id: handle.id, status: "killed" });
+  });
+});
