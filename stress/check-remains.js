@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gateOf, ownersOf } from "./load.js";
 import { descriptorsOf, processes } from "./processes.js";
 
-const SERVICES = ["host", "broker", "warden"];
+const SERVICES = ["host", "broker", "watchdog"];
 
 /** What an idle host and an idle broker hold once each has served every mode, and the mounts. */
 export async function takeBaseline(load, broker) {

@@ -17,7 +17,7 @@ function roleOf(argv) {
   if (script.endsWith("keeper-main.js")) return "keeper";
   if (argv[2] === "broker") return "broker";
   if (argv.includes("sallyport-holder")) return program.endsWith("bash") ? "holder" : "holder's monitor";
-  return argv[2]?.endsWith("kill -KILL 0") ? "warden" : "other";
+  return argv[2]?.endsWith("kill -KILL 0") ? "watchdog" : "other";
 }
 
 /** What each open descriptor leads to, less its inode number. */

@@ -8,12 +8,12 @@ import { accept, type Credentials, peerOf } from "../spawn/linux/unix-socket.js"
 import { encodeFrame } from "../spawn/remote/frame.js";
 import type { Report } from "../spawn/remote/messages.js";
 import type { Listener } from "./listener.js";
-import { hearErrand } from "./reception.js";
+import { receiveRequest } from "./receive.js";
 import type { Service } from "./service.js";
 
 const MAX_CONNECTIONS: number = 1024;
 /** Each may hold a whole frame. */
-const MAX_UNHEARD: number = 64;
+const MAX_PENDING: number = 64;
 const ACCEPTS_PER_TURN: number = 32;
 const PAUSE_AFTER_FAILURE_MS: number = 100;
 
@@ -27,7 +27,7 @@ export class Server {
   readonly #log: (line: string) => void;
   #poll: Poll | null = null;
   #connections: number = 0;
-  #unheard: number = 0;
+  #pending: number = 0;
 
   constructor(listener: Listener, allowed: readonly number[], service: Service, log: (line: string) => void) {
     this.#listener = listener;
@@ -76,12 +76,12 @@ export class Server {
       const refusal = this.#refusalOf(peer);
       sendWith(socket, refusal === null ? HELLO : encodeFrame(refusal), []);
       if (refusal !== null) return this.#log(refusal.obstacle.cause);
-      this.#unheard += 1;
-      const heard = await hearErrand(socket, held).finally(() => {
-        this.#unheard -= 1;
+      this.#pending += 1;
+      const received = await receiveRequest(socket, held).finally(() => {
+        this.#pending -= 1;
       });
-      if ("obstacle" in heard) return this.#log(`UID ${peer.uid}: ${heard.obstacle.cause}`);
-      await this.#service.carryOut(heard.found, held);
+      if ("obstacle" in received) return this.#log(`UID ${peer.uid}: ${received.obstacle.cause}`);
+      await this.#service.carryOut(received.found, held);
     } catch (error) {
       this.#log(messageOf(error));
     } finally {
@@ -98,7 +98,7 @@ export class Server {
       };
       return { type: "refused", obstacle };
     }
-    if (this.#connections <= MAX_CONNECTIONS && this.#unheard < MAX_UNHEARD) return null;
+    if (this.#connections <= MAX_CONNECTIONS && this.#pending < MAX_PENDING) return null;
     return {
       type: "refused",
       busy: true,

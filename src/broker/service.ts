@@ -6,36 +6,36 @@ import type { HostRefusal, Tree } from "../spawn/backend.js";
 import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
 import { NoCgroupError } from "../spawn/limits/cgroup.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
-import type { Errand, Inspection } from "../spawn/remote/messages.js";
+import type { BrokerRequest, Inspection } from "../spawn/remote/messages.js";
 import { serveTree } from "../spawn/remote/tree.js";
-import { mayAccess, type Premises } from "./premises.js";
+import { mayAccess, type OwnPaths } from "./own-paths.js";
 import { prepare } from "./prepare.js";
-import type { Heard } from "./reception.js";
+import type { ReceivedRequest } from "./receive.js";
 
 const RECORDED_WITHIN_MS: number = 30_000;
 
 /** Does what an allowed client asks. */
 export class Service {
   readonly #backend: Bubblewrap;
-  readonly #premises: Premises;
+  readonly #ownPaths: OwnPaths;
   readonly #version: string;
   #isolation: { readonly fingerprint: string; readonly finding: Promise<Finding<"passed">> } | null = null;
 
-  constructor(backend: Bubblewrap, premises: Premises, version: string) {
+  constructor(backend: Bubblewrap, ownPaths: OwnPaths, version: string) {
     this.#backend = backend;
-    this.#premises = premises;
+    this.#ownPaths = ownPaths;
     this.#version = version;
   }
 
   /** `held` has the descriptors that came, and is closed as soon as the command has its own copies. */
-  async carryOut(heard: Heard, held: Descriptors): Promise<void> {
-    const { errand, channel } = heard;
+  async carryOut(received: ReceivedRequest, held: Descriptors): Promise<void> {
+    const { request, channel } = received;
     let tree: Tree | null = null;
     try {
-      if (errand.type === "launch") tree = await this.#launch(errand, heard);
-      else channel.send({ type: "found", finding: await this.#answer(errand) });
+      if (request.type === "launch") tree = await this.#launch(request, received);
+      else channel.send({ type: "found", finding: await this.#answer(request) });
     } catch (error) {
-      const task = errand.type === "launch" ? "start the command" : `carry out "${errand.type}"`;
+      const task = request.type === "launch" ? "start the command" : `carry out "${request.type}"`;
       const cause = `The broker could not ${task}: ${messageOf(error)}.`;
       const remedy = error instanceof NoCgroupError ? BROKER_CGROUP_REMEDY : "Run `sallyport doctor`.";
       channel.send({ type: "refused", obstacle: { cause, remedy } });
@@ -45,13 +45,16 @@ export class Service {
     channel.close();
   }
 
-  async #launch(errand: Errand & { type: "launch" }, { descriptors, channel }: Heard): Promise<Tree> {
+  async #launch(
+    request: BrokerRequest & { type: "launch" },
+    { descriptors, channel }: ReceivedRequest,
+  ): Promise<Tree> {
     const [runner, ...streams] = descriptors as [number, number, number, number];
-    if (errand.brief.instance !== null) {
+    if (request.spec.instance !== null) {
       const isolation = await this.#testIsolation(false);
       if ("obstacle" in isolation) throw new Error(isolation.obstacle.cause);
     }
-    const { brief, isCopied } = prepare(errand, runner, this.#premises);
+    const { spec, isCopied } = prepare(request, runner, this.#ownPaths);
     const recordHolder = async (holder: string): Promise<void> => {
       channel.send({ type: "holder", holder });
       const limit = setTimeout(() => channel.close(), RECORDED_WITHIN_MS);
@@ -60,26 +63,26 @@ export class Service {
     };
     const context = {
       lease: null,
-      holder: errand.holder,
+      holder: request.holder,
       recordHolder,
       onRefusedHost: (refusal: HostRefusal) => channel.send({ type: "refused-host", refusal }),
     };
-    return this.#backend.start(brief, { streams, runner: isCopied ? runner : undefined }, context);
+    return this.#backend.start(spec, { streams, runner: isCopied ? runner : undefined }, context);
   }
 
-  async #answer(errand: Exclude<Errand, { type: "launch" }>): Promise<Finding<unknown>> {
-    switch (errand.type) {
+  async #answer(request: Exclude<BrokerRequest, { type: "launch" }>): Promise<Finding<unknown>> {
+    switch (request.type) {
       case "release":
-        await this.#backend.release(errand.instanceId, errand.holder);
+        await this.#backend.release(request.instanceId, request.holder);
         return { found: "released" };
       case "clear-cache":
-        await this.#backend.clearCache(errand.cache);
+        await this.#backend.clearCache(request.cache);
         return { found: "cleared" };
       case "test-isolation":
         return this.#testIsolation(true);
       case "inspect": {
-        const mayRead = mayAccess(errand.workspace, constants.R_OK | constants.X_OK);
-        const mayWrite = mayAccess(errand.workspace, constants.W_OK);
+        const mayRead = mayAccess(request.workspace, constants.R_OK | constants.X_OK);
+        const mayWrite = mayAccess(request.workspace, constants.W_OK);
         return {
           found: {
             version: this.#version,

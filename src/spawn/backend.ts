@@ -39,7 +39,7 @@ export type Probe = Omit<BackendEvidence, "lacks">;
 export type InstanceFolders = ReadonlyMap<string, string>;
 
 /** What a kept instance is made with. */
-export interface PodOptions {
+export interface InstanceOptions {
   readonly generation: number;
   readonly idleTimeoutMs: number;
   readonly view: View;
@@ -101,5 +101,5 @@ type Cause =
   | { readonly kind: "unstarted"; readonly obstacle?: Obstacle }
   /** Something else ended the sandbox, and how far the command got is unknown. */
   | { readonly kind: "lost" }
-  /** The broker or the shepherd died or fell silent, so nobody saw the entry end. */
+  /** The broker or the subreaper died or fell silent, so nobody saw the entry end. */
   | { readonly kind: "disconnected" | "unattended" };

@@ -5,7 +5,7 @@ export function delegateTo(tree: Tree): Tree {
 }
 
 /** Starts a tree, and calls `release` once it has ended or failed to start. The ending waits for that. */
-export async function holding(
+export async function withCleanup(
   release: () => void | Promise<void>,
   start: () => Tree | Promise<Tree>,
 ): Promise<Tree> {

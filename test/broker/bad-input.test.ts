@@ -44,7 +44,7 @@ describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)
     const { read, write } = opened.pipe();
     const good = [runner, read, write, write];
     const launch = encodeFrame(LAUNCH);
-    const changed = (brief) => encodeFrame({ ...LAUNCH, brief: { ...LAUNCH.brief, ...brief } });
+    const changed = (spec) => encodeFrame({ ...LAUNCH, spec: { ...LAUNCH.spec, ...spec } });
     const mounting = (mount) => changed({ view: { mounts: [mount], watched: [] } });
     const cases = [
       ["not a Sallyport frame", [Buffer.from("GET / HTTP/1.1\r\n"), good]],
@@ -59,7 +59,7 @@ describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)
         'could not carry out "release"',
         [encodeFrame({ type: "release", instanceId: crypto.randomUUID(), holder: "{" })],
       ],
-      ["brief.cwd: ", [changed({ cwd: "/a\0--bind" }), good]],
+      ["spec.cwd: ", [changed({ cwd: "/a\0--bind" }), good]],
       ["must name its instance", [changed({ mode: "occupied-container" }), good]],
       ["would expose the broker's own", [mounting({ kind: "read", path: broker.where.state }), good]],
       ["would expose the broker's own", [mounting({ kind: "write", path: broker.socket }), good]],
@@ -108,9 +108,9 @@ describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)
   });
 
   it("is not sent by the client, if it would be too large", async () => {
-    const errand = { ...LAUNCH, holder: "x".repeat(MAX_FRAME_BYTES) };
+    const request = { ...LAUNCH, holder: "x".repeat(MAX_FRAME_BYTES) };
     const address = { socket: `${sharedScratch(unprivileged).root}/absent`, uid: 1 };
-    await expect(askBroker(address, errand)).rejects.toThrow(
+    await expect(askBroker(address, request)).rejects.toThrow(
       `more than the broker's ${MAX_FRAME_BYTES} bytes`,
     );
   });

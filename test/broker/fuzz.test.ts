@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { checkErrand } from "../../src/broker/errand-schema.js";
+import { checkRequest } from "../../src/broker/request-schema.js";
 import { encodeFrame, FrameParser, ProtocolError } from "../../src/spawn/remote/frame.js";
 import { frameOf, LAUNCH } from "./samples.js";
 
@@ -62,8 +62,8 @@ function placesIn(value, path = []) {
   return inner.flatMap(([key, held]) => [[...path, key], ...placesIn(held, [...path, key])]);
 }
 
-it("passes no errand with a NUL or a crooked path, and refuses briefly and printably", () => {
-  expect(checkErrand(LAUNCH)).toEqual(LAUNCH);
+it("passes no request with a NUL or a crooked path, and refuses briefly and printably", () => {
+  expect(checkRequest(LAUNCH)).toEqual(LAUNCH);
   const nasty = fc.constantFrom(
     "/a\0b",
     "/a/../b",
@@ -81,18 +81,18 @@ it("passes no errand with a NUL or a crooked path, and refuses briefly and print
     fc.constantFrom(...placesIn(LAUNCH)),
     fc.oneof(nasty, fc.jsonValue({ maxDepth: 2 })),
     (place, value) => {
-      const errand = structuredClone(LAUNCH);
-      place.slice(0, -1).reduce((held, key) => held[key], errand)[place.at(-1)] = value;
-      let passed: ReturnType<typeof checkErrand>;
+      const request = structuredClone(LAUNCH);
+      place.slice(0, -1).reduce((held, key) => held[key], request)[place.at(-1)] = value;
+      let passed: ReturnType<typeof checkRequest>;
       try {
-        passed = checkErrand(errand);
+        passed = checkRequest(request);
       } catch (error) {
         expect(error).toBeInstanceOf(ProtocolError);
         expect(error.message).toMatch(/^\P{Cc}{1,400}$/u);
         return;
       }
       expect(JSON.stringify(passed)).not.toContain("\\u0000");
-      const { cwd, executable, view, environment } = passed.brief;
+      const { cwd, executable, view, environment } = passed.spec;
       for (const path of [cwd, executable.path, ...view.mounts.map((mount) => mount.path)])
         expect(path).toMatch(/^\/$|^(\/(?!\.\.?(\/|$))[^/]+)+$/);
       expect(Array.isArray(environment)).toBe(false);

@@ -71,12 +71,12 @@ describe.skipIf(lacksUids).each(operators)(
         fs.chmodSync(path, 0);
         fs.unlinkSync(path);
         for (const mode of ["fresh-instance", "host-native"]) {
-          const brief = { mode, invocation: { argv: [path, "ran"] }, executable: { path, realPath: path, launchAs: path },
+          const spec = { mode, invocation: { argv: [path, "ran"] }, executable: { path, realPath: path, launchAs: path },
             cwd: "/", environment: {}, view: { mounts: system, watched: [] }, generation: 1, instance: null,
             limits: {}, pty: null, network: null, cache: null };
-          const errand = { type: "launch", brief, guarded: [], socket: policy.broker.socket, holder: null };
+          const request = { type: "launch", spec, guarded: [], socket: policy.broker.socket, holder: null };
           const launched = await withStreams({ stdin: "none", mapped: true }, async (streams) =>
-            followTree((await askBroker(policy.broker, errand, [runner, ...streams])).channel, {}, { kind: "disconnected" }));
+            followTree((await askBroker(policy.broker, request, [runner, ...streams])).channel, {}, { kind: "disconnected" }));
           results.push(await Promise.all([text(launched.stdout), text(launched.stderr), launched.ended]));
         }
       }
@@ -195,7 +195,7 @@ describe.skipIf(lacksUids)("a busy broker (needs root)", () => {
       return (await Promise.all(Array.from({ length: 200 }, run))).map((result) => result.message ?? result.stdout);`,
     );
     expect(outputs).toEqual(Array.from({ length: 200 }, (_, at) => `${at}\n`));
-    // The first launch starts the warden: a pidfd and a pipe.
+    // The first launch starts the watchdog: a pidfd and a pipe.
     await expect.poll(() => descriptorCount(broker)).toBeLessThanOrEqual(idle + 2);
   });
 });

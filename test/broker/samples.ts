@@ -1,6 +1,6 @@
 export const LAUNCH = {
   type: "launch",
-  brief: {
+  spec: {
     mode: "fresh-instance",
     invocation: { argv: ["true"] },
     executable: { path: "/usr/bin/true", realPath: "/usr/bin/true", launchAs: "true" },

@@ -24,15 +24,15 @@ const knock = (socket) => `
 const { openSocket, connect } = await import(dist + "spawn/linux/unix-socket.js");
 const { sendWith, receiveWith } = await import(dist + "spawn/linux/ancillary.js");
 const { readableWithin } = await import(dist + "spawn/linux/poll.js");
-let heard = "", ending = "end";
+let received = "", ending = "end";
 try {
   const socket = openSocket();
   connect(socket, ${JSON.stringify(socket)});
   sendWith(socket, Buffer.from("not a frame"), []);
   console.error("sent");
-  for (let bytes; await readableWithin(socket, 20000) && (bytes = receiveWith(socket).bytes).length; ) heard += bytes;
+  for (let bytes; await readableWithin(socket, 20000) && (bytes = receiveWith(socket).bytes).length; ) received += bytes;
 } catch (error) { ending = error.code; }
-print({ heard, ending });`;
+print({ received, ending });`;
 
 /** The broker is paused, so that the bytes are there before it accepts. */
 async function knockAs(identity, broker) {
@@ -49,7 +49,7 @@ describe.skipIf(lacksUids)("the broker's socket (needs root, for other UIDs)", (
     const broker = await startBroker({ mode: null });
     expect(lstatSync(broker.socket).mode & 0o777).toBe(0o600);
     expect(await scriptValue(scratch(stranger), knock(broker.socket))).toEqual({
-      heard: "",
+      received: "",
       ending: "EACCES",
     });
     const where = sharedScratch(unprivileged);
@@ -66,12 +66,12 @@ describe.skipIf(lacksUids)("the broker's socket (needs root, for other UIDs)", (
     const broker = await startBroker();
     const refused = await knockAs(stranger, broker);
     expect(refused).toEqual({
-      heard: expect.stringContaining(`UID ${stranger.uid} may not use`),
+      received: expect.stringContaining(`UID ${stranger.uid} may not use`),
       ending: "ECONNRESET",
     });
-    expect(refused.heard).not.toContain("hello");
+    expect(refused.received).not.toContain("hello");
     expect(await knockAs(unprivileged, broker)).toEqual({
-      heard: expect.stringContaining("not a Sallyport frame"),
+      received: expect.stringContaining("not a Sallyport frame"),
       ending: "end",
     });
   });
@@ -80,7 +80,7 @@ describe.skipIf(lacksUids)("the broker's socket (needs root, for other UIDs)", (
     const broker = await startBroker({ allow: [] });
     for (const identity of [currentUser, brokerUser]) {
       expect(await knockAs(identity, broker)).toEqual({
-        heard: expect.stringContaining(`UID ${identity.uid} may not use`),
+        received: expect.stringContaining(`UID ${identity.uid} may not use`),
         ending: "ECONNRESET",
       });
     }

@@ -35,7 +35,7 @@ describe.each(identities)("as $name", (identity) => {
   });
 });
 
-test("if host and warden die together, the next call ends the entry, frees the owner and repeats nothing", async () => {
+test("if host and watchdog die together, the next call ends the entry, frees the owner and repeats nothing", async () => {
   const [where, marker] = [scratch(), uniqueMarker()];
   const running = host(where, marker);
   await waitFor(() => sleepersWith(marker).length === 1 && query(where.state, "SELECT * FROM queue").length);

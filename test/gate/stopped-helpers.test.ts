@@ -12,7 +12,7 @@ async function sleeping() {
   const marker = uniqueMarker();
   const handle = await gate.start({ argv: ["sleep", marker] });
   const init = statusOf(statusOf(await waitFor(() => sleepersWith(marker)[0])).parent);
-  return { gate, handle, marker, monitor: init.parent, warden: init.group };
+  return { gate, handle, marker, monitor: init.parent, watchdog: init.group };
 }
 
 test("an entry is ended past its stopped monitor", async () => {
@@ -24,11 +24,11 @@ test("an entry is ended past its stopped monitor", async () => {
   });
 });
 
-test("a gate closes past its stopped warden", async () => {
-  const { gate, marker, warden } = await sleeping();
-  await whileStopped(warden, async () => {
+test("a gate closes past its stopped watchdog", async () => {
+  const { gate, marker, watchdog } = await sleeping();
+  await whileStopped(watchdog, async () => {
     await gate.close();
-    expect([statusOf(warden), processesWith(marker)]).toEqual([null, []]);
+    expect([statusOf(watchdog), processesWith(marker)]).toEqual([null, []]);
   });
 });
 

@@ -38,29 +38,29 @@ describe.each(identities)("a Landlock entry, as $name", (identity) => {
         `${opening()} await gate.run({ argv: ["bash", "tree.sh"] }); await gate.close();`,
       );
       await waitFor(() => sleepersWith(marker).length === 2);
-      const quarters = () => readdirSync(join(t.state, "quarters"));
-      expect(quarters()).toHaveLength(1);
+      const entryFolders = () => readdirSync(join(t.state, "landlock"));
+      expect(entryFolders()).toHaveLength(1);
       if (when === "its host dies") {
         host.child.kill("SIGKILL");
-        await waitFor(() => quarters().length === 0);
+        await waitFor(() => entryFolders().length === 0);
       } else t.release();
       await host;
-      expect([sleepersWith(marker), quarters()]).toEqual([[], []]);
+      expect([sleepersWith(marker), entryFolders()]).toEqual([[], []]);
     },
   );
 
-  test("dies with its shepherd, and is then uncertain", async () => {
+  test("dies with its subreaper, and is then uncertain", async () => {
     const t = trial(subject);
     const marker = uniqueMarker();
     const running = t.run({ argv: ["sleep", marker] });
-    const shepherd = statusOf(await waitFor(() => sleepersWith(marker)[0])).parent;
-    expect(t.read(`/proc/${shepherd}/cmdline`)).toContain("shepherd/main.js");
-    process.kill(shepherd, "SIGKILL");
+    const subreaper = statusOf(await waitFor(() => sleepersWith(marker)[0])).parent;
+    expect(t.read(`/proc/${subreaper}/cmdline`)).toContain("subreaper/main.js");
+    process.kill(subreaper, "SIGKILL");
     expect((await running).status).toBe("uncertain");
     await waitFor(() => sleepersWith(marker).length === 0);
   });
 
-  test("is ended past a stopped shepherd, and is then uncertain", async () => {
+  test("is ended past a stopped subreaper, and is then uncertain", async () => {
     const t = trial(subject);
     const marker = uniqueMarker();
     const running = runScript(
@@ -73,14 +73,14 @@ describe.each(identities)("a Landlock entry, as $name", (identity) => {
       await gate.close();`,
       { stdin: null },
     );
-    const shepherd = statusOf(statusOf(await waitFor(() => sleepersWith(marker)[0])).parent).parent;
-    expect(t.read(`/proc/${shepherd}/cmdline`)).toContain("shepherd/main.js");
-    await whileStopped(shepherd, async () => {
+    const subreaper = statusOf(statusOf(await waitFor(() => sleepersWith(marker)[0])).parent).parent;
+    expect(t.read(`/proc/${subreaper}/cmdline`)).toContain("subreaper/main.js");
+    await whileStopped(subreaper, async () => {
       running.child.stdin.end();
       expect(JSON.parse((await running).stdout)).toMatchObject({ status: "uncertain", signal: null });
       await waitFor(() => sleepersWith(marker).length === 0);
     });
-    await waitFor(() => readdirSync(join(t.where.state, "quarters")).length === 0);
+    await waitFor(() => readdirSync(join(t.where.state, "landlock")).length === 0);
   });
 
   test("has jobs, a terminal, limits and caches, and never shares an owner", async () => {
@@ -134,7 +134,7 @@ test.skipIf(parentFor("memory") === null)("a memory limit holds under Landlock",
   expect(await (await open(policy())).gate.run(hog)).toMatchObject(succeeded());
 });
 
-test("a sweep leaves an ended child's status for the shepherd, which would otherwise wait for ever", async () => {
+test("a sweep leaves an ended child's status for the subreaper, which would otherwise wait for ever", async () => {
   const isLeft = await scriptValue(
     scratch(),
     `const { libc } = await import(dist + "spawn/linux/libc.js");

@@ -117,7 +117,7 @@ describe.each(identities)("as $name", (identity) => {
         children: fs.readFileSync("/proc/self/task/" + process.pid + "/children", "utf8").trim().split(" ").length,
       });
       const pause = () => new Promise((resolve) => setTimeout(resolve, 100));
-      /** What is held once only the warden is left, and nothing more is being closed. */
+      /** What is held once only the watchdog is left, and nothing more is being closed. */
       const settled = async (most = Infinity) => {
         for (let last, tries = 200; ; tries--, await pause()) {
           const now = held();

@@ -48,7 +48,7 @@ export class Host {
     if (this.isDead) await never();
   }
 
-  /** As after SIGKILL: the warden ends its commands, and the kernel frees its lease. */
+  /** As after SIGKILL: the watchdog ends its commands, and the kernel frees its lease. */
   crash() {
     this.isDead = true;
     for (const { host, end } of [...this.#world.running.values()]) if (host === this) end({ kind: "lost" });

@@ -10,7 +10,7 @@ import { diagnose } from "../bubblewrap/diagnose.js";
 import { provenGeneration } from "../bubblewrap/holder.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { bootId, statusOf } from "../linux/processes.js";
-import { briefOf, type Errand, type Inspection } from "../remote/messages.js";
+import { type BrokerRequest, type Inspection, launchSpecOf } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import { withStreams } from "../streams.js";
 import { askBroker } from "./connect.js";
@@ -55,9 +55,9 @@ export class BrokerClient implements Backend {
 
   async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
-    const errand: Errand = {
+    const request: BrokerRequest = {
       type: "launch",
-      brief: briefOf(plan),
+      spec: launchSpecOf(plan),
       guarded: plan.guarded,
       socket: this.#address.socket,
       holder: context.holder,
@@ -66,7 +66,7 @@ export class BrokerClient implements Backend {
     try {
       const runner = openRunner(plan.executable.realPath, opened);
       return await withStreams(plan, async (streams) => {
-        const { channel } = await askBroker(this.#address, errand, [runner, ...streams]);
+        const { channel } = await askBroker(this.#address, request, [runner, ...streams]);
         return followTree(channel, context, { kind: "disconnected" });
       });
     } finally {
@@ -103,9 +103,9 @@ export class BrokerClient implements Backend {
 
   async close(): Promise<void> {}
 
-  async #ask<Found>(errand: Errand, checkPid?: (pid: number) => void): Promise<Finding<Found>> {
+  async #ask<Found>(request: BrokerRequest, checkPid?: (pid: number) => void): Promise<Finding<Found>> {
     try {
-      const { channel, pid } = await askBroker(this.#address, errand);
+      const { channel, pid } = await askBroker(this.#address, request);
       const limit = setTimeout(() => channel.close(), ANSWER_WITHIN_MS);
       const report = await channel.next().finally(() => {
         clearTimeout(limit);

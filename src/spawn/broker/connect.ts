@@ -9,7 +9,7 @@ import { readableWithin } from "../linux/poll.js";
 import { askForCredentials, connect, openSocket } from "../linux/unix-socket.js";
 import { Channel } from "../remote/channel.js";
 import { encodeFrame, FrameParser, MAX_FRAME_BYTES } from "../remote/frame.js";
-import type { Errand, Order, Report } from "../remote/messages.js";
+import type { BrokerRequest, Order, Report } from "../remote/messages.js";
 
 const PATIENCE_MS: number = 10_000;
 const BUSY_PAUSE_MS: number = 50;
@@ -26,10 +26,10 @@ export interface Connection {
 /** Sends nothing until the broker has shown its UID. Only a broker that says it is busy is tried again. */
 export async function askBroker(
   address: BrokerAddress,
-  errand: Errand,
+  request: BrokerRequest,
   descriptors: readonly number[] = [],
 ): Promise<Connection> {
-  const frame = encodeFrame(errand);
+  const frame = encodeFrame(request);
   // The broker would hang up in mid-frame, which looks like a launch whose outcome is unknown.
   if (frame.length > MAX_FRAME_BYTES)
     throw new Error(`as JSON it has more than the broker's ${MAX_FRAME_BYTES} bytes`);

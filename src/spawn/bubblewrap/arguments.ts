@@ -4,21 +4,21 @@ import type { Plan } from "../../machine/plan.js";
 import { isWithinAny } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
 import { cacheVariables } from "../caches.js";
+import { commandPrefix } from "../command-prefix.js";
 import { SANDBOX_CACHE, SANDBOX_ROOT } from "../layout.js";
-import { leadIn } from "../lead-in.js";
 import { seccompFilter } from "../linux/seccomp.js";
 import { programArguments } from "../program-arguments.js";
 import type { Helpers } from "./helpers.js";
 
 /** The part of a plan that shapes the sandbox. */
-export type Blueprint = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
+export type SandboxSpec = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
   Partial<Pick<Plan, "mode" | "pty" | "limits">> & { readonly isTerminalForeign?: boolean };
 
 /** Hands bubblewrap a descriptor, and gives the number that it will have there. */
-export interface Passer {
+export interface PassedFiles {
   contents(contents: string | Buffer): string;
   path(path: string): string;
-  /** See `Berth`. */
+  /** See `SandboxOptions`. */
   readonly runner?: string | undefined;
   readonly cache?: string | undefined;
 }
@@ -54,13 +54,13 @@ let filter: Buffer | undefined;
 
 /** With `folders`, the entry is one of an instance's: it keeps the network namespace that it is started in. */
 export function bubblewrapArguments(
-  blueprint: Blueprint,
+  spec: SandboxSpec,
   helpers: Helpers,
-  pass: Passer,
+  pass: PassedFiles,
   folders?: InstanceFolders,
 ): Arguments {
   filter ??= seccompFilter(process.arch as "x64" | "arm64");
-  const isHost = blueprint.mode === "host-native";
+  const isHost = spec.mode === "host-native";
   const options = [
     ...ISOLATION,
     "--seccomp",
@@ -70,7 +70,7 @@ export function bubblewrapArguments(
     ...procSeal(),
   ];
   if (folders === undefined && !isHost) options.push("--unshare-net");
-  const { mounts } = blueprint.view;
+  const { mounts } = spec.view;
   const writable = mounts
     .filter(({ kind }) => kind === "write" || kind === "scratch")
     .map(({ path }) => path);
@@ -82,25 +82,25 @@ export function bubblewrapArguments(
 
   if (pass.cache !== undefined) options.push("--bind-fd", pass.cache, SANDBOX_CACHE);
   const caches = pass.cache === undefined ? {} : cacheVariables(SANDBOX_CACHE);
-  const { environment, words: lead } = leadIn(
-    { ...blueprint, environment: { ...caches, ...blueprint.environment } },
+  const { environment, words: lead } = commandPrefix(
+    { ...spec, environment: { ...caches, ...spec.environment } },
     helpers,
-    blueprint.isTerminalForeign,
+    spec.isTerminalForeign,
   );
   for (const [name, value] of Object.entries(environment)) options.push("--setenv", name, value);
 
   if (pass.runner !== undefined)
-    options.push("--perms", "0555", "--file", pass.runner, blueprint.executable.launchAs);
-  const words = programArguments(blueprint.invocation, (script) => {
+    options.push("--perms", "0555", "--file", pass.runner, spec.executable.launchAs);
+  const words = programArguments(spec.invocation, (script) => {
     const file = `${isHost ? mounts.find(({ kind }) => kind === "scratch")?.path : SANDBOX_ROOT}/command`;
     options.push("--file", pass.contents(script), file);
     return file;
   });
-  options.push(...(isHost ? [] : ["--remount-ro", "/"]), "--chdir", blueprint.cwd);
-  // Not --new-session: that would take the init out of the warden's process group too.
+  options.push(...(isHost ? [] : ["--remount-ro", "/"]), "--chdir", spec.cwd);
+  // Not --new-session: that would take the init out of the watchdog's process group too.
   return {
     options,
-    command: [...lead, blueprint.executable.launchAs, ...words],
+    command: [...lead, spec.executable.launchAs, ...words],
   };
 }
 
@@ -110,7 +110,7 @@ const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = {
   executable: "0555",
 };
 
-function mountOptions(mount: Mount, writable: readonly string[], pass: Passer): readonly string[] {
+function mountOptions(mount: Mount, writable: readonly string[], pass: PassedFiles): readonly string[] {
   const { path } = mount;
   switch (mount.kind) {
     // By descriptor, so that a running command cannot swap the source for a link to somewhere else.

@@ -6,17 +6,17 @@ import type { Finding, Obstacle } from "../../machine/inputs.js";
 import type { Backend, InstanceFolders, LaunchContext, Launched, Probe, Tree } from "../backend.js";
 import { openCache, removeCache } from "../caches.js";
 import { cgroupsLacked, withinLimits } from "../limits/limited.js";
-import { Warden } from "../linux/warden.js";
-import type { Brief } from "../remote/messages.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import { withStreams } from "../streams.js";
-import { holding } from "../tree.js";
+import { withCleanup } from "../tree.js";
+import { Watchdog } from "../watchdog.js";
 import { diagnose } from "./diagnose.js";
 import { findHelpers, type Helpers } from "./helpers.js";
 import { provenGeneration } from "./holder.js";
-import { Pod } from "./pod.js";
+import { Instance } from "./instance.js";
 import { fingerprintOf, probeBubblewrap } from "./probe.js";
 import { testIsolation } from "./self-test.js";
-import { type Berth, startSandbox } from "./start.js";
+import { type SandboxOptions, startSandbox } from "./start.js";
 
 const MONITOR_AND_INIT: number = 2;
 
@@ -48,7 +48,7 @@ export class Bubblewrap implements Backend {
   readonly spec: string;
   readonly helpers: readonly string[];
   readonly #settings: Settings;
-  #warden: Warden | null = null;
+  #watchdog: Watchdog | null = null;
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -65,7 +65,7 @@ export class Bubblewrap implements Backend {
   }
 
   testIsolation(): Promise<Finding<"passed">> {
-    return testIsolation(this.#pod(randomUUID()), this.#settings.helpers);
+    return testIsolation(this.#instance(randomUUID()), this.#settings.helpers);
   }
 
   async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
@@ -74,17 +74,31 @@ export class Bubblewrap implements Backend {
   }
 
   /** For the broker, whose client has redeemed the admission. */
-  start(plan: Brief, lent: Pick<Berth, "streams" | "runner">, context: LaunchContext): Promise<Tree> {
+  start(
+    plan: LaunchSpec,
+    lent: Pick<SandboxOptions, "streams" | "runner">,
+    context: LaunchContext,
+  ): Promise<Tree> {
     const { helpers, state } = this.#settings;
     const cache = plan.cache === null ? undefined : openCache(state, plan.cache);
-    return withinLimits(plan.limits, { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT }, (enrol) => {
-      const berth = (): Berth => ({ ...lent, cache, enrol, group: this.#group(context) });
-      if (plan.instance === null && plan.network === null) return startSandbox(plan, helpers, berth());
-      return this.#inPod(plan, context, async (pod, holder) => {
-        if (plan.network === null) return pod.enter(plan, holder, berth());
+    return withinLimits(plan.limits, { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT }, (cgroupPrefix) => {
+      const sandboxOptions = (): SandboxOptions => ({
+        ...lent,
+        cache,
+        cgroupPrefix,
+        group: this.#group(context),
+      });
+      if (plan.instance === null && plan.network === null)
+        return startSandbox(plan, helpers, sandboxOptions());
+      return this.#inInstance(plan, context, async (kept, holder) => {
+        if (plan.network === null) return kept.enter(plan, holder, sandboxOptions());
         const { withNetwork } = await import("../network/connected.js");
-        return withNetwork(plan.network, pod.inside(holder, this.#group(context)), context, (variables) =>
-          pod.enter({ ...plan, environment: { ...plan.environment, ...variables } }, holder, berth()),
+        return withNetwork(plan.network, kept.inside(holder, this.#group(context)), context, (variables) =>
+          kept.enter(
+            { ...plan, environment: { ...plan.environment, ...variables } },
+            holder,
+            sandboxOptions(),
+          ),
         );
       });
     });
@@ -103,11 +117,11 @@ export class Bubblewrap implements Backend {
   }
 
   foldersOf(instanceId: string): InstanceFolders {
-    return this.#pod(instanceId).folders;
+    return this.#instance(instanceId).folders;
   }
 
   release(instanceId: string, holder: string | null): Promise<void> {
-    return this.#pod(instanceId).release(holder);
+    return this.#instance(instanceId).release(holder);
   }
 
   diagnose(stderr: string): Obstacle {
@@ -115,40 +129,40 @@ export class Bubblewrap implements Backend {
   }
 
   async close(): Promise<void> {
-    await this.#warden?.close();
+    await this.#watchdog?.close();
   }
 
   #group({ lease }: LaunchContext): number {
-    if (!this.#warden?.alive) this.#warden = new Warden(this.#settings.helpers.sh, lease);
-    return this.#warden.group;
+    if (!this.#watchdog?.alive) this.#watchdog = new Watchdog(this.#settings.helpers.sh, lease);
+    return this.#watchdog.group;
   }
 
-  /** A proxy must listen before its command starts, so with a network even a lone entry has a pod. */
-  async #inPod(
-    { mode, instance, generation, view }: Brief,
+  /** A proxy must listen before its command starts, so with a network even a lone entry has an instance. */
+  async #inInstance(
+    { mode, instance, generation, view }: LaunchSpec,
     context: LaunchContext,
-    enter: (pod: Pod, holder: string) => Promise<Tree>,
+    enter: (kept: Instance, holder: string) => Promise<Tree>,
   ): Promise<Tree> {
-    const pod = this.#pod(instance?.id ?? randomUUID());
+    const kept = this.#instance(instance?.id ?? randomUUID());
     const options = { generation, idleTimeoutMs: instance?.idleTimeoutMs ?? 0, view };
     if (instance === null) {
       let note: string | null = null;
       const remember = async (holder: string): Promise<void> => {
         note = holder;
       };
-      return holding(
-        () => pod.release(note),
-        () => pod.open(options, remember, (holder) => enter(pod, holder)),
+      return withCleanup(
+        () => kept.release(note),
+        () => kept.open(options, remember, (holder) => enter(kept, holder)),
       );
     }
     if (mode === "fresh-instance")
-      return pod.open(options, context.recordHolder, (holder) => enter(pod, holder));
+      return kept.open(options, context.recordHolder, (holder) => enter(kept, holder));
     if (context.holder === null || this.prove(context.holder) !== generation)
       throw new Error("its instance has gone");
-    return enter(pod, context.holder);
+    return enter(kept, context.holder);
   }
 
-  #pod(instanceId: string): Pod {
-    return new Pod(join(this.#settings.state, "instances", instanceId), this.#settings.helpers);
+  #instance(instanceId: string): Instance {
+    return new Instance(join(this.#settings.state, "instances", instanceId), this.#settings.helpers);
   }
 }

@@ -6,10 +6,10 @@ import type { Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
 import type { Probe } from "../backend.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
-import { Warden } from "../linux/warden.js";
 import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
-import type { Blueprint } from "./arguments.js";
+import { Watchdog } from "../watchdog.js";
+import type { SandboxSpec } from "./arguments.js";
 import { diagnose } from "./diagnose.js";
 import type { Helpers } from "./helpers.js";
 import { startSandbox } from "./start.js";
@@ -60,10 +60,10 @@ export function fingerprintOf(helpers: Helpers): string {
 }
 
 async function runConfined(helpers: Helpers): Promise<{ stdout: string; stderr: string }> {
-  const warden = new Warden(helpers.sh, null);
-  const deadline = setTimeout(() => void warden.close(), PROBE_TIMEOUT_MS);
+  const watchdog = new Watchdog(helpers.sh, null);
+  const deadline = setTimeout(() => void watchdog.close(), PROBE_TIMEOUT_MS);
   try {
-    const blueprint: Blueprint = {
+    const spec: SandboxSpec = {
       invocation: { argv: ["sh", "-c", SCRIPT, helpers.bwrap] },
       executable: { path: helpers.sh, realPath: helpers.sh, launchAs: helpers.sh },
       cwd: "/",
@@ -71,12 +71,12 @@ async function runConfined(helpers: Helpers): Promise<{ stdout: string; stderr: 
       view: { mounts: systemMounts(), watched: [] },
     };
     const sandbox = await withStreams({ stdin: "none" }, (streams) =>
-      startSandbox(blueprint, helpers, { group: warden.group, streams }),
+      startSandbox(spec, helpers, { group: watchdog.group, streams }),
     );
     const [stdout, stderr] = await Promise.all([text(sandbox.stdout), text(sandbox.stderr), sandbox.ended]);
     return { stdout, stderr };
   } finally {
     clearTimeout(deadline);
-    await warden.close();
+    await watchdog.close();
   }
 }

@@ -5,11 +5,11 @@ import { messageOf } from "../../errors.js";
 import type { Finding, View } from "../../machine/inputs.js";
 import { printable } from "../../printable.js";
 import { SANDBOX_TMP } from "../layout.js";
-import { Warden } from "../linux/warden.js";
 import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
+import { Watchdog } from "../watchdog.js";
 import type { Helpers } from "./helpers.js";
-import type { Pod } from "./pod.js";
+import type { Instance } from "./instance.js";
 
 const TIMEOUT_MS: number = 20_000;
 const PRIVATE_NAMESPACES: readonly string[] = ["user", "pid", "ipc", "mnt"];
@@ -34,16 +34,16 @@ interface Peer {
 }
 
 /** Runs two entries of one real instance side by side, the way that requests would be. */
-export async function testIsolation(pod: Pod, helpers: Helpers): Promise<Finding<"passed">> {
+export async function testIsolation(kept: Instance, helpers: Helpers): Promise<Finding<"passed">> {
   const view: View = { mounts: [...systemMounts(), { kind: "scratch", path: SANDBOX_TMP }], watched: [] };
-  const warden = new Warden(helpers.sh, null);
-  const deadline = setTimeout(() => void warden.close(), TIMEOUT_MS);
+  const watchdog = new Watchdog(helpers.sh, null);
+  const deadline = setTimeout(() => void watchdog.close(), TIMEOUT_MS);
   const ends: Promise<unknown>[] = [];
   let note: string | null = null;
 
   const startPeer = async (holder: string): Promise<Peer> => {
     const mark = randomUUID();
-    const blueprint = {
+    const spec = {
       invocation: { command: SCRIPT },
       executable: { path: helpers.bash, realPath: helpers.bash, launchAs: helpers.bash },
       cwd: "/",
@@ -51,8 +51,8 @@ export async function testIsolation(pod: Pod, helpers: Helpers): Promise<Finding
       stdin: "stream",
       view,
     } as const;
-    const { stdin, stdout, stderr, ended } = await withStreams(blueprint, (streams) =>
-      pod.enter(blueprint, holder, { group: warden.group, streams }),
+    const { stdin, stdout, stderr, ended } = await withStreams(spec, (streams) =>
+      kept.enter(spec, holder, { group: watchdog.group, streams }),
     );
     const complaint = text(stderr);
     const lines = createInterface({ input: stdout })[Symbol.asyncIterator]();
@@ -69,7 +69,7 @@ export async function testIsolation(pod: Pod, helpers: Helpers): Promise<Finding
   };
 
   try {
-    await pod.open(
+    await kept.open(
       { generation: 0, idleTimeoutMs: 0, view },
       async () => {},
       async (holder) => {
@@ -87,9 +87,9 @@ export async function testIsolation(pod: Pod, helpers: Helpers): Promise<Finding
     };
   } finally {
     clearTimeout(deadline);
-    await warden.close();
+    await watchdog.close();
     await Promise.all(ends);
-    await pod.release(note);
+    await kept.release(note);
   }
 }
 

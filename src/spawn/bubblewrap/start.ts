@@ -3,7 +3,7 @@ import type { InstanceFolders, Tree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
 import type { Streams } from "../streams.js";
-import { type Blueprint, bubblewrapArguments, type Passer } from "./arguments.js";
+import { bubblewrapArguments, type PassedFiles, type SandboxSpec } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { SandboxTree } from "./tree.js";
 
@@ -16,8 +16,8 @@ export interface Shared {
 }
 
 /** What a launch is lent. The descriptors stay the lender's. */
-export interface Berth {
-  /** The process group of a warden. */
+export interface SandboxOptions {
+  /** The process group of a watchdog. */
   readonly group: number;
   readonly streams: Streams;
   /** A file to copy to the executable's path, for a program that cannot be started where it lies. */
@@ -25,13 +25,13 @@ export interface Berth {
   /** The folder of the owner's caches. */
   readonly cache?: string | undefined;
   /** What goes before bubblewrap, to put it in the entry's cgroups. */
-  readonly enrol?: readonly string[];
+  readonly cgroupPrefix?: readonly string[];
 }
 
 export function startSandbox(
-  blueprint: Blueprint,
+  spec: SandboxSpec,
   helpers: Helpers,
-  { group, streams, runner, cache, enrol = [] }: Berth,
+  { group, streams, runner, cache, cgroupPrefix = [] }: SandboxOptions,
   shared?: Shared,
 ): Tree {
   const opened = new Descriptors();
@@ -40,21 +40,21 @@ export function startSandbox(
     const descriptors = [...streams];
     const pass = (descriptor: number): string => String(descriptors.push(descriptor) - 1);
 
-    const passer: Passer = {
+    const files: PassedFiles = {
       contents: (contents) => pass(opened.memoryFile(contents)),
       path: (path) => pass(opened.exactPath(path)),
       runner: runner === undefined ? undefined : pass(runner),
       cache: cache === undefined ? undefined : pass(opened.exactPath(cache)),
     };
-    const isTerminalForeign = Boolean(blueprint.pty) && fstatSync(streams[0]).uid !== process.getuid?.();
+    const isTerminalForeign = Boolean(spec.pty) && fstatSync(streams[0]).uid !== process.getuid?.();
     const { options, command } = bubblewrapArguments(
-      { ...blueprint, isTerminalForeign },
+      { ...spec, isTerminalForeign },
       helpers,
-      passer,
+      files,
       shared?.folders,
     );
     // The options hold the environment, which must not show in the host's process list.
-    const optionsFile = passer.contents(`${options.join("\0")}\0`);
+    const optionsFile = files.contents(`${options.join("\0")}\0`);
     const start: Argv = shared ? joining(helpers, pass(shared.user), pass(shared.net)) : [helpers.bwrap];
     const argv: Argv = [
       ...start,
@@ -65,7 +65,7 @@ export function startSandbox(
       "--",
       ...command,
     ];
-    const monitor = posixSpawn({ argv: prefixed(enrol, argv), descriptors, group });
+    const monitor = posixSpawn({ argv: prefixed(cgroupPrefix, argv), descriptors, group });
 
     return new SandboxTree(monitor, opened.reader(status.read), group);
   } finally {

@@ -6,8 +6,8 @@ import { IS_WINDOWS } from "../../platform.js";
 import type { Backend, InstanceFolders, LaunchContext, Launched, Probe } from "../backend.js";
 import { cacheFolder } from "../caches.js";
 import type { Label } from "./engine.js";
+import { Instance } from "./instance.js";
 import { removeWritten } from "./leftovers.js";
-import { Pod } from "./pod.js";
 import { diagnose, fingerprintOf, probeContainer } from "./probe.js";
 import { testIsolation } from "./self-test.js";
 import type { Settings, Setup } from "./settings.js";
@@ -68,15 +68,15 @@ export class Container implements Backend {
   }
 
   prove(holder: string): number | null {
-    return Pod.prove(this.#settings, holder);
+    return Instance.prove(this.#settings, holder);
   }
 
   foldersOf(instanceId: string): InstanceFolders {
-    return new Pod(this.#settings, instanceId).folders;
+    return new Instance(this.#settings, instanceId).folders;
   }
 
   release(instanceId: string): Promise<void> {
-    return new Pod(this.#settings, instanceId).release();
+    return new Instance(this.#settings, instanceId).release();
   }
 
   clearCache(cache: string): Promise<void> {
@@ -91,21 +91,21 @@ export class Container implements Backend {
     const { instance, generation, view } = plan;
     const setup = this.#setupFor(plan);
     if (instance === null) return startContainer(setup, plan, { labels });
-    const pod = new Pod(setup, instance.id);
+    const kept = new Instance(setup, instance.id);
     if (plan.mode === "occupied-container") {
       if (context.holder === null || this.prove(context.holder) !== generation)
         throw new Error("its instance has gone");
-      return pod.enter(setup, plan, context.holder, labels);
+      return kept.enter(setup, plan, context.holder, labels);
     }
     let holder: string;
     try {
-      holder = await pod.open(setup, { generation, idleTimeoutMs: instance.idleTimeoutMs, view });
+      holder = await kept.open(setup, { generation, idleTimeoutMs: instance.idleTimeoutMs, view });
       await context.recordHolder(holder);
     } catch (error) {
-      await pod.release().catch(() => {});
+      await kept.release().catch(() => {});
       throw error;
     }
-    return pod.enter(setup, plan, holder, labels);
+    return kept.enter(setup, plan, holder, labels);
   }
 
   #setupFor({ container }: Pick<Probe, "container">): Setup {

@@ -21,7 +21,7 @@ export class Client {
   /** Gives the init's description of the container. */
   ready(): Promise<string> {
     const { stdout, stderr } = this.#child;
-    let heard = Buffer.alloc(0);
+    let received = Buffer.alloc(0);
     let complaint = "";
     return new Promise((resolve, reject) => {
       const fail = (cause: string): void => {
@@ -35,11 +35,11 @@ export class Client {
         complaint = (complaint + chunk).slice(-MAX_COMPLAINT_CHARACTERS);
       });
       stdout.on("data", (chunk: Buffer) => {
-        if (heard.length > MAX_DESCRIPTION_BYTES) return fail("its container has too many mounts");
-        heard = Buffer.concat([heard, chunk]);
-        if (heard.subarray(-READY_MARK.length).toString() !== READY_MARK) return;
+        if (received.length > MAX_DESCRIPTION_BYTES) return fail("its container has too many mounts");
+        received = Buffer.concat([received, chunk]);
+        if (received.subarray(-READY_MARK.length).toString() !== READY_MARK) return;
         clearTimeout(deadline);
-        resolve(heard.toString());
+        resolve(received.toString());
       });
     });
   }

@@ -45,12 +45,12 @@ exit "$code"`;
 /** A shell will not export these as given. Any other stays out of every process's arguments. */
 const SHELLS_OWN: RegExp = /^(BASH\w*|E?UID|PPID|SHELLOPTS|GROUPS|S?RANDOM|SECONDS|LINENO|OPTIND|_)$|^\d|\W/;
 
-export interface Order extends Pick<Plan, "cwd" | "environment" | "limits"> {
+export interface Command extends Pick<Plan, "cwd" | "environment" | "limits"> {
   readonly argv: readonly string[];
 }
 
 /** The line that releases a command. It travels on stdin, so that `inspect` shows none of it. */
-export function orderLine({ cwd, environment, limits, argv }: Order): string {
+export function commandLine({ cwd, environment, limits, argv }: Command): string {
   const variables = Object.entries(environment);
   const assignments = (isOwn: boolean): string[] =>
     variables.filter(([name]) => SHELLS_OWN.test(name) === isOwn).map((pair) => quote(pair.join("=")));

@@ -10,7 +10,7 @@ import type { Probe } from "../backend.js";
 import { CALL_TIMEOUT_MS, call } from "./engine.js";
 import { askEngine, ownUlimits } from "./host-options.js";
 import type { Settings, Setup } from "./settings.js";
-import { type Blueprint, startContainer } from "./start.js";
+import { type ContainerSpec, startContainer } from "./start.js";
 
 const DEFAULT_PATH: string = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /** For hosts on which Podman's own choice of runtime or cgroup manager cannot work. */
@@ -66,7 +66,7 @@ export function fingerprintOf(settings: Settings): string {
 }
 
 /** A script of our own, as the plan of an entry. */
-export function ownBlueprint({ probed }: Setup, script: string): Blueprint {
+export function ownSpec({ probed }: Setup, script: string): ContainerSpec {
   return {
     id: randomUUID(),
     invocation: { argv: ["sh", "-c", script] },
@@ -81,7 +81,7 @@ export function ownBlueprint({ probed }: Setup, script: string): Blueprint {
 }
 
 async function confirm(setup: Setup): Promise<ContainerEvidence> {
-  const launched = await startContainer(setup, ownBlueprint(setup, SCRIPT), { labels: [] });
+  const launched = await startContainer(setup, ownSpec(setup, SCRIPT), { labels: [] });
   const deadline = setTimeout(() => launched.terminate(0), CALL_TIMEOUT_MS);
   const [said] = await Promise.all([text(launched.stdout), text(launched.stderr), launched.ended]);
   clearTimeout(deadline);

@@ -6,8 +6,8 @@ import { printable } from "../../printable.js";
 import type { Launched } from "../backend.js";
 import { SANDBOX_TMP } from "../layout.js";
 import { CALL_TIMEOUT_MS } from "./engine.js";
-import { Pod } from "./pod.js";
-import { ownBlueprint } from "./probe.js";
+import { Instance } from "./instance.js";
+import { ownSpec } from "./probe.js";
 import type { Setup } from "./settings.js";
 
 const PRIVATE_NAMESPACES: readonly string[] = ["pid", "ipc", "mnt"];
@@ -22,15 +22,15 @@ read -r _`;
 
 /** Runs two entries of one real instance side by side, the way that requests would be. */
 export async function testIsolation(setup: Setup): Promise<Finding<"passed">> {
-  const pod = new Pod(setup, randomUUID());
+  const kept = new Instance(setup, randomUUID());
   const peers: Launched[] = [];
   const deadline = setTimeout(() => peers.map((peer) => peer.terminate(0)), CALL_TIMEOUT_MS);
 
   /** Gives a function that lets the peer go on, and gives its report. */
   const startPeer = async (holder: string, mark: string): Promise<() => Promise<string>> => {
-    const plan = ownBlueprint(setup, SCRIPT);
+    const plan = ownSpec(setup, SCRIPT);
     const environment = { ...plan.environment, MARK: mark };
-    const peer = await pod.enter(setup, { ...plan, environment, view: VIEW, stdin: "stream" }, holder, []);
+    const peer = await kept.enter(setup, { ...plan, environment, view: VIEW, stdin: "stream" }, holder, []);
     peers.push(peer);
     peer.stderr.resume();
     const lines = createInterface({ input: peer.stdout })[Symbol.asyncIterator]();
@@ -42,7 +42,7 @@ export async function testIsolation(setup: Setup): Promise<Finding<"passed">> {
   };
 
   try {
-    const holder = await pod.open(setup, { generation: 0, idleTimeoutMs: 0, view: VIEW });
+    const holder = await kept.open(setup, { generation: 0, idleTimeoutMs: 0, view: VIEW });
     const [one, other] = [randomUUID(), randomUUID()];
     const [hearOne, hearOther] = [await startPeer(holder, one), await startPeer(holder, other)];
     const [first, second] = [await hearOne(), await hearOther()];
@@ -57,7 +57,7 @@ export async function testIsolation(setup: Setup): Promise<Finding<"passed">> {
     await Promise.all(peers.map(({ ended }) => ended));
     clearTimeout(deadline);
     // An idle holder ends by itself.
-    await pod.release().catch(() => {});
+    await kept.release().catch(() => {});
   }
 }
 

@@ -10,20 +10,20 @@ import { coveredNames, sharedView } from "../shared-view.js";
 import { runArguments } from "./arguments.js";
 import { Client } from "./client.js";
 import { type Label, removeLabelled } from "./engine.js";
-import { INIT, orderLine } from "./init.js";
+import { commandLine, INIT } from "./init.js";
 import { expectedFiles, requireMaps, requireMounts } from "./inspection.js";
 import { entryFolder, noteEntry, removeEntryFolder } from "./leftovers.js";
 import type { Setup } from "./settings.js";
 import { ContainerTree, containerName } from "./tree.js";
-import { makeFolder, Stage } from "./volumes.js";
+import { MountSources, makeFolder } from "./volumes.js";
 
 /** The part of a plan that shapes the container. */
-export type Blueprint = Pick<
+export type ContainerSpec = Pick<
   Plan,
   "id" | "invocation" | "cwd" | "environment" | "view" | "limits" | "stdin" | "cache"
 > & { readonly executable: Pick<Plan["executable"], "launchAs"> };
 
-export interface Berth {
+export interface ContainerOptions {
   readonly labels: readonly Label[];
   /** The kept instance that the entry is one of. */
   readonly instance?: {
@@ -34,21 +34,25 @@ export interface Berth {
 }
 
 /** Starts a container, checks it, and only then releases the command. If it rejects, the command did not run. */
-export async function startContainer(setup: Setup, plan: Blueprint, berth: Berth): Promise<Launched> {
+export async function startContainer(
+  setup: Setup,
+  plan: ContainerSpec,
+  placement: ContainerOptions,
+): Promise<Launched> {
   const { engine, state, maps } = setup;
   const { id, limits } = plan;
   const label: Label = `sallyport.entry=${id}`;
   const pidFile = join(entryFolder(state, id), "pid");
   let client: Client | undefined;
   try {
-    const stage = new Stage(noteEntry(state, id, engine));
-    const view = sharedView(plan.view, berth.instance?.covered ?? coveredNames(plan.view));
-    const volumes = stage.volumes(view, berth.instance?.folders ?? new Map());
+    const sources = new MountSources(noteEntry(state, id, engine));
+    const view = sharedView(plan.view, placement.instance?.covered ?? coveredNames(plan.view));
+    const volumes = sources.volumes(view, placement.instance?.folders ?? new Map());
     if (plan.cache !== null) {
       const source = makeFolder(cacheFolder(state, plan.cache), maps ? 0o777 : 0o700);
       volumes.push({ target: SANDBOX_CACHE, source, isWritable: true });
     }
-    const order = orderFor(setup, plan, stage);
+    const order = lineFor(setup, plan, sources);
     const expected = expectedFiles(volumes, state);
     const options = [
       ...["--interactive", `--name=${containerName(id)}`],
@@ -56,16 +60,16 @@ export async function startContainer(setup: Setup, plan: Blueprint, berth: Berth
       ...(limits.fileSizeBytes === undefined ? [] : [`--ulimit=fsize=${limits.fileSizeBytes}`]),
     ];
     const shape = {
-      labels: [label, ...berth.labels],
+      labels: [label, ...placement.labels],
       volumes,
-      holder: berth.instance?.holder ?? null,
+      holder: placement.instance?.holder ?? null,
       options,
     };
     client = new Client(engine, runArguments(setup, { ...shape, script: [INIT, ...expected.keys()] }));
     requireMounts(await client.ready(), volumes, expected);
     if (maps) requireMaps(Number(readFileSync(pidFile, "utf8")), maps);
 
-    const report = openSync(stage.report, "r");
+    const report = openSync(sources.report, "r");
     const tree = new ContainerTree(engine, id, client, report);
     const { stdin, stdout, stderr } = client.release(order);
     if (plan.stdin === "none") stdin.end();
@@ -92,13 +96,13 @@ export async function startContainer(setup: Setup, plan: Blueprint, berth: Berth
   }
 }
 
-function orderFor({ probed }: Setup, plan: Blueprint, stage: Stage): string {
+function lineFor({ probed }: Setup, plan: ContainerSpec, sources: MountSources): string {
   const { invocation, executable, cache } = plan;
-  const asFile = (script: string): string => stage.generate(`${SANDBOX_ROOT}/command`, script);
+  const asFile = (script: string): string => sources.generate(`${SANDBOX_ROOT}/command`, script);
   const words =
     "command" in invocation && probed.bash === null
       ? [asFile(invocation.command)]
       : programArguments(invocation, asFile);
   const environment = { ...(cache === null ? {} : cacheVariables(SANDBOX_CACHE)), ...plan.environment };
-  return orderLine({ ...plan, environment, argv: [executable.launchAs, ...words] });
+  return commandLine({ ...plan, environment, argv: [executable.launchAs, ...words] });
 }

@@ -10,7 +10,7 @@ import { REPORT_FILE } from "./init.js";
 const HIDDEN_MODE: Readonly<Record<HiddenShape, number>> = { folder: 0, file: 0o444, executable: 0o555 };
 
 /** The files that one entry's mounts come from. They lie in the private state folder, so their modes may be open. */
-export class Stage {
+export class MountSources {
   readonly report: string;
   readonly #folder: string;
   readonly #root: string;

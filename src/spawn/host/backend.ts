@@ -5,9 +5,9 @@ import { VERSION } from "../../version.js";
 import type { Backend, LaunchContext, Launched, Probe } from "../backend.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { LoneBackend } from "../lone-backend.js";
-import { briefOf } from "../remote/messages.js";
-import { startShepherd } from "../shepherd/start.js";
+import { launchSpecOf } from "../remote/messages.js";
 import { withStreams } from "../streams.js";
+import { startSubreaper } from "../subreaper/start.js";
 
 /** Runs a waived plan as the caller. It bounds the command's life, and nothing else. */
 export class HostBackend extends LoneBackend implements Backend {
@@ -31,7 +31,7 @@ export class HostBackend extends LoneBackend implements Backend {
     const plan = redeemAdmission(admission);
     if (!plan.waived) throw new Error("its plan needs confinement");
     return withStreams(plan, (streams) =>
-      startShepherd({ brief: briefOf(plan), quarters: null }, streams, context),
+      startSubreaper({ spec: launchSpecOf(plan), entryFolder: null }, streams, context),
     );
   }
 

@@ -12,17 +12,17 @@ import { removeCache } from "../caches.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
 import { LoneBackend } from "../lone-backend.js";
-import { type Brief, briefOf } from "../remote/messages.js";
+import { type LaunchSpec, launchSpecOf } from "../remote/messages.js";
 import { systemRemovers } from "../remove-folder.js";
-import { startShepherd } from "../shepherd/start.js";
 import { type Streams, withStreams } from "../streams.js";
+import { startSubreaper } from "../subreaper/start.js";
 import { systemMounts } from "../system-view.js";
 import { isInSharedMemory, SHARED_MEMORY } from "./grants.js";
 import { landlockAbi, SINCE } from "./ruleset.js";
 
 const REMEDY: string =
   "Landlock needs Linux 6.2 or later, with `landlock` among the kernel's security modules.";
-/** Its parent is the shepherd, and `/` is granted to nobody. */
+/** Its parent is the subreaper, and `/` is granted to nobody. */
 const SCRIPT: string = 'cat /proc/self/status; kill -0 $PPID || echo "no signal"; true </ || echo "no root"';
 const CONFINED: readonly RegExp[] = [
   /^CapPrm:\s+0+$/m,
@@ -86,7 +86,7 @@ export class Landlock extends LoneBackend implements Backend {
 
   async probe(): Promise<Finding<Probe>> {
     const sh = "/bin/sh";
-    const brief: Brief = {
+    const spec: LaunchSpec = {
       mode: "fresh-instance",
       invocation: { argv: [sh, "-c", SCRIPT] },
       executable: { path: sh, realPath: sh, launchAs: sh },
@@ -96,7 +96,7 @@ export class Landlock extends LoneBackend implements Backend {
       ...{ generation: 0, instance: null, limits: {}, pty: null, network: null, cache: null },
     };
     const { stdout, stderr, ended } = await withStreams({ stdin: "none" }, (streams) =>
-      this.#start(brief, streams, NO_CONTEXT),
+      this.#start(spec, streams, NO_CONTEXT),
     );
     const [said, , ending] = await Promise.all([text(stdout), text(stderr), ended]);
     if (CONFINED.every((pattern) => pattern.test(said)))
@@ -112,7 +112,7 @@ export class Landlock extends LoneBackend implements Backend {
 
   async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
     const plan = redeemAdmission(admission);
-    return withStreams(plan, (streams) => this.#start(briefOf(plan), streams, context));
+    return withStreams(plan, (streams) => this.#start(launchSpecOf(plan), streams, context));
   }
 
   diagnose(): Obstacle {
@@ -123,9 +123,9 @@ export class Landlock extends LoneBackend implements Backend {
     return removeCache(this.#settings.state, cache, systemRemovers());
   }
 
-  #start(brief: Brief, streams: Streams, context: LaunchContext): Tree {
+  #start(spec: LaunchSpec, streams: Streams, context: LaunchContext): Tree {
     // A short name: programs make sockets in TMPDIR, and their paths may have 107 bytes.
-    const folder = join(this.#settings.state, "quarters", randomBytes(6).toString("hex"));
-    return startShepherd({ brief, quarters: { ...this.#settings, folder } }, streams, context);
+    const folder = join(this.#settings.state, "landlock", randomBytes(6).toString("hex"));
+    return startSubreaper({ spec, entryFolder: { ...this.#settings, folder } }, streams, context);
   }
 }

@@ -2,7 +2,7 @@ import type { Capability } from "../../machine/capabilities.js";
 import type { Limits } from "../../policy/types.js";
 import type { Ending, Tree } from "../backend.js";
 import { readOrEmpty } from "../linux/processes.js";
-import { delegateTo, holding } from "../tree.js";
+import { delegateTo, withCleanup } from "../tree.js";
 import { Cgroups } from "./cgroup.js";
 import { parentFor } from "./hierarchy.js";
 import { signalledLimit } from "./signalled.js";
@@ -10,7 +10,7 @@ import { signalledLimit } from "./signalled.js";
 const POLL_MS: number = 100;
 
 /** Moves itself into each cgroup, and only then becomes the rest of its arguments. */
-const ENROL: string =
+const JOIN_CGROUPS: string =
   'while [ "$1" != -- ]; do echo 0 >"$1/cgroup.procs" || exit 125; shift; done; shift; exec "$@"';
 
 export function cgroupsLacked(): Capability[] {
@@ -36,16 +36,18 @@ export function rlimitWords({ cpuSeconds, fileSizeBytes, openFiles }: Limits, pr
 export async function withinLimits(
   limits: Limits,
   { sh, ownProcesses }: { readonly sh: string; readonly ownProcesses: number },
-  start: (enrol: readonly string[], cgroups: readonly string[]) => Tree | Promise<Tree>,
+  start: (cgroupPrefix: readonly string[], cgroups: readonly string[]) => Tree | Promise<Tree>,
 ): Promise<Tree> {
   if (Object.keys(limits).length === 0) return start([], []);
   const cgroups = new Cgroups();
-  return holding(
+  return withCleanup(
     () => cgroups.remove(),
     async () => {
       cgroups.impose(limits, ownProcesses);
       const tree = await start(
-        cgroups.folders.size === 0 ? [] : [sh, "-c", ENROL, "sallyport-limits", ...cgroups.folders, "--"],
+        cgroups.folders.size === 0
+          ? []
+          : [sh, "-c", JOIN_CGROUPS, "sallyport-limits", ...cgroups.folders, "--"],
         [...cgroups.folders],
       );
       // The kernel kills one process, or fails one fork. The rest would limp on.

@@ -2,18 +2,18 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import type { Network } from "../../machine/plan.js";
 import type { LaunchContext, Tree } from "../backend.js";
-import { holding } from "../tree.js";
+import { withCleanup } from "../tree.js";
 import { Dialer } from "./dialer.js";
-import { type Inside, Porter } from "./porter.js";
 import { EntryProxy } from "./proxy.js";
 import { Publisher } from "./publish.js";
+import { type InstanceNetwork, SocketHelper } from "./socket-helper.js";
 
 type Variables = Readonly<Record<string, string>>;
 
 /** Runs an entry with a proxy and published ports of its own, which end with it. */
 export function withNetwork(
   network: Network,
-  inside: Inside,
+  inside: InstanceNetwork,
   { onRefusedHost }: LaunchContext,
   start: (variables: Variables) => Tree | Promise<Tree>,
 ): Promise<Tree> {
@@ -23,14 +23,14 @@ export function withNetwork(
     proxy?.close();
     publisher?.close();
   };
-  return holding(close, async () =>
+  return withCleanup(close, async () =>
     start(proxy === null ? {} : variablesFor(await listenInside(proxy, inside))),
   );
 }
 
-async function listenInside({ server }: EntryProxy, inside: Inside): Promise<number> {
-  const porter = new Porter(inside);
-  const fd = await porter.listener().finally(() => porter.close());
+async function listenInside({ server }: EntryProxy, inside: InstanceNetwork): Promise<number> {
+  const helper = new SocketHelper(inside);
+  const fd = await helper.listener().finally(() => helper.close());
   if (fd === null) throw new Error("its proxy could not be opened");
   await once(server.listen({ fd, exclusive: true }), "listening");
   return (server.address() as AddressInfo).port;

@@ -1,7 +1,7 @@
 import { createServer, type Server, Socket } from "node:net";
 import { parsePublication } from "../../policy/destination.js";
 import { readOrEmpty } from "../linux/processes.js";
-import { type Inside, Porter } from "./porter.js";
+import { type InstanceNetwork, SocketHelper } from "./socket-helper.js";
 import { splice } from "./splice.js";
 
 const POLL_MS: number = 200;
@@ -13,13 +13,13 @@ const LISTENING: RegExp = /^ *\d+: [\dA-F]+:([\dA-F]{4}) \S+ 0A /gm;
  * with one policy can take turns. Every entry of the instance tries, and the first keeps it until it ends.
  */
 export class Publisher {
-  readonly #inside: Inside;
+  readonly #inside: InstanceNetwork;
   readonly #servers: Map<number, Server> = new Map();
   readonly #clients: Set<Socket> = new Set();
   readonly #timer: NodeJS.Timeout;
-  #porter: Porter | null = null;
+  #helper: SocketHelper | null = null;
 
-  constructor(written: readonly string[], inside: Inside) {
+  constructor(written: readonly string[], inside: InstanceNetwork) {
     const publications = written.flatMap((entry) => parsePublication(entry) ?? []);
     this.#inside = inside;
     this.#timer = setInterval(() => {
@@ -36,7 +36,7 @@ export class Publisher {
     clearInterval(this.#timer);
     for (const hostPort of this.#servers.keys()) this.#withdraw(hostPort);
     for (const client of this.#clients) client.destroy();
-    this.#porter?.close();
+    this.#helper?.close();
   }
 
   #publish(hostPort: number, port: number): void {
@@ -58,8 +58,8 @@ export class Publisher {
 
   async #join(client: Socket, port: number): Promise<void> {
     this.#clients.add(client.on("error", () => {}).once("close", () => this.#clients.delete(client)));
-    if (this.#porter === null || this.#porter.isClosed) this.#porter = new Porter(this.#inside);
-    const fd = await this.#porter.connection(port);
+    if (this.#helper === null || this.#helper.isClosed) this.#helper = new SocketHelper(this.#inside);
+    const fd = await this.#helper.connection(port);
     if (fd === null) client.destroy();
     else splice(client, new Socket({ fd, allowHalfOpen: true }).setNoDelay());
   }

@@ -5,7 +5,7 @@ import type { Ending, HostRefusal } from "../backend.js";
 import type { ProcessIdentity } from "../linux/processes.js";
 
 /** The part of a plan that another process needs to carry it out. */
-export type Brief = Pick<
+export type LaunchSpec = Pick<
   Plan,
   | "mode"
   | "invocation"
@@ -22,10 +22,10 @@ export type Brief = Pick<
 >;
 
 /** The first message to a broker. A launch comes with four descriptors: the runner, stdin, stdout and stderr. */
-export type Errand =
+export type BrokerRequest =
   | {
       readonly type: "launch";
-      readonly brief: Brief;
+      readonly spec: LaunchSpec;
       readonly guarded: readonly GuardedPath[];
       /** The path by which the client came. The command must be unable to change where it leads. */
       readonly socket: string;
@@ -57,7 +57,7 @@ export interface Inspection {
   readonly lacks: readonly Capability[];
 }
 
-export function briefOf(plan: Plan): Brief {
+export function launchSpecOf(plan: Plan): LaunchSpec {
   const {
     mode,
     invocation,

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InstanceFolders, Launched, PodOptions } from "../backend.js";
+import type { InstanceFolders, InstanceOptions, Launched } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
 import { coveredNames } from "../shared-view.js";
 import { runArguments } from "./arguments.js";
 import { CALL_TIMEOUT_MS, call, type Label, removeLabelled } from "./engine.js";
 import { removeWritten } from "./leftovers.js";
 import type { Settings, Setup } from "./settings.js";
-import { type Blueprint, startContainer } from "./start.js";
+import { type ContainerSpec, startContainer } from "./start.js";
 import { makeFile, makeFolder } from "./volumes.js";
 
 const BEAT_SECONDS: number = 2;
@@ -38,7 +38,7 @@ interface Holder {
 }
 
 /** A kept instance: a holder container that owns a network and runs no command, a /tmp and a home. */
-export class Pod {
+export class Instance {
   readonly folders: InstanceFolders;
   readonly #settings: Settings;
   readonly #id: string;
@@ -62,12 +62,12 @@ export class Pod {
   /** It only looks. */
   static prove(settings: Settings, note: string): number | null {
     const { instanceId, generation }: Holder = JSON.parse(note);
-    const beat = statSync(join(new Pod(settings, instanceId).#pulse, "beat"), { throwIfNoEntry: false });
+    const beat = statSync(join(new Instance(settings, instanceId).#pulse, "beat"), { throwIfNoEntry: false });
     return beat !== undefined && Math.abs(Date.now() - beat.mtimeMs) < STALE_AFTER_MS ? generation : null;
   }
 
   /** Starts the holder, and gives its note. */
-  async open(setup: Setup, { generation, idleTimeoutMs, view }: PodOptions): Promise<string> {
+  async open(setup: Setup, { generation, idleTimeoutMs, view }: InstanceOptions): Promise<string> {
     const source = makeFolder(this.#pulse, 0o777);
     makeFile(join(source, "use"), "", 0o644);
     const idleBeats = Math.ceil(idleTimeoutMs / 1000 / BEAT_SECONDS) + IDLE_MARGIN_BEATS;
@@ -91,7 +91,7 @@ export class Pod {
     return JSON.stringify(holder);
   }
 
-  async enter(setup: Setup, plan: Blueprint, note: string, labels: readonly Label[]): Promise<Launched> {
+  async enter(setup: Setup, plan: ContainerSpec, note: string, labels: readonly Label[]): Promise<Launched> {
     const { container, covered }: Holder = JSON.parse(note);
     // An earlier command may have closed them.
     for (const folder of this.folders.values()) makeFolder(folder, setup.maps ? 0o777 : 0o700);

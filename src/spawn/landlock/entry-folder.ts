@@ -3,12 +3,12 @@ import { dirname, join } from "node:path";
 import { isWithin } from "../../paths.js";
 import { cacheVariables, openCache } from "../caches.js";
 import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
-import type { Brief } from "../remote/messages.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import type { Confinement } from "./confine.js";
 import { grantsFor } from "./grants.js";
 import type { Grant } from "./ruleset.js";
 
-export interface Quarters {
+export interface EntryFolder {
   readonly abi: number;
   readonly state: string;
   /** The entry's own folder. Whoever runs the entry removes it. */
@@ -16,14 +16,14 @@ export interface Quarters {
 }
 
 /** Nothing can be mounted, so the home, the temporary folder and the generated files lie in `folder`, and are named so. */
-export function furnish(
-  brief: Brief,
-  { abi, state, folder }: Quarters,
-): { brief: Brief; confinement: Confinement } {
+export function makeEntryFolder(
+  spec: LaunchSpec,
+  { abi, state, folder }: EntryFolder,
+): { spec: LaunchSpec; confinement: Confinement } {
   const moved = (path: string): string => (isWithin(path, SANDBOX_ROOT) ? join(folder, path) : path);
   const [home, tmp] = [moved(SANDBOX_HOME), join(folder, SANDBOX_TMP)];
   for (const made of [home, tmp]) mkdirSync(made, { recursive: true, mode: 0o700 });
-  for (const mount of brief.view.mounts.filter(({ path }) => isWithin(path, SANDBOX_ROOT))) {
+  for (const mount of spec.view.mounts.filter(({ path }) => isWithin(path, SANDBOX_ROOT))) {
     mkdirSync(dirname(moved(mount.path)), { recursive: true });
     if (mount.kind === "link") symlinkSync(moved(mount.target), moved(mount.path));
     if (mount.kind !== "generated") continue;
@@ -35,13 +35,13 @@ export function furnish(
     );
   }
 
-  const cache = brief.cache === null ? null : openCache(state, brief.cache);
-  const given = Object.entries(brief.environment).map(([name, value]) => [name, moved(value)]);
+  const cache = spec.cache === null ? null : openCache(state, spec.cache);
+  const given = Object.entries(spec.environment).map(([name, value]) => [name, moved(value)]);
   const environment = { TMPDIR: tmp, ...(cache && cacheVariables(cache)), ...Object.fromEntries(given) };
   const own = [home, tmp, ...(cache === null ? [] : [cache])].map((on): Grant => ({ on, access: "write" }));
-  const isTmpOurs = brief.view.mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP);
+  const isTmpOurs = spec.view.mounts.some(({ kind, path }) => kind === "scratch" && path === SANDBOX_TMP);
   return {
-    brief: { ...brief, environment, cwd: brief.cwd === SANDBOX_TMP && isTmpOurs ? tmp : moved(brief.cwd) },
-    confinement: { abi, grants: [...grantsFor(brief.view.mounts), { on: folder, access: "read" }, ...own] },
+    spec: { ...spec, environment, cwd: spec.cwd === SANDBOX_TMP && isTmpOurs ? tmp : moved(spec.cwd) },
+    confinement: { abi, grants: [...grantsFor(spec.view.mounts), { on: folder, access: "read" }, ...own] },
   };
 }

@@ -2,33 +2,33 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors.js";
 import type { Tree } from "../backend.js";
-import { furnish } from "../landlock/quarters.js";
+import { makeEntryFolder } from "../landlock/entry-folder.js";
 import { withinLimits } from "../limits/limited.js";
 import { Channel } from "../remote/channel.js";
 import type { Order, Report } from "../remote/messages.js";
 import { serveTree } from "../remote/tree.js";
 import { removeFolder, systemRemovers } from "../remove-folder.js";
-import { holding } from "../tree.js";
+import { withCleanup } from "../tree.js";
 import { startCommand } from "./command.js";
-import { type Charge, SHEPHERD } from "./start.js";
+import { SUBREAPER, type SubreaperInput } from "./start.js";
 
-function start({ brief: given, quarters }: Charge): Promise<Tree> {
+function start({ spec: given, entryFolder }: SubreaperInput): Promise<Tree> {
   const clear = async (): Promise<void> => {
-    if (quarters !== null) await removeFolder(quarters.folder, systemRemovers());
+    if (entryFolder !== null) await removeFolder(entryFolder.folder, systemRemovers());
   };
-  return holding(clear, () => {
-    const { brief, confinement } =
-      quarters === null ? { brief: given, confinement: null } : furnish(given, quarters);
-    return withinLimits(brief.limits, { sh: "/bin/sh", ownProcesses: 0 }, (_words, cgroups) =>
-      startCommand(brief, confinement, cgroups),
+  return withCleanup(clear, () => {
+    const { spec, confinement } =
+      entryFolder === null ? { spec: given, confinement: null } : makeEntryFolder(given, entryFolder);
+    return withinLimits(spec.limits, { sh: "/bin/sh", ownProcesses: 0 }, (_words, cgroups) =>
+      startCommand(spec, confinement, cgroups),
     );
   });
 }
 
-const channel: Channel<Order, Report> = new Channel(SHEPHERD.channel);
+const channel: Channel<Order, Report> = new Channel(SUBREAPER.channel);
 let tree: Tree | null = null;
 try {
-  tree = await start(JSON.parse(readFileSync(SHEPHERD.brief, "utf8")));
+  tree = await start(JSON.parse(readFileSync(SUBREAPER.spec, "utf8")));
 } catch (error) {
   const cause = `The command could not be started: ${messageOf(error)}.`;
   channel.send({

@@ -7,7 +7,7 @@ const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSP
 /** Another UID's terminal cannot be reopened, as `echo > /dev/stderr` does. Anyone may reopen /dev/tty. */
 const THROUGH_DEV_TTY: string = 'exec "$@" <>/dev/tty >&0 2>&0';
 
-export interface LeadIn {
+export interface CommandPrefix {
   /** The executable comes right after them. */
   readonly words: readonly [string, ...string[]];
   /** What the first of them is started with. */
@@ -15,7 +15,7 @@ export interface LeadIn {
 }
 
 /** The programs that give a command its session, its terminal and its limits, each becoming the next. */
-export function leadIn(
+export function commandPrefix(
   {
     environment,
     executable,
@@ -24,7 +24,7 @@ export function leadIn(
   }: Pick<Plan, "environment" | "executable"> & Partial<Pick<Plan, "pty" | "limits">>,
   { setsid, prlimit, env, sh }: Readonly<Record<"setsid" | "prlimit" | "env" | "sh", string>>,
   isTerminalForeign: boolean = false,
-): LeadIn {
+): CommandPrefix {
   const variables = Object.entries(environment);
   const deferred = variables.filter(([name]) => LOADER_VARIABLE.test(name)).map((pair) => pair.join("="));
   // env would read a program's name that holds "=" as one more assignment.

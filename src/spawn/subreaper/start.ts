@@ -1,43 +1,43 @@
 import type { LaunchContext, Tree } from "../backend.js";
-import type { Quarters } from "../landlock/quarters.js";
+import type { EntryFolder } from "../landlock/entry-folder.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
 import { signalDescendants } from "../linux/processes.js";
 import { openSocketPair } from "../linux/unix-socket.js";
 import { ownScript } from "../own-script.js";
 import { Channel } from "../remote/channel.js";
-import type { Brief } from "../remote/messages.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import type { Streams } from "../streams.js";
 import { delegateTo } from "../tree.js";
 
-/** Where the shepherd finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
-export const SHEPHERD = { brief: 0, channel: 3, streams: [4, 5, 6] } as const;
+/** Where the subreaper finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
+export const SUBREAPER = { spec: 0, channel: 3, streams: [4, 5, 6] } as const;
 
-export interface Charge {
-  readonly brief: Brief;
+export interface SubreaperInput {
+  readonly spec: LaunchSpec;
   /** `null`: the command is not confined. */
-  readonly quarters: Quarters | null;
+  readonly entryFolder: EntryFolder | null;
 }
 
-/** Starts a shepherd: a subreaper that runs one entry where no PID namespace can end its tree. */
-export function startShepherd(charge: Charge, streams: Streams, context: LaunchContext): Tree {
+/** Starts a subreaper, which runs one entry where no PID namespace can end its tree. */
+export function startSubreaper(input: SubreaperInput, streams: Streams, context: LaunchContext): Tree {
   const opened = new Descriptors();
   try {
     const [ours, theirs] = openSocketPair().map((end) => opened.hold(end)) as [number, number];
     const nothing = opened.nothing();
-    const brief = opened.memoryFile(JSON.stringify(charge));
-    const descriptors = [brief, nothing, nothing, theirs, ...streams, context.lease ?? nothing];
-    const shepherd = posixSpawn({
-      argv: ownScript("spawn/shepherd/main.js"),
+    const spec = opened.memoryFile(JSON.stringify(input));
+    const descriptors = [spec, nothing, nothing, theirs, ...streams, context.lease ?? nothing];
+    const subreaper = posixSpawn({
+      argv: ownScript("spawn/subreaper/main.js"),
       descriptors,
       group: "own-session",
     });
     const tree = followTree(new Channel(opened.take(ours)), context, { kind: "unattended" });
     const ended = tree.ended.then((ending) => {
       // Until it is reaped, its PID is still its own.
-      if (ending.kind === "unattended") signalDescendants(shepherd.pid, "SIGKILL");
-      shepherd.abandon();
+      if (ending.kind === "unattended") signalDescendants(subreaper.pid, "SIGKILL");
+      subreaper.abandon();
       return ending;
     });
     return { ...delegateTo(tree), ended };

@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
-import { Descriptors } from "./descriptors.js";
-import type { Pidfd } from "./pidfd.js";
-import { posixSpawn } from "./posix-spawn.js";
-import { killGroup } from "./processes.js";
+import { Descriptors } from "./linux/descriptors.js";
+import type { Pidfd } from "./linux/pidfd.js";
+import { posixSpawn } from "./linux/posix-spawn.js";
+import { killGroup } from "./linux/processes.js";
 
 const SCRIPT: string = "trap '' HUP INT TERM; read -r _; kill -KILL 0";
 
@@ -11,13 +11,13 @@ const SCRIPT: string = "trap '' HUP INT TERM; read -r _; kill -KILL 0";
  * into, and blocks on a pipe that only the host holds open. bubblewrap's `--die-with-parent` is
  * armed too late for this: a host killed while the mounts are being made leaves the command running.
  */
-export class Warden {
+export class Watchdog {
   readonly #process: Pidfd;
   readonly #gone: Promise<void>;
   /** A socket, which Node also closes when a worker thread ends. */
   readonly #lifeline: Socket;
 
-  /** The warden shares `lease`, so the host counts as alive until its entries have been killed. */
+  /** The watchdog shares `lease`, so the host counts as alive until its entries have been killed. */
   constructor(shell: string, lease: number | null) {
     const descriptors = new Descriptors();
     try {
@@ -52,7 +52,7 @@ export class Warden {
     await this.#gone;
   }
 
-  /** No entry runs on without its warden. */
+  /** No entry runs on without its watchdog. */
   #bury(): void {
     this.#lifeline.destroy();
     killGroup(this.#process);

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { MAX_DURATION_MS } from "../policy/duration.js";
 import { printable } from "../printable.js";
 import { ProtocolError } from "../spawn/remote/frame.js";
-import type { Errand } from "../spawn/remote/messages.js";
+import type { BrokerRequest } from "../spawn/remote/messages.js";
 
 const MAX_ITEMS: number = 4096;
 
@@ -40,7 +40,7 @@ const environment = z.custom<Record<string, string>>((value) => {
   return variables !== null && variables.length <= MAX_ITEMS && variables.every(isSound);
 }, "is not a table of variables");
 
-const brief = z.object({
+const spec = z.object({
   mode: z.enum(["fresh-instance", "occupied-container", "host-native"]),
   invocation: z.union([
     z.object({ argv: list(text) }),
@@ -64,10 +64,10 @@ const brief = z.object({
   instance: z.object({ id: instanceId, idleTimeoutMs: z.int().min(0).max(MAX_DURATION_MS) }).nullable(),
 });
 
-const errand: z.ZodType<Errand> = z.discriminatedUnion("type", [
+const request: z.ZodType<BrokerRequest> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("launch"),
-    brief,
+    spec,
     guarded: list(z.object({ path, deep: z.boolean() })),
     socket: text.max(4095).refine(isAbsolute, "is not an absolute path"),
     holder,
@@ -78,8 +78,8 @@ const errand: z.ZodType<Errand> = z.discriminatedUnion("type", [
   z.object({ type: z.literal("inspect"), workspace: path }),
 ]);
 
-export function checkErrand(message: object): Errand {
-  const { data, error } = errand.safeParse(message);
+export function checkRequest(message: object): BrokerRequest {
+  const { data, error } = request.safeParse(message);
   if (data !== undefined) return data;
   const [issue] = error.issues;
   throw new ProtocolError(printable(`${issue?.path.join(".")}: ${issue?.message}`.slice(0, 200)));

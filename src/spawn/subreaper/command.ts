@@ -6,26 +6,26 @@ import { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
 import { ownScript } from "../own-script.js";
 import { programArguments } from "../program-arguments.js";
-import type { Brief } from "../remote/messages.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import { delegateTo } from "../tree.js";
-import { Flock } from "./flock.js";
-import { SHEPHERD } from "./start.js";
-import { USHER, type Ushering } from "./usher.js";
+import { EXEC_HELPER, type ExecSpec } from "./exec.js";
+import { SUBREAPER } from "./start.js";
+import { SubreaperTree } from "./tree.js";
 
-/** Starts the command beneath this process: at once if it needs nothing done first, and else through an usher. */
+/** Starts the command beneath this process: at once if it needs nothing done first, and else through an exec helper. */
 export function startCommand(
-  brief: Brief,
+  spec: LaunchSpec,
   confinement: Confinement | null,
   cgroups: readonly string[],
 ): Tree {
-  const { invocation, executable, cwd, environment, pty, limits } = brief;
+  const { invocation, executable, cwd, environment, pty, limits } = spec;
   const isPlain = confinement === null && pty === null && Object.keys(limits).length === 0;
   const opened = new Descriptors();
   try {
     const script: number[] = [];
     const words = programArguments(invocation, (long) => {
       script.push(opened.memoryFile(long));
-      return `/dev/fd/${isPlain ? SHEPHERD.streams.length : USHER.script}`;
+      return `/dev/fd/${isPlain ? SUBREAPER.streams.length : EXEC_HELPER.script}`;
     });
     const command = {
       argv: [executable.launchAs, ...words] as Argv,
@@ -34,11 +34,11 @@ export function startCommand(
       cwd,
     };
     if (isPlain)
-      return new Flock(() =>
-        posixSpawn({ ...command, descriptors: [...SHEPHERD.streams, ...script], group: "own-session" }),
+      return new SubreaperTree(() =>
+        posixSpawn({ ...command, descriptors: [...SUBREAPER.streams, ...script], group: "own-session" }),
       );
 
-    const ushering: Ushering = {
+    const execSpec: ExecSpec = {
       ...command,
       hasTerminal: pty !== null,
       hasScript: script.length > 0,
@@ -48,30 +48,30 @@ export function startCommand(
     };
     const [fault, nothing] = [opened.pipe(), opened.nothing()];
     const descriptors = [
-      opened.memoryFile(JSON.stringify(ushering)),
+      opened.memoryFile(JSON.stringify(execSpec)),
       nothing,
       nothing,
       fault.write,
-      ...SHEPHERD.streams,
+      ...SUBREAPER.streams,
       ...script,
     ];
-    const flock = new Flock(() =>
-      posixSpawn({ argv: ownScript("spawn/shepherd/usher-main.js"), descriptors, group: "own-session" }),
+    const tree = new SubreaperTree(() =>
+      posixSpawn({ argv: ownScript("spawn/subreaper/exec-main.js"), descriptors, group: "own-session" }),
     );
     const said = text(opened.reader(fault.read));
     return {
-      ...delegateTo(flock),
-      ended: flock.ended.then(async (ending) => endingAfter(await said, ending)),
+      ...delegateTo(tree),
+      ended: tree.ended.then(async (ending) => endingAfter(await said, ending)),
     };
   } finally {
     opened.close();
-    for (const descriptor of SHEPHERD.streams) closeSync(descriptor);
+    for (const descriptor of SUBREAPER.streams) closeSync(descriptor);
   }
 }
 
-/** Only the mark, with nothing after it, shows that the usher became the command. */
+/** Only the mark, with nothing after it, shows that the exec helper became the command. */
 function endingAfter(said: string, ending: Ending): Ending {
-  if (said === USHER.mark || ending.kind === "killed") return ending;
-  const cause = `The command could not be started: ${said.replace(USHER.mark, "") || "its launcher failed"}.`;
+  if (said === EXEC_HELPER.mark || ending.kind === "killed") return ending;
+  const cause = `The command could not be started: ${said.replace(EXEC_HELPER.mark, "") || "its launcher failed"}.`;
   return { kind: "unstarted", obstacle: { cause, remedy: "Run `sallyport doctor`." } };
 }

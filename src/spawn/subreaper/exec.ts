@@ -4,8 +4,8 @@ import type { Limits } from "../../policy/types.js";
 import { type Confinement, confineThread } from "../landlock/confine.js";
 import { checked, libc } from "../linux/libc.js";
 
-/** Where the usher finds what it is given, and what it writes to `fault` just before it becomes the command. */
-export const USHER = { ushering: 0, fault: 3, streams: [4, 5, 6], script: 7, mark: "\0" } as const;
+/** Where the exec helper finds what it is given, and what it writes to `fault` just before it becomes the command. */
+export const EXEC_HELPER = { execSpec: 0, fault: 3, streams: [4, 5, 6], script: 7, mark: "\0" } as const;
 
 const TIOCSCTTY: number = 0x540e;
 const [F_SETFD, FD_CLOEXEC] = [2, 1];
@@ -13,7 +13,7 @@ const PR_SET_PDEATHSIG: number = 1;
 const SIG_SETMASK: number = 2;
 const RLIMIT = { cpu: 0, fileSize: 1, core: 4, openFiles: 7 } as const;
 
-export interface Ushering {
+export interface ExecSpec {
   readonly argv: readonly string[];
   readonly program: string;
   readonly environment: Readonly<Record<string, string>>;
@@ -27,7 +27,7 @@ export interface Ushering {
 
 /**
  * Binds this thread, and replaces the process with the command. The exec ends Node's other threads, so no
- * thread that is less confined outlives it, and none that is confined stays in the shepherd. It only returns by throwing.
+ * thread that is less confined outlives it, and none that is confined stays in the subreaper. It only returns by throwing.
  */
 export function becomeCommand({
   argv,
@@ -39,13 +39,13 @@ export function becomeCommand({
   limits,
   cgroups,
   confinement,
-}: Ushering): void {
+}: ExecSpec): void {
   for (const folder of cgroups) writeFileSync(`${folder}/cgroup.procs`, "0");
   process.chdir(cwd);
-  for (const [place, stream] of USHER.streams.entries()) checked("dup2", libc().dup2(stream, place));
-  for (const descriptor of [USHER.fault, ...USHER.streams])
+  for (const [place, stream] of EXEC_HELPER.streams.entries()) checked("dup2", libc().dup2(stream, place));
+  for (const descriptor of [EXEC_HELPER.fault, ...EXEC_HELPER.streams])
     checked("fcntl", libc().fcntl(descriptor, F_SETFD, FD_CLOEXEC));
-  if (hasScript) checked("fcntl", libc().fcntl(USHER.script, F_SETFD, 0));
+  if (hasScript) checked("fcntl", libc().fcntl(EXEC_HELPER.script, F_SETFD, 0));
   if (hasTerminal) checked("taking the terminal", libc().ioctl(0, TIOCSCTTY, null));
   if (confinement !== null) {
     confineThread({
@@ -59,7 +59,7 @@ export function becomeCommand({
   checked("sigprocmask", libc().sigprocmask(SIG_SETMASK, Buffer.alloc(128), null));
   lowerLimits(limits);
   const variables = Object.entries(environment).map((pair) => pair.join("="));
-  writeSync(USHER.fault, USHER.mark);
+  writeSync(EXEC_HELPER.fault, EXEC_HELPER.mark);
   checked(`running ${program}`, libc().execvpe(program, [...argv, null], [...variables, null]));
 }
 

@@ -7,29 +7,29 @@ import { checked, libc } from "../spawn/linux/libc.js";
 import { readableWithin } from "../spawn/linux/poll.js";
 import { Channel } from "../spawn/remote/channel.js";
 import { encodeFrame, FrameParser, ProtocolError } from "../spawn/remote/frame.js";
-import type { Errand, Order, Report } from "../spawn/remote/messages.js";
-import { checkErrand } from "./errand-schema.js";
+import type { BrokerRequest, Order, Report } from "../spawn/remote/messages.js";
+import { checkRequest } from "./request-schema.js";
 
-const HEARD_WITHIN_MS: number = 5000;
+const RECEIVED_WITHIN_MS: number = 5000;
 const LAUNCH_DESCRIPTORS: readonly string[] = ["the runner", "stdin", "stdout", "stderr"];
 const F_GETFL: number = 3;
 const ACCESS_MODE_OR_PATH: number = 0o3 | 0o10000000;
 const [READ, WRITE, BOTH] = [0, 1, 2];
 
-export interface Heard {
-  readonly errand: Errand;
+export interface ReceivedRequest {
+  readonly request: BrokerRequest;
   readonly descriptors: readonly number[];
   readonly channel: Channel<Order, Report>;
 }
 
 /** Reads and checks a connection's first message. Its descriptors join `held`. A fault is told to the client too. */
-export async function hearErrand(socket: number, held: Descriptors): Promise<Finding<Heard>> {
+export async function receiveRequest(socket: number, held: Descriptors): Promise<Finding<ReceivedRequest>> {
   try {
     const parser = new FrameParser();
     const { message, descriptors } = await readFirst(socket, parser, held);
-    const errand = checkErrand(message);
-    checkDescriptors(errand.type === "launch" ? LAUNCH_DESCRIPTORS : [], descriptors);
-    return { found: { errand, descriptors, channel: new Channel(held.take(socket), { parser }) } };
+    const request = checkRequest(message);
+    checkDescriptors(request.type === "launch" ? LAUNCH_DESCRIPTORS : [], descriptors);
+    return { found: { request, descriptors, channel: new Channel(held.take(socket), { parser }) } };
   } catch (error) {
     const obstacle = {
       cause: `The broker refused the request: ${messageOf(error)}.`,
@@ -49,12 +49,12 @@ async function readFirst(
   parser: FrameParser,
   held: Descriptors,
 ): Promise<{ message: object; descriptors: number[] }> {
-  const deadlineMs = performance.now() + HEARD_WITHIN_MS;
+  const deadlineMs = performance.now() + RECEIVED_WITHIN_MS;
   const descriptors: number[] = [];
   for (;;) {
     const leftMs = deadlineMs - performance.now();
     if (leftMs <= 0 || !(await readableWithin(socket, leftMs)))
-      throw new ProtocolError(`it did not come within ${HEARD_WITHIN_MS} ms`);
+      throw new ProtocolError(`it did not come within ${RECEIVED_WITHIN_MS} ms`);
     const received = receiveWith(socket);
     descriptors.push(...received.descriptors.map((descriptor) => held.hold(descriptor)));
     if (received.overflowed || descriptors.length > LAUNCH_DESCRIPTORS.length)

@@ -1,11 +1,11 @@
 // The process that confines itself, and then becomes the command.
 import { readFileSync, writeSync } from "node:fs";
 import { messageOf } from "../../errors.js";
-import { becomeCommand, USHER } from "./usher.js";
+import { becomeCommand, EXEC_HELPER } from "./exec.js";
 
 try {
-  becomeCommand(JSON.parse(readFileSync(USHER.ushering, "utf8")));
+  becomeCommand(JSON.parse(readFileSync(EXEC_HELPER.execSpec, "utf8")));
 } catch (error) {
-  writeSync(USHER.fault, messageOf(error));
+  writeSync(EXEC_HELPER.fault, messageOf(error));
   process.exit(1);
 }

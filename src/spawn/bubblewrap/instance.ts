@@ -1,17 +1,17 @@
 import { chmodSync, constants, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import type { InstanceFolders, PodOptions, Tree } from "../backend.js";
+import type { InstanceFolders, InstanceOptions, Tree } from "../backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
 import { bootId, pinIdentity } from "../linux/processes.js";
-import type { Inside } from "../network/porter.js";
+import type { InstanceNetwork } from "../network/socket-helper.js";
 import { removeFolder } from "../remove-folder.js";
 import { coveredNames, sharedView } from "../shared-view.js";
-import type { Blueprint } from "./arguments.js";
+import type { SandboxSpec } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { type Holder, pinNamespaces, startHolder } from "./holder.js";
-import { type Berth, startSandbox } from "./start.js";
+import { type SandboxOptions, startSandbox } from "./start.js";
 
 const KILL_WAIT_MS: number = 1000;
 
@@ -19,7 +19,7 @@ const KILL_WAIT_MS: number = 1000;
  * A kept instance. It owns a user and a network namespace, a /tmp and a home, and nothing else: each
  * entry gets its own user, PID, IPC and mount namespaces, so that none is ever half confined beside another.
  */
-export class Pod {
+export class Instance {
   readonly folders: InstanceFolders;
   readonly #folder: string;
   readonly #use: string;
@@ -37,7 +37,7 @@ export class Pod {
 
   /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends with its folder. */
   async open<Value>(
-    { generation, idleTimeoutMs, view }: PodOptions,
+    { generation, idleTimeoutMs, view }: InstanceOptions,
     record: (holder: string) => Promise<void>,
     use: (holder: string) => Value | Promise<Value>,
   ): Promise<Value> {
@@ -61,7 +61,7 @@ export class Pod {
     }
   }
 
-  enter(blueprint: Blueprint, note: string, berth: Berth): Tree {
+  enter(spec: SandboxSpec, note: string, sandboxOptions: SandboxOptions): Tree {
     const holder: Holder = JSON.parse(note);
     const [passing, lasting] = [new Descriptors(), new Descriptors()];
     try {
@@ -69,8 +69,8 @@ export class Pod {
       writeSync(lasting.open(this.#use, constants.O_WRONLY | constants.O_NONBLOCK), "\n");
       // An earlier command may have closed them, which would shut out even the one that could open them.
       for (const folder of this.folders.values()) chmodSync(folder, 0o700);
-      const view = sharedView(blueprint.view, holder.covered);
-      const tree = startSandbox({ ...blueprint, view }, this.#helpers, berth, shared);
+      const view = sharedView(spec.view, holder.covered);
+      const tree = startSandbox({ ...spec, view }, this.#helpers, sandboxOptions, shared);
       void tree.ended.then(() => lasting.close());
       return tree;
     } catch (error) {
@@ -81,7 +81,7 @@ export class Pod {
     }
   }
 
-  inside(note: string, group: number): Inside {
+  inside(note: string, group: number): InstanceNetwork {
     const holder: Holder = JSON.parse(note);
     return {
       nsenter: this.#helpers.nsenter,

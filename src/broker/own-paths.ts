@@ -10,7 +10,7 @@ import { GLANCE, trace } from "../view/trace.js";
 const CGROUPS: string = "/sys/fs/cgroup";
 
 /** What the broker must keep from its commands, which share its UID. All are real paths. */
-export interface Premises {
+export interface OwnPaths {
   readonly socket: string;
   readonly state: string;
   readonly helpers: readonly string[];
@@ -26,7 +26,7 @@ export function detoursTo(socket: string, named: string): string[] {
 export function sandboxMounts(
   mounts: readonly Mount[],
   detours: readonly string[],
-  { socket, state, helpers, code }: Premises,
+  { socket, state, helpers, code }: OwnPaths,
 ): Mount[] {
   const isWritable = (path: string): boolean =>
     mounts.findLast((other) => isWithin(path, other.path))?.kind === "write";
@@ -52,7 +52,7 @@ export function sandboxMounts(
 export function hostMounts(
   guarded: readonly GuardedPath[],
   detours: readonly string[],
-  { socket, state, helpers }: Premises,
+  { socket, state, helpers }: OwnPaths,
 ): Mount[] {
   const own = [...helpers.map((path) => ({ path, deep: false })), ...ownCode()];
   const mayWrite = (path: string): boolean => mayAccess(path, constants.W_OK);

@@ -11,24 +11,24 @@ import { ownScript } from "../own-script.js";
 const ANSWERED_WITHIN_MS: number = 20_000;
 
 /** An instance's network namespace, as far as it is needed here. */
-export interface Inside {
+export interface InstanceNetwork {
   readonly nsenter: string;
   /** A process that lives there. */
   readonly pid: number;
-  /** The process group of a warden. */
+  /** The process group of a watchdog. */
   readonly group: number;
   pin(opened: Descriptors): { readonly user: number; readonly net: number };
 }
 
 /** A socket stays in the namespace where it was made. Node's threads keep it from entering one, so a helper does. */
-export class Porter {
+export class SocketHelper {
   readonly #opened: Descriptors = new Descriptors();
   readonly #socket: number;
   readonly #process: Pidfd;
   #line: Promise<unknown> = Promise.resolve();
   #isClosed: boolean = false;
 
-  constructor({ nsenter, group, pin }: Inside) {
+  constructor({ nsenter, group, pin }: InstanceNetwork) {
     const passing = new Descriptors();
     try {
       const [ours, theirs] = openSocketPair().map((end) => passing.hold(end)) as [number, number];
@@ -40,7 +40,7 @@ export class Porter {
         "--net=/proc/self/fd/4",
         "--preserve-credentials",
         "--",
-        ...ownScript("spawn/network/porter-main.js"),
+        ...ownScript("spawn/network/socket-helper-main.js"),
       ];
       this.#process = posixSpawn({ argv, descriptors: [theirs, nothing, nothing, user, net], group });
       this.#process.abandon();

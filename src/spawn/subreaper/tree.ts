@@ -10,7 +10,7 @@ const KILL_AGAIN_MS: number = 20;
 const KILLED_CODE: number = 128 + 9;
 
 /** All that descends from this process. An orphan comes back to it, so none is left once it has no child. */
-export class Flock implements Tree {
+export class SubreaperTree implements Tree {
   readonly root: Promise<ProcessIdentity | null>;
   readonly ended: Promise<Ending>;
   readonly #commandPid: number;
@@ -34,7 +34,7 @@ export class Flock implements Tree {
   }
 
   terminate(graceMs: number): boolean {
-    // What this process starts afterwards is none of the flock's.
+    // What this process starts afterwards is none of the tree's.
     if (this.#isOver) return false;
     if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
     this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
