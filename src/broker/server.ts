@@ -6,18 +6,15 @@ import { Descriptors } from "../spawn/linux/descriptors.js";
 import { type Poll, whenReadable } from "../spawn/linux/poll.js";
 import { accept, type Credentials, peerOf } from "../spawn/linux/unix-socket.js";
 import { encodeFrame } from "../spawn/remote/frame.js";
-import type { Report } from "../spawn/remote/messages.js";
 import type { Listener } from "./listener.js";
 import { receiveRequest } from "./receive.js";
 import type { Service } from "./service.js";
 
 const MAX_CONNECTIONS: number = 1024;
-/** Each may hold a whole frame. */
+/** Connections that have not yet sent their request. Each may hold a whole frame in memory. */
 const MAX_PENDING: number = 64;
 const ACCEPTS_PER_TURN: number = 32;
 const PAUSE_AFTER_FAILURE_MS: number = 100;
-
-const HELLO: Buffer = encodeFrame({ type: "hello" } satisfies Report);
 
 /** Takes connections, and turns away those that may not speak before reading a byte of theirs. */
 export class Server {
@@ -74,7 +71,7 @@ export class Server {
     try {
       const peer = peerOf(socket);
       const refusal = this.#refusalOf(peer);
-      sendWith(socket, refusal === null ? HELLO : encodeFrame(refusal), []);
+      sendWith(socket, encodeFrame(refusal ?? this.#service.hello), []);
       if (refusal !== null) return this.#log(refusal.obstacle.cause);
       this.#pending += 1;
       const received = await receiveRequest(socket, held).finally(() => {

@@ -2,26 +2,27 @@ import { constants } from "node:fs";
 import { messageOf } from "../errors.js";
 import { BROKER_CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { Finding } from "../machine/inputs.js";
-import type { HostRefusal, Tree } from "../spawn/backend.js";
+import type { Inspection, LaunchContext, WaitingTree } from "../spawn/backend.js";
 import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
 import { NoCgroupError } from "../spawn/limits/cgroup.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
-import type { BrokerRequest, Inspection } from "../spawn/remote/messages.js";
+import type { BrokerRequest, Report } from "../spawn/remote/messages.js";
 import { serveTree } from "../spawn/remote/tree.js";
 import { mayAccess, type OwnPaths } from "./own-paths.js";
 import { prepare } from "./prepare.js";
 import type { ReceivedRequest } from "./receive.js";
 
-const RECORDED_WITHIN_MS: number = 30_000;
-
 /** Does what an allowed client asks. */
 export class Service {
+  /** The greeting, which says what this broker cannot enforce. */
+  readonly hello: Report;
   readonly #backend: Bubblewrap;
   readonly #ownPaths: OwnPaths;
   readonly #version: string;
   #isolation: { readonly fingerprint: string; readonly finding: Promise<Finding<"passed">> } | null = null;
 
   constructor(backend: Bubblewrap, ownPaths: OwnPaths, version: string) {
+    this.hello = { type: "hello", lacks: backend.lacks() };
     this.#backend = backend;
     this.#ownPaths = ownPaths;
     this.#version = version;
@@ -30,7 +31,7 @@ export class Service {
   /** `held` has the descriptors that came, and is closed as soon as the command has its own copies. */
   async carryOut(received: ReceivedRequest, held: Descriptors): Promise<void> {
     const { request, channel } = received;
-    let tree: Tree | null = null;
+    let tree: WaitingTree | null = null;
     try {
       if (request.type === "launch") tree = await this.#launch(request, received);
       else channel.send({ type: "found", finding: await this.#answer(request) });
@@ -48,32 +49,27 @@ export class Service {
   async #launch(
     request: BrokerRequest & { type: "launch" },
     { descriptors, channel }: ReceivedRequest,
-  ): Promise<Tree> {
+  ): Promise<WaitingTree> {
     const [runner, ...streams] = descriptors as [number, number, number, number];
     if (request.spec.instance !== null) {
       const isolation = await this.#testIsolation(false);
       if ("obstacle" in isolation) throw new Error(isolation.obstacle.cause);
     }
     const { spec, isCopied } = prepare(request, runner, this.#ownPaths);
-    const recordHolder = async (holder: string): Promise<void> => {
-      channel.send({ type: "holder", holder });
-      const limit = setTimeout(() => channel.close(), RECORDED_WITHIN_MS);
-      const order = await channel.next().finally(() => clearTimeout(limit));
-      if (order?.type !== "recorded") throw new Error("its instance was not recorded");
-    };
-    const context = {
+    const context: LaunchContext = {
       lease: null,
       holder: request.holder,
-      recordHolder,
-      onRefusedHost: (refusal: HostRefusal) => channel.send({ type: "refused-host", refusal }),
+      // The client sends `start` only once it has stored this.
+      recordHolder: async (holder) => channel.send({ type: "holder", holder }),
+      onRefusedHost: (refusal) => channel.send({ type: "refused-host", refusal }),
     };
-    return this.#backend.start(spec, { streams, runner: isCopied ? runner : undefined }, context);
+    return this.#backend.buildTree(spec, { streams, runner: isCopied ? runner : undefined }, context);
   }
 
   async #answer(request: Exclude<BrokerRequest, { type: "launch" }>): Promise<Finding<unknown>> {
     switch (request.type) {
       case "release":
-        await this.#backend.release(request.instanceId, request.holder);
+        await this.#backend.instances.release(request.instanceId, request.holder);
         return { found: "released" };
       case "clear-cache":
         await this.#backend.clearCache(request.cache);
@@ -83,14 +79,7 @@ export class Service {
       case "inspect": {
         const mayRead = mayAccess(request.workspace, constants.R_OK | constants.X_OK);
         const mayWrite = mayAccess(request.workspace, constants.W_OK);
-        return {
-          found: {
-            version: this.#version,
-            mayRead,
-            mayWrite,
-            lacks: this.#backend.lacks(),
-          } satisfies Inspection,
-        };
+        return { found: { version: this.#version, mayRead, mayWrite } satisfies Inspection };
       }
     }
   }
@@ -98,7 +87,7 @@ export class Service {
   #testIsolation(afresh: boolean): Promise<Finding<"passed">> {
     const fingerprint = this.#backend.fingerprint();
     if (afresh || this.#isolation?.fingerprint !== fingerprint) {
-      const finding = this.#backend.testIsolation();
+      const finding = this.#backend.instances.testIsolation();
       this.#isolation = { fingerprint, finding };
       // Only a pass is kept, or one failure under load would refuse every instance until a restart.
       const forget = (): void => {

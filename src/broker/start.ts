@@ -1,5 +1,8 @@
+// The broker. systemd or the operator starts it under a UID of its own, which its commands get. It holds the listening
+// socket, a connection for each entry, and a watchdog. It runs until it is signalled, and every command ends with it.
 import { delimiter } from "node:path";
 import { messageOf, SallyportError } from "../errors.js";
+import type { Finding } from "../machine/inputs.js";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import { openStateFolder } from "../store/folder.js";
@@ -47,20 +50,13 @@ export async function startBroker({
       [],
       state,
     );
-    const evidence = "found" in candidate ? await candidate.found.probe() : candidate;
-    if ("obstacle" in evidence)
-      throw new Error(`${evidence.obstacle.cause} ${evidence.obstacle.remedy}`.replace(/\.$/, ""));
-    if ("obstacle" in candidate) throw new Error(candidate.obstacle.cause);
-    const backend = candidate.found;
+    const backend = orThrow(candidate);
+    const { version } = orThrow(await backend.probe());
     const code = ownCode().flatMap(({ path, deep }) => (deep ? [path] : []));
-    const service = new Service(
-      backend,
-      { socket, state, helpers: backend.helpers, code },
-      evidence.found.version,
-    );
+    const service = new Service(backend, { socket, state, helpers: backend.helpers, code }, version);
 
     listener ??= await listenAt(socket, socketMode);
-    await sweepInstances(state, backend);
+    await sweepInstances(state, backend.instances);
     const server = new Server(listener, allowedUids, service, log);
     return {
       socket,
@@ -76,4 +72,9 @@ export async function startBroker({
       cause: error,
     });
   }
+}
+
+function orThrow<Found>(finding: Finding<Found>): Found {
+  if ("found" in finding) return finding.found;
+  throw new Error(`${finding.obstacle.cause} ${finding.obstacle.remedy}`.replace(/\.$/, ""));
 }

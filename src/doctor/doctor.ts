@@ -1,7 +1,7 @@
 import type { Finding } from "../machine/inputs.js";
 import { POLICY_CHANGED, POLICY_UNTRUSTED } from "../machine/refusal.js";
 import { probed, type Route } from "../runtime/routes.js";
-import { BrokerClient } from "../spawn/broker/client.js";
+import { obstructed } from "./diagnosis.js";
 import { diagnoseBroker, diagnoseHost } from "./host.js";
 import { diagnoseLimits } from "./limits.js";
 import type { Diagnosis, Examined } from "./types.js";
@@ -11,22 +11,13 @@ export async function doctor(gate: Examined): Promise<Diagnosis[]> {
   const route = gate.routes.for(policy, "sandbox");
   const { backend } = route;
   const { view } = gate.surveyor.survey(policy, backend?.helpers ?? [], route.evidence);
-  const machinery =
-    backend instanceof BrokerClient
-      ? await diagnoseBroker(gate, backend)
-      : [await diagnoseBackend(gate, route)];
+  const inspection = await backend?.inspect?.(gate.workspace);
+  const machinery = inspection ? diagnoseBroker(gate, inspection) : [await diagnoseBackend(gate, route)];
   return [
     await diagnoseState(gate),
     diagnosePolicy(gate),
     ...machinery,
-    ...(route.passedOver ?? []).map(
-      ({ cause, remedy }): Diagnosis => ({
-        name: "stronger-backend",
-        status: "unavailable",
-        message: cause,
-        remedy,
-      }),
-    ),
+    ...(route.passedOver ?? []).map((obstacle) => obstructed("stronger-backend", "unavailable", obstacle)),
     diagnoseFinding(
       "view",
       view,
@@ -35,7 +26,10 @@ export async function doctor(gate: Examined): Promise<Diagnosis[]> {
     await diagnoseFresh(gate, machinery),
     await diagnoseOccupied(gate, route),
     diagnoseHost(gate, machinery),
-    ...(await diagnoseLimits(policy, route)),
+    // A new route, which has what the broker has just said.
+    ...(inspection && "obstacle" in inspection
+      ? []
+      : diagnoseLimits(policy, gate.routes.for(policy, "sandbox"))),
   ];
 }
 
@@ -83,9 +77,7 @@ async function diagnoseFresh(gate: Examined, machinery: readonly Diagnosis[]): P
 async function diagnoseOccupied({ policy }: Examined, { isolation }: Route): Promise<Diagnosis> {
   const name = "occupied-container";
   const finding = await isolation.test({ afresh: true });
-  if ("obstacle" in finding) {
-    return { name, status: "unavailable", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
-  }
+  if ("obstacle" in finding) return obstructed(name, "unavailable", finding.obstacle);
   if (policy.current().policy.entry.occupied) {
     return {
       name,
@@ -99,5 +91,5 @@ async function diagnoseOccupied({ policy }: Examined, { isolation }: Route): Pro
 
 function diagnoseFinding<T>(name: string, finding: Finding<T>, describe: (found: T) => string): Diagnosis {
   if ("found" in finding) return { name, status: "ok", message: describe(finding.found) };
-  return { name, status: "problem", message: finding.obstacle.cause, remedy: finding.obstacle.remedy };
+  return obstructed(name, "problem", finding.obstacle);
 }

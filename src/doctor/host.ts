@@ -1,27 +1,19 @@
 import { accessSync, constants } from "node:fs";
-import { obstacleToHost } from "../machine/qualify-host.js";
-import type { BrokerClient } from "../spawn/broker/client.js";
-import { measureHost } from "../view/host/measure.js";
 import type { Diagnosis, Examined } from "./types.js";
+import type { Finding } from "../machine/inputs.js";
+import { obstacleToHost } from "../machine/qualify-host.js";
+import type { Inspection } from "../spawn/backend.js";
+import { measureHost } from "../view/host/measure.js";
+import { obstructed } from "./diagnosis.js";
 
 const SHARE_REMEDY: string =
   "Give both UIDs access to it, through a common group or `setfacl`, and search access to its parents.";
 
-export async function diagnoseBroker(
+export function diagnoseBroker(
   { workspace, policy, surveyor }: Examined,
-  client: BrokerClient,
-): Promise<Diagnosis[]> {
-  const inspection = await client.inspect(workspace);
-  if ("obstacle" in inspection) {
-    return [
-      {
-        name: "broker",
-        status: "problem",
-        message: inspection.obstacle.cause,
-        remedy: inspection.obstacle.remedy,
-      },
-    ];
-  }
+  inspection: Finding<Inspection>,
+): Diagnosis[] {
+  if ("obstacle" in inspection) return [obstructed("broker", "problem", inspection.obstacle)];
   const current = policy.current().policy;
   const { version, mayRead, mayWrite } = inspection.found;
   const broker = `The broker at ${current.broker?.socket} runs as UID ${current.broker?.uid}, with bubblewrap ${version}.`;
@@ -48,16 +40,9 @@ export function diagnoseHost(gate: Examined, machinery: readonly Diagnosis[]): D
   const name = "host-native";
   const input = { policy: gate.policy.current().policy, request: { uid: gate.uid, target: "host" } } as const;
   const obstacle = obstacleToHost(input, { host: measureHost(gate, input) });
-  if (obstacle !== null)
-    return { name, status: "unavailable", message: obstacle.cause, remedy: obstacle.remedy };
+  if (obstacle !== null) return obstructed(name, "unavailable", obstacle);
   const { evidence } = gate.routes.for(input.policy, "host");
-  if ("obstacle" in evidence)
-    return {
-      name,
-      status: "unavailable",
-      message: evidence.obstacle.cause,
-      remedy: evidence.obstacle.remedy,
-    };
+  if ("obstacle" in evidence) return obstructed(name, "unavailable", evidence.obstacle);
   const broken = machinery.find((found) => found.name === "broker" && found.status === "problem");
   if (broken !== undefined) return { ...broken, name, status: "unavailable" };
   const as =

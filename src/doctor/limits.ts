@@ -1,9 +1,7 @@
-import { BROKER_CGROUP_REMEDY, type Capability, CGROUP_REMEDY } from "../machine/capabilities.js";
-import type { Finding } from "../machine/inputs.js";
+import type { Diagnosis } from "./types.js";
+import { BROKER_CGROUP_REMEDY, CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { LimitName, Limits, Policy } from "../policy/types.js";
 import type { Route } from "../runtime/routes.js";
-import { BrokerClient } from "../spawn/broker/client.js";
-import type { Diagnosis } from "./types.js";
 
 const FIELDS: Readonly<Record<LimitName, keyof Limits>> = {
   memory: "memoryBytes",
@@ -14,14 +12,10 @@ const FIELDS: Readonly<Record<LimitName, keyof Limits>> = {
 };
 
 /** Says nothing where there is no working backend: that is a problem of its own. */
-export async function diagnoseLimits({ limits }: Policy, { backend, evidence }: Route): Promise<Diagnosis[]> {
-  const isBrokered = backend instanceof BrokerClient;
-  const finding: Finding<{ readonly lacks: readonly Capability[] }> = isBrokered
-    ? await backend.inspect("/")
-    : evidence;
-  if ("obstacle" in finding) return [];
+export function diagnoseLimits({ limits, broker }: Policy, { evidence }: Route): Diagnosis[] {
+  if ("obstacle" in evidence) return [];
   const all = Object.keys(FIELDS) as LimitName[];
-  const lacked = all.filter((limit) => finding.found.lacks.includes(limit));
+  const lacked = all.filter((limit) => evidence.found.lacks.includes(limit));
   const can = `This host can limit ${all.filter((limit) => !lacked.includes(limit)).join(", ")}`;
   if (lacked.length === 0) return [{ name: "limits", status: "ok", message: `${can}.` }];
   return [
@@ -29,7 +23,7 @@ export async function diagnoseLimits({ limits }: Policy, { backend, evidence }: 
       name: "limits",
       status: lacked.some((limit) => limits[FIELDS[limit]] !== undefined) ? "problem" : "unavailable",
       message: `${can}, but not ${lacked.join(" or ")}.`,
-      remedy: isBrokered ? BROKER_CGROUP_REMEDY : CGROUP_REMEDY,
+      remedy: broker === null ? CGROUP_REMEDY : BROKER_CGROUP_REMEDY,
     },
   ];
 }

@@ -1,8 +1,8 @@
 import type { ParsedRequest } from "../machine/inputs.js";
-import { IS_WINDOWS } from "../platform.js";
 import { isRelativeSearchPath } from "../policy/match.js";
 import type { Policy } from "../policy/types.js";
 import type { RequestKey } from "../store/entries.js";
+import { PLATFORM } from "../view/platform.js";
 import type { Survey } from "../view/survey.js";
 import type { GateContext } from "./context.js";
 import type { CheckedRequest } from "./request.js";
@@ -41,7 +41,7 @@ export function parsedRequest(
     background,
     pty,
     carryCwd,
-    ...(IS_WINDOWS && target === "host" && { windows: true }),
+    ...(target === "host" && PLATFORM.hostRequest),
     upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(gate.hostEnv),
   };
 }

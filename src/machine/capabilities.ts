@@ -68,7 +68,7 @@ export function obstacleToEnforcing(
     if (capability !== "nested-protection" && NEEDS[capability].isNeeded(input)) {
       return {
         cause: `The ${name} backend cannot ${NEEDS[capability].what} on this host.`,
-        remedy: NEEDS[capability].remedy,
+        remedy: input.policy.broker === null ? NEEDS[capability].remedy : BROKER_CGROUP_REMEDY,
       };
     }
     const needed =

@@ -1,12 +1,19 @@
 import type { Finding, IsolationEvidence } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
 import type { Backend } from "../spawn/backend.js";
-import { kindOf } from "../spawn/revive.js";
+import { kindOf } from "../spawn/registry.js";
 import type { Store } from "../store/store.js";
 import { type Probed, probe, recallProbe } from "./probes.js";
 
 export const UNTESTED: Finding<never> = {
   obstacle: { cause: "No isolation self-test has passed on this host.", remedy: "Run `sallyport doctor`." },
+};
+
+const NO_INSTANCES: Finding<never> = {
+  obstacle: {
+    cause: "This backend cannot keep an instance for commands to share.",
+    remedy: "Queue requests with `wait`, give each an owner of its own, or use the bubblewrap backend.",
+  },
 };
 
 /** The evidence on which occupied entry rests. */
@@ -26,8 +33,10 @@ export class Isolation {
     const backend = this.#backend;
     if (backend === null) return UNTESTED;
     const fingerprint = sha256(backend.fingerprint());
-    this.#held = await probe(this.#store, { subject: this.#subject, fingerprint, afresh }, () =>
-      backend.testIsolation(),
+    this.#held = await probe(
+      this.#store,
+      { subject: this.#subject, fingerprint, afresh },
+      async () => backend.instances?.testIsolation() ?? NO_INSTANCES,
     );
     return this.#held.finding;
   }

@@ -2,9 +2,7 @@ import { codeOf } from "../errno.js";
 import { messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import type { FailureCode, Notice, Outcome } from "../machine/outcome.js";
-import type { Ending } from "../spawn/backend.js";
-import { BROKER_REMEDY } from "../spawn/broker/client.js";
-import { BrokerConnectionError } from "../spawn/broker/connect.js";
+import { type Ending, LaunchError } from "../spawn/backend.js";
 import type { EndOrder } from "../store/entries.js";
 
 /** Why the gate ended an entry. */
@@ -15,6 +13,10 @@ export interface Interruption extends Notice {
 
 const TERMINATED_EXIT_CODE: number = 128 + 15;
 const CHECK_FIRST: string = "Check what the command did before sending it again. Sallyport never repeats it.";
+const UNEXPLAINED: Obstacle = {
+  cause: "The command could not be started.",
+  remedy: "Run `sallyport doctor`.",
+};
 
 export const KILLED: Interruption = {
   status: "killed",
@@ -44,12 +46,7 @@ export function ordered(order: EndOrder): Interruption {
 }
 
 export function launchFailure(error: unknown): Outcome {
-  if (error instanceof BrokerConnectionError) {
-    return failure("broker-connection", {
-      cause: `The broker cannot be used: ${error.message}.`,
-      remedy: BROKER_REMEDY,
-    });
-  }
+  if (error instanceof LaunchError) return failure(error.code, error.obstacle);
   return failure("launch-failed", {
     cause: `The command could not be started: ${messageOf(error)}.`,
     remedy:
@@ -76,15 +73,13 @@ export function failure(code: FailureCode, obstacle: Obstacle): Outcome {
   return withoutExit("failed", code, obstacle);
 }
 
-/** `diagnose` explains a sandbox that could not be built. */
+/** `interruption` is one that reached the command. `diagnose` explains a sandbox that could not be built. */
 export function outcomeOf(
   ending: Ending,
   interruption: Interruption | null,
-  diagnose: () => Obstacle,
+  diagnose: () => Obstacle | undefined,
 ): Outcome {
-  // An order to end that nobody confirmed may not have been carried out.
-  const isConfirmed = ending.kind !== "disconnected" && ending.kind !== "unattended";
-  if (interruption !== null && isConfirmed) return outcomeAfter(interruption, ending);
+  if (interruption !== null) return outcomeAfter(interruption, ending);
   switch (ending.kind) {
     case "exited":
       return {
@@ -94,7 +89,7 @@ export function outcomeOf(
         notices: leftoverNotices(ending.leftovers),
       };
     case "unstarted":
-      return failure("launch-failed", ending.obstacle ?? diagnose());
+      return failure("launch-failed", ending.obstacle ?? diagnose() ?? UNEXPLAINED);
     case "disconnected":
       return withoutExit("uncertain", "broker-connection", {
         cause: "The connection to the broker was lost, and how far the command got is unknown.",

@@ -1,13 +1,8 @@
 import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
-import { IS_WINDOWS } from "../platform.js";
 import { sha256 } from "../policy/digest.js";
 import type { BrokerAddress, Policy, Target } from "../policy/types.js";
 import type { Backend, Probe } from "../spawn/backend.js";
-import { BrokerClient } from "../spawn/broker/client.js";
-import { HostBackend } from "../spawn/host/backend.js";
-import type { Candidate } from "../spawn/registry.js";
-import { kindOf } from "../spawn/revive.js";
-import { WindowsHost } from "../spawn/windows/backend.js";
+import { BROKER_PROBES, brokerBackend, type Candidate, hostBackend, kindOf } from "../spawn/registry.js";
 import type { Store } from "../store/store.js";
 import { Isolation } from "./isolation.js";
 import { probe } from "./probes.js";
@@ -36,7 +31,11 @@ export class Routes {
   readonly #store: Store;
   readonly #local: Route;
   readonly #host: Route;
-  #brokered: { readonly address: BrokerAddress; readonly sandbox: Route; readonly host: Route } | null = null;
+  #brokered: {
+    readonly address: BrokerAddress;
+    readonly backend: Backend;
+    readonly isolation: Isolation;
+  } | null = null;
 
   private constructor(store: Store, local: Route, host: Route) {
     this.#store = store;
@@ -52,20 +51,23 @@ export class Routes {
   ): Promise<Routes> {
     const local =
       policy.broker === null ? await strongest(store, candidates, shortfall) : routeOf(store, null, UNPROBED);
-    const host = IS_WINDOWS ? new WindowsHost() : new HostBackend();
-    return new Routes(store, local, routeOf(store, host, await host.probe()));
+    const host = hostBackend();
+    const routes = new Routes(store, local, routeOf(store, host, await host.probe()));
+    // A broker can lack only cgroups. Asking it may start it, so it is asked only if the answer can matter.
+    if (policy.broker !== null && (policy.limits.memoryBytes ?? policy.limits.processes) !== undefined)
+      await routes.for(policy, "sandbox").backend?.probe();
+    return routes;
   }
 
+  /** It contacts nothing. A broker's route has what its last greeting said, and lacks nothing before the first. */
   for({ broker }: Policy, target: Target): Route {
     if (broker === null) return target === "host" ? this.#host : this.#local;
     if (this.#brokered?.address !== broker) {
-      // A broker serves only once it has probed itself, and is not asked before a request is admitted.
-      const client = new BrokerClient(broker);
-      const named = (name: BackendEvidence["name"]): Route =>
-        routeOf(this.#store, client, { found: { name, version: "broker" } });
-      this.#brokered = { address: broker, sandbox: named("bubblewrap"), host: named("host") };
+      const backend = brokerBackend(broker);
+      this.#brokered = { address: broker, backend, isolation: new Isolation(this.#store, backend) };
     }
-    return this.#brokered[target];
+    const { backend, isolation } = this.#brokered;
+    return { backend, isolation, evidence: { found: { ...BROKER_PROBES[target], lacks: backend.lacks() } } };
   }
 
   async close(): Promise<void> {

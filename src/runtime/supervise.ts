@@ -59,14 +59,15 @@ export class Supervisor {
       );
     });
     const ending = await this.launched.ended;
-    const interruption = this.#interruption;
+    // On a busy host a timer or an abort can come after the command's exit, and before we read it.
+    const interruption = ending.kind === "killed" || ending.interrupted ? this.#interruption : null;
     clearTimeout(limit);
     stopFeeding();
     await Promise.all([this.stdout.drain(), this.stderr.drain()]);
 
     const tail = this.#stderrTail.toString();
     const outcome = withLimit(
-      outcomeOf(ending, interruption, () => backend.diagnose(tail)),
+      outcomeOf(ending, interruption, () => backend.diagnose?.(tail)),
       ending,
       limits,
       tail,
@@ -76,6 +77,7 @@ export class Supervisor {
 
   /** The first cause is the one reported. A later one may still shorten the grace. */
   interrupt(interruption: Interruption, graceMs: number = GRACE_MS): void {
-    if (this.launched.terminate(graceMs)) this.#interruption ??= interruption;
+    this.#interruption ??= interruption;
+    this.launched.terminate(graceMs);
   }
 }

@@ -1,36 +1,53 @@
 import type { Readable, Writable } from "node:stream";
-import type { Admission } from "../machine/admission.js";
 import type { Capability } from "../machine/capabilities.js";
 import type { BackendEvidence, Finding, Obstacle, TerminalSize, View } from "../machine/inputs.js";
+import type { Plan } from "../machine/plan.js";
 import type { LimitName } from "../policy/types.js";
 import type { ProcessIdentity } from "./linux/processes.js";
+
+declare const redeemed: unique symbol;
+
+/** A plan whose admission has been redeemed. Only the registry makes one. */
+export type AdmittedPlan = Plan & { readonly [redeemed]: true };
 
 export interface Backend {
   /** From this, `reviveBackend` makes the same backend in another process. */
   readonly spec: string;
   /** Programs that the backend runs outside any confinement, which no command may be able to write. */
   readonly helpers: readonly string[];
+  /** Absent if it keeps no instances. */
+  readonly instances?: Instances;
   /** Changes whenever an earlier probe's answer may no longer hold. */
   fingerprint(): string;
   /** Tries a sandbox on this host. It depends on no request. */
   probe(): Promise<Finding<Probe>>;
-  /** What it cannot enforce for this process. It only looks. */
+  /** What it cannot enforce for this process. It starts and contacts nothing. */
   lacks(): readonly Capability[];
-  /** Tries whether two entries of one instance, under one UID, can reach each other's processes. */
-  testIsolation(): Promise<Finding<"passed">>;
-  /** Starts the admitted plan. If it rejects, the command was not started. */
-  launch(admission: Admission, context: LaunchContext): Promise<Launched>;
-  /** Names the likely cause of an `unstarted` ending. */
-  diagnose(stderr: string): Obstacle;
-  /** The generation for which this holder was started, or `null` if it is not provably alive. It only looks. */
-  prove(holder: string): number | null;
-  /** Where the host finds the /tmp and the home of a kept instance. `null`: it cannot. */
-  foldersOf(instanceId: string): InstanceFolders | null;
-  /** Frees a kept instance whose entries have ended. It may be called again after a crash. */
-  release(instanceId: string, holder: string | null): Promise<void>;
+  build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox>;
+  /** For a backend that complains on the command's stderr: explains an `unstarted` ending from that text. */
+  diagnose?(stderr: string): Obstacle;
+  /** For a backend that another process runs: asks that process about itself and a workspace. */
+  inspect?(workspace: string): Promise<Finding<Inspection>>;
   /** Removes an owner's caches. */
   clearCache(cache: string): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface Instances {
+  /** Tries whether two entries of one instance, under one UID, can reach each other's processes. */
+  testIsolation(): Promise<Finding<"passed">>;
+  /** The generation for which this holder was started, or `null` if it is not provably alive. It only reads. */
+  prove(holder: string): number | null;
+  /** Where the host finds an instance's /tmp and home. Absent if it cannot. */
+  folders?(instanceId: string): InstanceFolders;
+  /** Frees an instance whose entries have ended. It may be called again after a crash. */
+  release(instanceId: string, holder: string | null): Promise<void>;
+}
+
+export interface Inspection {
+  readonly version: string;
+  readonly mayRead: boolean;
+  readonly mayWrite: boolean;
 }
 
 export type Probe = Omit<BackendEvidence, "lacks">;
@@ -57,12 +74,32 @@ export interface LaunchContext {
   onRefusedHost(refusal: HostRefusal): void;
 }
 
+/** For a launch that belongs to no request, such as a probe's. */
+export const NO_CONTEXT: LaunchContext = {
+  lease: null,
+  holder: null,
+  recordHolder: async () => {},
+  onRefusedHost: () => {},
+};
+
+/** A failure to build for which the backend has its own code and remedy. */
+export class LaunchError extends Error {
+  readonly code: "launch-failed" | "broker-connection";
+  readonly obstacle: Obstacle;
+
+  constructor(code: LaunchError["code"], obstacle: Obstacle) {
+    super(obstacle.cause);
+    this.code = code;
+    this.obstacle = obstacle;
+  }
+}
+
 export interface HostRefusal {
   readonly destination: string;
   readonly reason: "unlisted" | "private-address";
 }
 
-/** A sandbox that is built, and waits just before `exec`. Call one of the two, once. */
+/** It waits just before `exec`, and never runs its command if we die first. Call one of the two, once. */
 export interface Sandbox {
   /** Lets the command run. If it rejects, the command was not started, and the sandbox is gone. */
   start(): Promise<Launched>;
@@ -78,17 +115,24 @@ export interface Launched extends Tree {
   resize(size: TerminalSize): void;
 }
 
-/** The processes of one entry. */
+/** The processes of one entry. Its functions need no `this`, so it can be spread. */
 export interface Tree {
   /** The process whose death ends the entry, or `null` if it is already gone. */
   readonly root: Promise<ProcessIdentity | null>;
   /** Settles once no process of the entry is left, or nobody can tell any more. Never rejects. */
   readonly ended: Promise<Ending>;
-  /** TERM to every process, then KILL after `graceMs`. False if the command had already ended by itself. */
-  terminate(graceMs: number): boolean;
+  /** TERM to every process, then KILL after `graceMs`. The ending says whether it came in time to matter. */
+  readonly terminate: (graceMs: number) => void;
+}
+
+/** A tree whose command runs only after `start`. */
+export interface WaitingTree extends Tree {
+  readonly start: () => void;
 }
 
 export type Ending = Cause & {
+  /** `terminate` found the command still running. `killed` implies it. */
+  readonly interrupted?: boolean;
   /** The limit that the entry ran into. */
   readonly limit?: LimitName;
 };

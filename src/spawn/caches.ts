@@ -10,7 +10,7 @@ export function cacheFolder(state: string, cache: string): string {
 export function openCache(state: string, cache: string): string {
   const folder = cacheFolder(state, cache);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  // An earlier command may have closed it.
+  // An earlier command may have taken away its permissions.
   chmodSync(folder, 0o700);
   return folder;
 }

@@ -1,7 +1,7 @@
 import type { Plan } from "../machine/plan.js";
-import { rlimitWords } from "./limits/limited.js";
+import { cappedRlimitsOf } from "./limits/rlimits.js";
 
-/** These make the C library load code. No helper may get them: it runs before the command is fully bound. */
+/** These make the C library load code. They are set last, since `setsid` and `prlimit` must run unaltered. */
 const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
 
 /** Another UID's terminal cannot be reopened, as `echo > /dev/stderr` does. Anyone may reopen /dev/tty. */
@@ -29,13 +29,14 @@ export function commandPrefix(
   const deferred = variables.filter(([name]) => LOADER_VARIABLE.test(name)).map((pair) => pair.join("="));
   // env would read a program's name that holds "=" as one more assignment.
   const unambiguously = executable.launchAs.includes("=") ? [sh, "-c", 'exec "$0" "$@"'] : [];
+  const rlimits = cappedRlimitsOf(limits).map(({ name, soft, hard }) => `--${name}=${soft}:${hard}`);
   return {
     words: [
       setsid,
       ...(pty ? ["--ctty"] : []),
       "--",
       ...(pty && isTerminalForeign ? [sh, "-c", THROUGH_DEV_TTY, "sallyport-terminal"] : []),
-      ...rlimitWords(limits, prlimit),
+      ...(rlimits.length === 0 ? [] : [prlimit, ...rlimits, "--"]),
       ...(deferred.length === 0 ? [] : [env, ...deferred, ...unambiguously]),
     ],
     environment: Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLE.test(name))),

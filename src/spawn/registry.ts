@@ -1,12 +1,34 @@
 import { delimiter } from "node:path";
-import type { Admission } from "../machine/admission.js";
+import { type Admission, redeemAdmission } from "../machine/admission.js";
 import type { Finding } from "../machine/inputs.js";
-import type { BackendName, Policy } from "../policy/types.js";
-import type { Backend, InstanceFolders, LaunchContext, Sandbox } from "./backend.js";
-import { findBubblewrap } from "./bubblewrap/backend.js";
+import { IS_WINDOWS } from "../platform.js";
+import type { BackendName, BrokerAddress, Policy, Target } from "../policy/types.js";
+import type { AdmittedPlan, Backend, InstanceFolders, LaunchContext, Probe, Sandbox } from "./backend.js";
+import { BrokerClient } from "./broker/client.js";
+import { Bubblewrap, findBubblewrap } from "./bubblewrap/backend.js";
+import { Container } from "./container/backend.js";
 import { findContainer } from "./container/find.js";
-import { findLandlock } from "./landlock/backend.js";
-import { reviveBackend } from "./revive.js";
+import { HostBackend } from "./host/backend.js";
+import { findLandlock, Landlock } from "./landlock/backend.js";
+import { WindowsHost } from "./windows/backend.js";
+
+export { removeLeftovers } from "./container/leftovers.js";
+
+/** Every backend, by the `kind` in its spec. Specs are stored, so these names never change. */
+const BACKENDS: Readonly<Record<string, new (settings: never) => Backend>> = {
+  bubblewrap: Bubblewrap,
+  container: Container,
+  landlock: Landlock,
+  broker: BrokerClient,
+  host: HostBackend,
+  windows: WindowsHost,
+};
+
+/** What a broker launches with. It serves only once it has probed itself. */
+export const BROKER_PROBES: Readonly<Record<Target, Probe>> = {
+  sandbox: { name: "bubblewrap", version: "broker" },
+  host: { name: "host", version: "broker" },
+};
 
 export interface Candidate {
   readonly name: BackendName;
@@ -44,23 +66,42 @@ export function candidatesFor(
   return all.filter(({ name }) => (wanted === "auto" ? name !== "container" || container : name === wanted));
 }
 
-export { removeLeftovers } from "./container/leftovers.js";
-export { reviveBackend };
+/** What runs a waived command as the caller. */
+export function hostBackend(): Backend {
+  return IS_WINDOWS ? new WindowsHost() : new HostBackend();
+}
 
-export async function buildSandbox(
+export function brokerBackend(address: BrokerAddress): Backend {
+  return new BrokerClient(address);
+}
+
+/** `spec` comes from the state folder or from the gate, and so is trusted. */
+export function reviveBackend(spec: string): Backend {
+  const { kind, ...settings } = JSON.parse(spec);
+  const Kind = BACKENDS[kind];
+  if (Kind === undefined) throw new Error(`There is no backend of the kind ${kind}.`);
+  return new Kind(settings as never);
+}
+
+export function kindOf({ spec }: Backend): string {
+  return JSON.parse(spec).kind;
+}
+
+/** The one place where an admission is redeemed. A spent or forged one throws at once. */
+export function buildSandbox(
   backend: Backend,
   admission: Admission,
   context: LaunchContext,
 ): Promise<Sandbox> {
-  return { start: () => backend.launch(admission, context), discard: async () => {} };
+  return backend.build(redeemAdmission(admission) as AdmittedPlan, context);
 }
 
 export function instanceFolders(backend: Backend, instanceId: string): InstanceFolders | null {
-  return backend.foldersOf(instanceId);
+  return backend.instances?.folders?.(instanceId) ?? null;
 }
 
 export function proveHolder(spec: string, holder: string): number | null {
-  return reviveBackend(spec).prove(holder);
+  return reviveBackend(spec).instances?.prove(holder) ?? null;
 }
 
 export async function releaseInstance(
@@ -68,6 +109,5 @@ export async function releaseInstance(
   instanceId: string,
   holder: string | null,
 ): Promise<void> {
-  const backend = reviveBackend(spec);
-  await backend.release(instanceId, holder).finally(() => backend.close());
+  await reviveBackend(spec).instances?.release(instanceId, holder);
 }

@@ -3,10 +3,10 @@ import { systemHelper } from "./find-helper.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
 
-/** Its arguments are chmod, rm and the folder. A command may have closed its folders even to their owner. */
+/** Its arguments are chmod, rm and the folder. A command may have left folders with mode 0. */
 export const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
 
-/** For what commands have written. Node's own `rm` gives up on closed folders, and on very deep ones. */
+/** For what commands have written. Node's own `rm` gives up on unreadable folders, and on very deep ones. */
 export async function removeFolder(
   folder: string,
   { sh, chmod, rm }: Readonly<Record<"sh" | "chmod" | "rm", string>>,

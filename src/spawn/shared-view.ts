@@ -1,6 +1,15 @@
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import type { Mount, View } from "../machine/inputs.js";
+import type { InstanceFolders } from "./backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "./layout.js";
+
+/** `folder` is the instance's own, in the state folder. */
+export function sharedFolders(folder: string): InstanceFolders {
+  return new Map([
+    [SANDBOX_TMP, join(folder, "tmp")],
+    [SANDBOX_HOME, join(folder, "home")],
+  ]);
+}
 
 /**
  * The names directly in /tmp at or beneath which something is mounted. In a shared /tmp each must be a

@@ -1,11 +1,10 @@
 import { fchmodSync } from "node:fs";
 import { Readable } from "node:stream";
 import type { Plan } from "../machine/plan.js";
-import type { Launched, Tree } from "./backend.js";
+import type { Launched, Sandbox, Tree, WaitingTree } from "./backend.js";
 import { Descriptors, type Pipe } from "./linux/descriptors.js";
 import { libc } from "./linux/libc.js";
 import { Pty } from "./linux/pty.js";
-import { delegateTo } from "./tree.js";
 
 const FIONREAD: number = 0x541b;
 
@@ -15,8 +14,8 @@ export type Streams = readonly [number, number, number];
 /** Always pipes, or a new terminal: a file or terminal of the host's could be reopened through /proc/self/fd. */
 export async function withStreams(
   plan: Pick<Plan, "stdin"> & Partial<Pick<Plan, "mapped" | "pty" | "background">>,
-  start: (streams: Streams) => Tree | Promise<Tree>,
-): Promise<Launched> {
+  build: (streams: Streams) => WaitingTree | Promise<WaitingTree>,
+): Promise<Sandbox> {
   const opened = new Descriptors();
   const pipe = (): Pipe => {
     const ends = opened.pipe();
@@ -29,37 +28,49 @@ export async function withStreams(
     if (plan.pty) {
       const terminal = new Pty(plan.pty, opened);
       pty = terminal;
-      const tree = await start([terminal.peer, terminal.peer, terminal.peer]);
+      const tree = await build([terminal.peer, terminal.peer, terminal.peer]);
       // Held to the end, or a command that redirects all three streams would be hung up on.
       const peer = opened.take(terminal.peer);
       const release = (): void => void libc().close(peer);
       tree.ended.then(release, release);
-      // Nobody can answer, so a prompt must not wait. A server would take the end as an order to quit.
+      // With no input, a prompt must get end-of-file. A job is spared that, since a server would quit on it.
       if (plan.stdin === "none" && !plan.background) terminal.input().end();
-      return {
-        ...delegateTo(tree),
+      return sandboxOf(tree, {
         stdin: plan.stdin === "none" ? null : terminal.input(),
         stdout: terminal.output,
         stderr: Readable.from([], { objectMode: false }),
         resize: (size) => terminal.resize(size),
-      };
+      });
     }
     const stdin = plan.stdin === "none" ? null : pipe();
     const [stdout, stderr] = [pipe(), pipe()];
-    const tree = await start([stdin?.read ?? opened.nothing(), stdout.write, stderr.write]);
-    return {
-      ...delegateTo(tree),
+    const tree = await build([stdin?.read ?? opened.nothing(), stdout.write, stderr.write]);
+    return sandboxOf(tree, {
       stdin: stdin && opened.writer(stdin.write),
       stdout: endingWith(tree, stdout.read, opened),
       stderr: endingWith(tree, stderr.read, opened),
       resize: () => {},
-    };
+    });
   } catch (error) {
     pty?.output.destroy();
     throw error;
   } finally {
     opened.close();
   }
+}
+
+function sandboxOf({ start, ...tree }: WaitingTree, streams: Omit<Launched, keyof Tree>): Sandbox {
+  return {
+    start: async () => {
+      start();
+      return { ...tree, ...streams };
+    },
+    discard: async () => {
+      tree.terminate(0);
+      await tree.ended;
+      for (const stream of [streams.stdin, streams.stdout, streams.stderr]) stream?.destroy();
+    },
+  };
 }
 
 /** An emptied sandbox holds its pipes open while the kernel takes its mounts apart, which nobody needs to wait for. */

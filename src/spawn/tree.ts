@@ -1,26 +1,27 @@
 import type { Ending, Tree } from "./backend.js";
 
-export function delegateTo(tree: Tree): Tree {
-  return { root: tree.root, ended: tree.ended, terminate: (graceMs) => tree.terminate(graceMs) };
+/** How long the processes that a finished command left behind have between TERM and KILL. */
+export const LEFTOVER_GRACE_MS: number = 250;
+/** What a shell reports for a process that KILL ended. */
+export const KILLED_CODE: number = 128 + 9;
+
+export function mapEnding<T extends Tree>(tree: T, change: (ending: Ending) => Ending | Promise<Ending>): T {
+  return { ...tree, ended: tree.ended.then(change) };
 }
 
-/** Starts a tree, and calls `release` once it has ended or failed to start. The ending waits for that. */
-export async function withCleanup(
-  release: () => void | Promise<void>,
-  start: () => Tree | Promise<Tree>,
-): Promise<Tree> {
-  const releaseQuietly = (): Promise<void> =>
+/** Builds a tree, and calls `cleanUp` once it has ended or could not be built. The ending waits for that. */
+export async function withCleanup<T extends Tree>(
+  cleanUp: () => void | Promise<void>,
+  build: () => T | Promise<T>,
+): Promise<T> {
+  const cleanUpQuietly = (): Promise<void> =>
     Promise.resolve()
-      .then(release)
+      .then(cleanUp)
       .catch(() => {});
   try {
-    const tree = await start();
-    return {
-      ...delegateTo(tree),
-      ended: tree.ended.then((ending): Promise<Ending> => releaseQuietly().then(() => ending)),
-    };
+    return mapEnding(await build(), (ending) => cleanUpQuietly().then(() => ending));
   } catch (error) {
-    await releaseQuietly();
+    await cleanUpQuietly();
     throw error;
   }
 }

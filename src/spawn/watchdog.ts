@@ -1,61 +1,48 @@
+// A watchdog is a process that ends a gate's entries when the gate dies. A backend starts one before its first
+// sandbox. It blocks on a pipe that only the gate holds open, cleans up when that closes, and exits. It shares
+// the gate's lease, so the gate counts as alive until its entries have gone.
 import type { Socket } from "node:net";
-import { Descriptors } from "./linux/descriptors.js";
-import type { Pidfd } from "./linux/pidfd.js";
-import { posixSpawn } from "./linux/posix-spawn.js";
-import { killGroup } from "./linux/processes.js";
 
-const SCRIPT: string = "trap '' HUP INT TERM; read -r _; kill -KILL 0";
+export interface WatchdogProcess {
+  /** Our end of its pipe. A socket, which Node also closes when a worker thread ends. */
+  readonly lifeline: Socket;
+  readonly exited: Promise<unknown>;
+  kill?(): void;
+}
 
-/**
- * Ends every entry when the host dies. It leads the process group that each sandbox's init is born
- * into, and blocks on a pipe that only the host holds open. bubblewrap's `--die-with-parent` is
- * armed too late for this: a host killed while the mounts are being made leaves the command running.
- */
-export class Watchdog {
-  readonly #process: Pidfd;
-  readonly #gone: Promise<void>;
-  /** A socket, which Node also closes when a worker thread ends. */
-  readonly #lifeline: Socket;
+/** Keeps one such process running for a backend, without keeping the gate alive. */
+export class Watchdog<Process extends WatchdogProcess = WatchdogProcess> {
+  readonly #start: (lease: number | null) => Promise<Process>;
+  #current: Promise<Process> | null = null;
 
-  /** The watchdog shares `lease`, so the host counts as alive until its entries have been killed. */
-  constructor(shell: string, lease: number | null) {
-    const descriptors = new Descriptors();
-    try {
-      const pipe = descriptors.pipe();
-      const nothing = descriptors.nothing();
-      this.#process = posixSpawn({
-        argv: [shell, "-c", SCRIPT],
-        descriptors: [pipe.read, nothing, nothing, lease ?? nothing],
-        group: "own-group",
-      });
-      this.#lifeline = descriptors.writer(pipe.write).unref();
-    } finally {
-      descriptors.close();
+  constructor(start: (lease: number | null) => Promise<Process>) {
+    this.#start = start;
+  }
+
+  /** Starts the process, unless it is running. */
+  running(lease: number | null): Promise<Process> {
+    if (this.#current === null) {
+      this.#current = this.#start(lease);
+      void this.#follow(this.#current);
     }
-    this.#gone = this.#process.exited().then(() => this.#bury());
-    this.#process.holdEventLoop(false);
+    return this.#current;
   }
 
-  get alive(): boolean {
-    return !this.#lifeline.destroyed;
+  /** Waits for it to end. It is killed unless it has work to do, since it may be stopped. */
+  async close({ hasWork }: { readonly hasWork: boolean } = { hasWork: false }): Promise<void> {
+    const process = await this.#current?.catch(() => null);
+    if (!process) return;
+    if (!hasWork) process.kill?.();
+    process.lifeline.destroy();
+    const keepAlive = setInterval(() => {}, 60_000);
+    await process.exited.finally(() => clearInterval(keepAlive));
   }
 
-  get group(): number {
-    return this.#process.pid;
-  }
-
-  async close(): Promise<void> {
-    this.#process.holdEventLoop(true);
-    this.#lifeline.destroy();
-    // It may be stopped. Its burial ends the group all the same.
-    this.#process.signal("SIGKILL");
-    await this.#gone;
-  }
-
-  /** No entry runs on without its watchdog. */
-  #bury(): void {
-    this.#lifeline.destroy();
-    killGroup(this.#process);
-    this.#process.close();
+  async #follow(started: Promise<Process>): Promise<void> {
+    const process = await started.catch(() => null);
+    process?.lifeline.on("error", () => {}).unref();
+    await process?.exited;
+    process?.lifeline.destroy();
+    this.#current = null;
   }
 }

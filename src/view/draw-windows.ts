@@ -6,6 +6,7 @@ import type { Invocation, Program } from "../policy/types.js";
 import type { Draft } from "./draft.js";
 import { passedVariables } from "./environment.js";
 import { obstacle } from "./obstructed.js";
+import type { Platform } from "./platform.js";
 import type { Survey } from "./survey.js";
 
 /** What `CreateProcessW`, or cmd for the last two, can run. */
@@ -21,8 +22,19 @@ const SYSTEM_VARIABLES: readonly string[] = [
 /** Node looks at such a name as it is written, and `CreateProcessW` drops the dot or space: two different files. */
 const TRIMMED_BY_WINDOWS: RegExp = /[. ](\\|$)/;
 
+const NO_VIEW: Survey["view"] = obstacle(
+  "No sandbox can show a Windows folder: its paths are not mapped into a container.",
+  "Run Sallyport in WSL, or use host entry under the waiver.",
+);
+
+export const WINDOWS: Platform = {
+  drawSandbox: (draft) => ({ ...drawWindows(draft), view: NO_VIEW }),
+  drawHost: drawWindows,
+  hostRequest: { windows: true },
+};
+
 /** The Windows host, where a command sees everything. It adds the writable folders to the draft. */
-export function drawWindows(draft: Draft): Survey {
+function drawWindows(draft: Draft): Survey {
   const { workspace, hostEnv } = draft.setting;
   draft.writable.push(
     workspace,

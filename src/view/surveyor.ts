@@ -1,20 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { BackendEvidence, ContainerEvidence, Finding } from "../machine/inputs.js";
-import { IS_WINDOWS } from "../platform.js";
 import type { Policy } from "../policy/types.js";
 import { Draft } from "./draft.js";
-import { drawSurvey } from "./draw.js";
-import { drawContainer } from "./draw-container.js";
-import { drawHost } from "./draw-host.js";
-import { drawWindows } from "./draw-windows.js";
-import { obstacle } from "./obstructed.js";
+import { PLATFORM } from "./platform.js";
 import { exposedHelper } from "./protect.js";
 import type { Setting, Survey } from "./survey.js";
 
-const NO_WINDOWS_VIEW: Survey["view"] = obstacle(
-  "No sandbox can show a Windows folder: its paths are not mapped into a container.",
-  "Run Sallyport in WSL, or use host entry under the waiver.",
-);
 const STABLE_FILES_TRUSTED_MS: number = 1000;
 
 interface Drawing {
@@ -46,8 +37,7 @@ export class Surveyor {
   }
 
   surveyHost(policy: Policy): Survey {
-    if (IS_WINDOWS) return drawWindows(new Draft(this.#setting, policy));
-    return drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
+    return PLATFORM.drawHost(new Draft(this.#setting, policy), this.writableRoots(policy));
   }
 
   #current(policy: Policy, helpers: readonly string[], container?: ContainerEvidence): Drawing {
@@ -60,9 +50,7 @@ export class Surveyor {
     )
       return last;
     const draft = new Draft(this.#setting, policy);
-    const drawPosix = (): Survey =>
-      container ? drawContainer(draft, helpers, policy, container) : drawSurvey(draft, helpers);
-    let survey = IS_WINDOWS ? { ...drawWindows(draft), view: NO_WINDOWS_VIEW } : drawPosix();
+    let survey = PLATFORM.drawSandbox(draft, helpers, policy, container);
     if (last !== undefined && isDeepStrictEqual(survey.view, last.survey.view)) {
       survey = Object.freeze({ ...survey, view: last.survey.view });
     }

@@ -75,8 +75,9 @@ describe.skipIf(lacksUids).each(operators)(
             cwd: "/", environment: {}, view: { mounts: system, watched: [] }, generation: 1, instance: null,
             limits: {}, pty: null, network: null, cache: null };
           const request = { type: "launch", spec, guarded: [], socket: policy.broker.socket, holder: null };
-          const launched = await withStreams({ stdin: "none", mapped: true }, async (streams) =>
+          const sandbox = await withStreams({ stdin: "none", mapped: true }, async (streams) =>
             followTree((await askBroker(policy.broker, request, [runner, ...streams])).channel, {}, { kind: "disconnected" }));
+          const launched = await sandbox.start();
           results.push(await Promise.all([text(launched.stdout), text(launched.stderr), launched.ended]));
         }
       }

@@ -160,11 +160,11 @@ describe.skipIf(lacksUids)("a limit that cannot be enforced", () => {
     });
   });
 
-  test("is turned away by a broker", async () => {
+  test("is refused for a broker that lacks it", async () => {
     const { address } = await startBroker();
     const remedy = expect.stringContaining("Delegate a cgroup");
     expect(await attempt({ broker: address, limits: { memory: "1GiB" } })).toMatchObject({
-      ...{ status: "failed", code: "launch-failed", remedy, ran: false },
+      ...{ status: "refused", code: "backend-unavailable", remedy, ran: false },
       doctor: { status: "problem", remedy },
     });
   });

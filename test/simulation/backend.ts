@@ -1,5 +1,4 @@
 import { Readable } from "node:stream";
-import { redeemAdmission } from "../../src/machine/admission.js";
 import { FakeBackend } from "../../src/testing/fake-backend.js";
 
 const pause = (delayMs) => new Promise((resolve) => setTimeout(resolve, delayMs));
@@ -9,42 +8,43 @@ export class SimulatedBackend extends FakeBackend {
   #world;
   #host;
 
+  instances = {
+    testIsolation: async () => ({ found: "passed" }),
+    prove: (holder) => this.#world.holders.get(holder) ?? null,
+    release: async (instanceId) => {
+      await pause(this.#world.random.below(10));
+      this.#world.holders.delete(instanceId);
+    },
+  };
+
   constructor(world, host) {
     super();
     this.#world = world;
     this.#host = host;
   }
 
-  async launch(admission, custody) {
+  async build(plan, context) {
     const [world, host] = [this.#world, this.#host];
-    const plan = redeemAdmission(admission);
     await host.mayCrash("before a launch");
     world.oracle.onLaunch(plan);
     await pause(world.random.below(10));
     if (world.strikes("failed launch", 4)) throw new Error("the backend failed");
     if (plan.mode === "fresh-instance" && plan.instance !== null) {
       world.holders.set(plan.instance.id, plan.generation);
-      await custody.recordHolder(plan.instance.id);
-    } else if (plan.mode === "occupied-container" && this.prove(custody.holder) !== plan.generation) {
+      await context.recordHolder(plan.instance.id);
+    } else if (
+      plan.mode === "occupied-container" &&
+      this.instances.prove(context.holder) !== plan.generation
+    ) {
       throw new Error("its instance has gone");
     }
-    await host.mayCrash("before a start");
-    const launched = this.#start(plan);
-    await host.mayCrash("after a start");
-    return launched;
-  }
-
-  async testIsolation() {
-    return { found: "passed" };
-  }
-
-  prove(holder) {
-    return this.#world.holders.get(holder) ?? null;
-  }
-
-  async release(instanceId) {
-    await pause(this.#world.random.below(10));
-    this.#world.holders.delete(instanceId);
+    const start = async () => {
+      await host.mayCrash("before a start");
+      const launched = this.#start(plan);
+      await host.mayCrash("after a start");
+      return launched;
+    };
+    return { start, discard: async () => {} };
   }
 
   #start(plan) {

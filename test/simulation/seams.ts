@@ -6,9 +6,11 @@ const shared = vi.hoisted(() => ({ backend: null, ids: null }));
 /** `backend` serves the next gate that opens, and whoever revives one. `ids` stands in for `randomUUID`. */
 export const seams = shared;
 
-vi.mock("../../src/spawn/revive.js", () => ({
-  kindOf: () => "simulated",
+vi.mock("../../src/spawn/registry.js", async (original) => ({
+  ...(await original()),
   reviveBackend: () => shared.backend,
+  proveHolder: (_spec, holder) => shared.backend.instances.prove(holder),
+  releaseInstance: (_spec, instanceId) => shared.backend.instances.release(instanceId),
 }));
 
 // Its worker would end at a moment of the real clock.

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { call } from "../../dist/spawn/container/engine.js";
-import { WindowsWatchdog } from "../../dist/spawn/container/watchdog-windows.js";
+import { containerWatchdog } from "../../dist/spawn/container/watchdog.js";
 import { runNode, scratch, until } from "./support.js";
 
 const POLICY = { default: "allow", sandbox: { backend: "container" }, container: { image: "any" } };
@@ -72,11 +72,14 @@ test("the watchdog removes containers when it is closed, and when its host's job
   ]);
 
   writeFileSync(listed, "label=sallyport.gate=ours");
-  const watchdog = new WindowsWatchdog(engine, "sallyport.gate=ours");
-  await watchdog.started;
+  const watchdog = containerWatchdog(engine, "sallyport.gate=ours");
+  const { exited } = await watchdog.running(null);
   assert.ok(existsSync(listed));
-  await watchdog.close();
-  assert.deepEqual([existsSync(listed), watchdog.alive], [false, false]);
+  await watchdog.close({ hasWork: true });
+  assert.deepEqual(
+    [existsSync(listed), (await Promise.race([exited, "running"])) === "running"],
+    [false, false],
+  );
 
   writeFileSync(listed, "label=sallyport.gate=ours");
   assert.deepEqual(await attemptsIn(true), [[true, "made"]]);

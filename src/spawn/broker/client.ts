@@ -1,36 +1,55 @@
 import { constants, fstatSync } from "node:fs";
 import { release } from "node:os";
-import { messageOf, SallyportError } from "../../errors.js";
-import { type Admission, redeemAdmission } from "../../machine/admission.js";
-import type { Finding, Obstacle } from "../../machine/inputs.js";
+import { SallyportError } from "../../errors.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Finding } from "../../machine/inputs.js";
 import type { BrokerAddress } from "../../policy/types.js";
 import { VERSION } from "../../version.js";
-import type { Backend, LaunchContext, Launched, Probe } from "../backend.js";
+import {
+  type AdmittedPlan,
+  type Backend,
+  type Inspection,
+  type Instances,
+  type LaunchContext,
+  LaunchError,
+  type Probe,
+  type Sandbox,
+} from "../backend.js";
 import { diagnose } from "../bubblewrap/diagnose.js";
 import { provenGeneration } from "../bubblewrap/holder.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { bootId, statusOf } from "../linux/processes.js";
-import { type BrokerRequest, type Inspection, launchSpecOf } from "../remote/messages.js";
+import { type BrokerRequest, launchSpecOf, type Report } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import { withStreams } from "../streams.js";
-import { askBroker } from "./connect.js";
+import { askBroker, type Connection, unusable } from "./connect.js";
 
 const ANSWER_WITHIN_MS: number = 30_000;
-export const BROKER_REMEDY: string =
-  "Check that the broker runs and allows this UID: see `sallyport doctor`.";
 
 /** Launches through a broker, under its UID. It starts no process of its own, whatever happens. */
 export class BrokerClient implements Backend {
   readonly spec: string;
   readonly helpers: readonly string[] = [];
+  readonly diagnose: typeof diagnose = diagnose;
+  readonly instances: Instances = {
+    testIsolation: () =>
+      this.#ask({ type: "test-isolation" }, (pid) => {
+        if (statusOf(pid) === null)
+          throw new Error("its processes are hidden from the gate, so no instance can be proven");
+      }),
+    prove: provenGeneration,
+    // If the broker is away, the holder still ends once it is idle.
+    release: async (instanceId, holder) => void (await this.#ask({ type: "release", instanceId, holder })),
+  };
   readonly #address: BrokerAddress;
+  #lacks: readonly Capability[] = [];
 
   constructor(address: BrokerAddress) {
     this.#address = address;
     this.spec = JSON.stringify({ kind: "broker", ...address });
   }
 
-  /** The broker's binaries are not in it, since the broker holds its own test to those at every shared launch. */
+  /** The broker's binaries are not in it, since the broker repeats its own self-test when they change. */
   fingerprint(): string {
     return JSON.stringify([VERSION, release(), bootId(), this.#address]);
   }
@@ -46,15 +65,12 @@ export class BrokerClient implements Backend {
     return this.#ask({ type: "inspect", workspace });
   }
 
-  testIsolation(): Promise<Finding<"passed">> {
-    return this.#ask({ type: "test-isolation" }, (pid) => {
-      if (statusOf(pid) === null)
-        throw new Error("its processes are hidden from the gate, so no instance can be proven");
-    });
+  /** As of the last greeting. It is never stored, since the broker may be restarted with more. */
+  lacks(): readonly Capability[] {
+    return this.#lacks;
   }
 
-  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
-    const plan = redeemAdmission(admission);
+  build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
     const request: BrokerRequest = {
       type: "launch",
       spec: launchSpecOf(plan),
@@ -63,32 +79,21 @@ export class BrokerClient implements Backend {
       holder: context.holder,
     };
     const opened = new Descriptors();
-    try {
-      const runner = openRunner(plan.executable.realPath, opened);
-      return await withStreams(plan, async (streams) => {
-        const { channel } = await askBroker(this.#address, request, [runner, ...streams]);
-        return followTree(channel, context, { kind: "disconnected" });
-      });
-    } finally {
-      opened.close();
-    }
-  }
-
-  diagnose(stderr: string): Obstacle {
-    return diagnose(stderr);
-  }
-
-  prove(holder: string): number | null {
-    return provenGeneration(holder);
-  }
-
-  foldersOf(): null {
-    return null;
-  }
-
-  /** If the broker is away, the holder still ends when it has been idle. */
-  async release(instanceId: string, holder: string | null): Promise<void> {
-    await this.#ask({ type: "release", instanceId, holder });
+    return withStreams(plan, async (streams) => {
+      const { channel } = await this.#connect(request, [
+        openRunner(plan.executable.realPath, opened),
+        ...streams,
+      ]);
+      if (plan.mode === "fresh-instance" && plan.instance !== null) {
+        try {
+          await context.recordHolder((await answerOf(channel, "holder")).holder);
+        } catch (error) {
+          channel.close();
+          throw error;
+        }
+      }
+      return followTree(channel, context, { kind: "disconnected" });
+    }).finally(() => opened.close());
   }
 
   async clearCache(cache: string): Promise<void> {
@@ -96,31 +101,34 @@ export class BrokerClient implements Backend {
     if ("obstacle" in finding) throw new SallyportError("state-unusable", finding.obstacle.cause);
   }
 
-  /** Only the broker knows, and it refuses a launch that needs what it lacks. */
-  lacks(): [] {
-    return [];
-  }
-
   async close(): Promise<void> {}
+
+  async #connect(request: BrokerRequest, descriptors?: readonly number[]): Promise<Connection> {
+    const connection = await askBroker(this.#address, request, descriptors);
+    this.#lacks = connection.lacks;
+    return connection;
+  }
 
   async #ask<Found>(request: BrokerRequest, checkPid?: (pid: number) => void): Promise<Finding<Found>> {
     try {
-      const { channel, pid } = await askBroker(this.#address, request);
-      const limit = setTimeout(() => channel.close(), ANSWER_WITHIN_MS);
-      const report = await channel.next().finally(() => {
-        clearTimeout(limit);
-        channel.close();
-      });
+      const { channel, pid } = await this.#connect(request);
+      const { finding } = await answerOf(channel, "found").finally(() => channel.close());
       checkPid?.(pid);
-      if (report?.type === "found") return report.finding as Finding<Found>;
-      if (report?.type === "refused") return { obstacle: report.obstacle };
-      throw new Error("it gave no answer");
+      return finding as Finding<Found>;
     } catch (error) {
-      return {
-        obstacle: { cause: `The broker cannot be used: ${messageOf(error)}.`, remedy: BROKER_REMEDY },
-      };
+      return { obstacle: unusable(error) };
     }
   }
+}
+
+async function answerOf<Type extends Report["type"]>(
+  channel: Connection["channel"],
+  type: Type,
+): Promise<Report & { type: Type }> {
+  const report = await channel.next().finally(channel.closeAfter(ANSWER_WITHIN_MS));
+  if (report?.type === type) return report as Report & { type: Type };
+  if (report?.type === "refused") throw new LaunchError("launch-failed", report.obstacle);
+  throw new LaunchError("broker-connection", unusable(new Error("it gave no answer")));
 }
 
 /** It is opened with the operator's rights, so a link swapped in after the decision must not lead it to a secret. */

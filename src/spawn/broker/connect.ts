@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
+import type { Capability } from "../../machine/capabilities.js";
+import type { Obstacle } from "../../machine/inputs.js";
 import type { BrokerAddress } from "../../policy/types.js";
 import { printable } from "../../printable.js";
+import { LaunchError } from "../backend.js";
 import { receiveWith, sendWith } from "../linux/ancillary.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { readableWithin } from "../linux/poll.js";
@@ -14,13 +17,19 @@ import type { BrokerRequest, Order, Report } from "../remote/messages.js";
 const PATIENCE_MS: number = 10_000;
 const BUSY_PAUSE_MS: number = 50;
 
-/** The broker could not be reached, was not the one in the policy, or turned us away. It has seen no request. */
-export class BrokerConnectionError extends Error {}
+export function unusable(error: unknown): Obstacle {
+  if (error instanceof LaunchError) return error.obstacle;
+  return {
+    cause: `The broker cannot be used: ${printable(messageOf(error))}.`,
+    remedy: "Check that the broker runs and allows this UID: see `sallyport doctor`.",
+  };
+}
 
 export interface Connection {
   readonly channel: Channel<Report, Order>;
   /** The broker's, or 0 if it runs in a PID namespace that we cannot see. */
   readonly pid: number;
+  readonly lacks: readonly Capability[];
 }
 
 /** Sends nothing until the broker has shown its UID. Only a broker that says it is busy is tried again. */
@@ -38,12 +47,12 @@ export async function askBroker(
     const opened = new Descriptors();
     try {
       const socket = opened.hold(openSocket());
-      const pid = await greet(socket, address, opened);
+      const greeting = await greet(socket, address, opened);
       const unsent = frame.subarray(sendWith(socket, frame, descriptors));
-      return { channel: new Channel(opened.take(socket), { unsent }), pid };
+      return { channel: new Channel(opened.take(socket), { unsent }), ...greeting };
     } catch (error) {
       if (codeOf(error) !== "EAGAIN" || performance.now() > deadlineMs)
-        throw new BrokerConnectionError(printable(messageOf(error)));
+        throw new LaunchError("broker-connection", unusable(error));
     } finally {
       opened.close();
     }
@@ -51,12 +60,12 @@ export async function askBroker(
   }
 }
 
-/** By the greeting's sender, not `SO_PEERCRED`: under socket activation that names systemd, which listened first. */
+/** Checks the UID that sent the greeting. Under socket activation `SO_PEERCRED` would name systemd, which listened first. */
 async function greet(
   socket: number,
   { socket: path, uid }: BrokerAddress,
   opened: Descriptors,
-): Promise<number> {
+): Promise<Omit<Connection, "channel">> {
   askForCredentials(socket);
   connect(socket, path);
   if (!(await readableWithin(socket, PATIENCE_MS))) throw new Error(`${path} gave no greeting in time`);
@@ -68,7 +77,7 @@ async function greet(
   const parser = new FrameParser();
   parser.push(bytes);
   const greeting = parser.shift() as Report | null;
-  if (greeting?.type === "hello") return sender.pid;
+  if (greeting?.type === "hello") return { pid: sender.pid, lacks: greeting.lacks };
   if (greeting?.type !== "refused") throw new Error(`${path} gave no greeting`);
   throw Object.assign(
     new Error(greeting.obstacle.cause.replace(/\.$/, "")),

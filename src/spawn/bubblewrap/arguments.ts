@@ -28,7 +28,7 @@ export interface Arguments {
   readonly command: readonly string[];
 }
 
-/** Even on the host: the PID namespace ends the whole tree, and keeps it from every other process of its UID. */
+/** Even for a broker's host command, which has the broker's UID: these keep it from the broker and from other entries. */
 const ISOLATION: readonly string[] = ["--unshare-user", "--unshare-pid", "--cap-drop", "ALL"];
 const IN_SANDBOX: readonly string[] = [
   "--unshare-ipc",
@@ -41,11 +41,12 @@ const ON_HOST: readonly string[] = ["--dev-bind", "/", "/"];
 
 const OWN_PROC: readonly string[] = [
   ...["--proc", "/proc"],
-  // The init shares the command's UID. Through this folder the command could take it over, or reach bwrap's file.
+  // The init has the command's UID and reports its exit status. Through this folder the command could take it over,
+  // or reach bwrap's file.
   ...["--perms", "0555", "--tmpfs", "/proc/1"],
 ];
 
-/** Root sets kernel.core_pattern and its kind by UID alone, and bubblewrap's own cover of /proc/sys never applies. */
+/** UID 0 can write sysctls such as kernel.core_pattern with no capability, and bubblewrap does not cover them here. */
 function procSeal(): readonly string[] {
   return statSync("/proc").uid === process.getuid?.() ? ["--remount-ro", "/proc"] : [];
 }
@@ -97,7 +98,7 @@ export function bubblewrapArguments(
     return file;
   });
   options.push(...(isHost ? [] : ["--remount-ro", "/"]), "--chdir", spec.cwd);
-  // Not --new-session: that would take the init out of the watchdog's process group too.
+  // `setsid` inside, not --new-session, which would take the init out of the watchdog's process group too.
   return {
     options,
     command: [...lead, spec.executable.launchAs, ...words],

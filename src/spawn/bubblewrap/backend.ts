@@ -1,22 +1,27 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { type Admission, redeemAdmission } from "../../machine/admission.js";
-import type { Capability } from "../../machine/capabilities.js";
-import type { Finding, Obstacle } from "../../machine/inputs.js";
-import type { Backend, InstanceFolders, LaunchContext, Launched, Probe, Tree } from "../backend.js";
+import type { Finding } from "../../machine/inputs.js";
+import type {
+  AdmittedPlan,
+  Backend,
+  Instances,
+  LaunchContext,
+  Probe,
+  Sandbox,
+  WaitingTree,
+} from "../backend.js";
 import { openCache, removeCache } from "../caches.js";
 import { cgroupsLacked, withinLimits } from "../limits/limited.js";
 import type { LaunchSpec } from "../remote/messages.js";
 import { withStreams } from "../streams.js";
 import { withCleanup } from "../tree.js";
-import { Watchdog } from "../watchdog.js";
 import { diagnose } from "./diagnose.js";
 import { findHelpers, type Helpers } from "./helpers.js";
 import { provenGeneration } from "./holder.js";
 import { Instance } from "./instance.js";
-import { fingerprintOf, probeBubblewrap } from "./probe.js";
-import { testIsolation } from "./self-test.js";
-import { type SandboxOptions, startSandbox } from "./start.js";
+import { fingerprintOf, probeBubblewrap, testBubblewrapIsolation } from "./probe.js";
+import { type SandboxOptions, spawnSandbox } from "./start.js";
+import { type GroupWatchdog, groupWatchdog } from "./watchdog.js";
 
 const MONITOR_AND_INIT: number = 2;
 
@@ -47,13 +52,22 @@ export interface Settings {
 export class Bubblewrap implements Backend {
   readonly spec: string;
   readonly helpers: readonly string[];
+  readonly lacks: Backend["lacks"] = cgroupsLacked;
+  readonly diagnose: typeof diagnose = diagnose;
+  readonly instances: Instances = {
+    testIsolation: () => testBubblewrapIsolation(this.#instance(randomUUID()), this.#settings.helpers),
+    prove: provenGeneration,
+    folders: (id) => this.#instance(id).folders,
+    release: (id, holder) => this.#instance(id).release(holder),
+  };
   readonly #settings: Settings;
-  #watchdog: Watchdog | null = null;
+  readonly #watchdog: GroupWatchdog;
 
   constructor(settings: Settings) {
     this.#settings = settings;
     this.spec = JSON.stringify({ kind: "bubblewrap", ...settings });
     this.helpers = Object.values(settings.helpers);
+    this.#watchdog = groupWatchdog(settings.helpers.sh);
   }
 
   fingerprint(): string {
@@ -64,102 +78,64 @@ export class Bubblewrap implements Backend {
     return probeBubblewrap(this.#settings.helpers);
   }
 
-  testIsolation(): Promise<Finding<"passed">> {
-    return testIsolation(this.#instance(randomUUID()), this.#settings.helpers);
+  build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
+    return withStreams(plan, (streams) => this.buildTree(plan, { streams }, context));
   }
 
-  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
-    const plan = redeemAdmission(admission);
-    return withStreams(plan, (streams) => this.start(plan, { streams }, context));
-  }
-
-  /** For the broker, whose client has redeemed the admission. */
-  start(
-    plan: LaunchSpec,
-    lent: Pick<SandboxOptions, "streams" | "runner">,
+  /** The broker calls this directly: the admission was redeemed in its client. */
+  buildTree(
+    spec: LaunchSpec,
+    given: Pick<SandboxOptions, "streams" | "runner">,
     context: LaunchContext,
-  ): Promise<Tree> {
+  ): Promise<WaitingTree> {
     const { helpers, state } = this.#settings;
-    const cache = plan.cache === null ? undefined : openCache(state, plan.cache);
-    return withinLimits(plan.limits, { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT }, (cgroupPrefix) => {
-      const sandboxOptions = (): SandboxOptions => ({
-        ...lent,
-        cache,
-        cgroupPrefix,
-        group: this.#group(context),
-      });
-      if (plan.instance === null && plan.network === null)
-        return startSandbox(plan, helpers, sandboxOptions());
-      return this.#inInstance(plan, context, async (kept, holder) => {
-        if (plan.network === null) return kept.enter(plan, holder, sandboxOptions());
-        const { withNetwork } = await import("../network/connected.js");
-        return withNetwork(plan.network, kept.inside(holder, this.#group(context)), context, (variables) =>
-          kept.enter(
-            { ...plan, environment: { ...plan.environment, ...variables } },
-            holder,
-            sandboxOptions(),
-          ),
-        );
-      });
-    });
-  }
-
-  lacks(): Capability[] {
-    return cgroupsLacked();
+    const cache = spec.cache === null ? undefined : openCache(state, spec.cache);
+    return withinLimits(
+      spec.limits,
+      { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT },
+      async (cgroupPrefix) => {
+        const { group } = await this.#watchdog.running(context.lease);
+        const options = { ...given, cache, cgroupPrefix, group };
+        if (spec.instance === null && spec.network === null) return spawnSandbox(spec, helpers, options);
+        return this.#inInstance(spec, context, async (kept, holder) => {
+          if (spec.network === null) return kept.enter(spec, holder, options);
+          const { withNetwork } = await import("../network/connected.js");
+          return withNetwork(spec.network, kept.network(holder, group), context, (variables) =>
+            kept.enter({ ...spec, environment: { ...spec.environment, ...variables } }, holder, options),
+          );
+        });
+      },
+    );
   }
 
   clearCache(cache: string): Promise<void> {
     return removeCache(this.#settings.state, cache, this.#settings.helpers);
   }
 
-  prove(holder: string): number | null {
-    return provenGeneration(holder);
-  }
-
-  foldersOf(instanceId: string): InstanceFolders {
-    return this.#instance(instanceId).folders;
-  }
-
-  release(instanceId: string, holder: string | null): Promise<void> {
-    return this.#instance(instanceId).release(holder);
-  }
-
-  diagnose(stderr: string): Obstacle {
-    return diagnose(stderr);
-  }
-
-  async close(): Promise<void> {
-    await this.#watchdog?.close();
-  }
-
-  #group({ lease }: LaunchContext): number {
-    if (!this.#watchdog?.alive) this.#watchdog = new Watchdog(this.#settings.helpers.sh, lease);
-    return this.#watchdog.group;
+  close(): Promise<void> {
+    return this.#watchdog.close();
   }
 
   /** A proxy must listen before its command starts, so with a network even a lone entry has an instance. */
   async #inInstance(
     { mode, instance, generation, view }: LaunchSpec,
     context: LaunchContext,
-    enter: (kept: Instance, holder: string) => Promise<Tree>,
-  ): Promise<Tree> {
+    enter: (kept: Instance, holder: string) => Promise<WaitingTree>,
+  ): Promise<WaitingTree> {
     const kept = this.#instance(instance?.id ?? randomUUID());
-    const options = { generation, idleTimeoutMs: instance?.idleTimeoutMs ?? 0, view };
-    if (instance === null) {
-      let note: string | null = null;
-      const remember = async (holder: string): Promise<void> => {
-        note = holder;
-      };
-      return withCleanup(
-        () => kept.release(note),
-        () => kept.open(options, remember, (holder) => enter(kept, holder)),
-      );
+    if (instance !== null && mode !== "fresh-instance") {
+      if (context.holder === null || provenGeneration(context.holder) !== generation)
+        throw new Error("its instance has gone");
+      return enter(kept, context.holder);
     }
-    if (mode === "fresh-instance")
-      return kept.open(options, context.recordHolder, (holder) => enter(kept, holder));
-    if (context.holder === null || this.prove(context.holder) !== generation)
-      throw new Error("its instance has gone");
-    return enter(kept, context.holder);
+    let note: string | null = null;
+    const open = (): Promise<WaitingTree> =>
+      kept.open({ generation, idleTimeoutMs: instance?.idleTimeoutMs ?? 0, view }, async (holder) => {
+        note = holder;
+        if (instance !== null) await context.recordHolder(holder);
+        return enter(kept, holder);
+      });
+    return instance === null ? withCleanup(() => kept.release(note), open) : open();
   }
 
   #instance(instanceId: string): Instance {

@@ -1,3 +1,7 @@
+// The holder is a `bash` that keeps an instance's user and network namespaces alive, and runs no command. The gate,
+// keeper or broker that builds the instance's first entry starts it. It reads a FIFO that each entry's gate holds
+// open, so it can tell with no daemon that the instance is idle. It ends then, or when it is released, or when its
+// folder is removed, which covers a holder that was never recorded.
 import { constants, fstatSync, statSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { timeLimit } from "../../time-limit.js";
@@ -8,7 +12,7 @@ import { bootId, killGroup, type ProcessIdentity, statusOf } from "../linux/proc
 import { REMOVE_FOLDER } from "../remove-folder.js";
 import type { Helpers } from "./helpers.js";
 
-/** The process that keeps an instance's user and network namespaces alive. It runs no command. */
+/** The note that is stored of a holder. */
 export interface Holder extends ProcessIdentity {
   readonly boot: string;
   readonly generation: number;
@@ -69,7 +73,7 @@ export async function startHolder(
 async function awaitHolder(monitor: Pidfd, output: Readable): Promise<ProcessIdentity> {
   let isStarting = true;
   void monitor.exited().then(() => {
-    // A child that its monitor never woke would wait, and hold the pipe, for ever.
+    // If the monitor died before waking its child, the child would wait for ever with our pipe open.
     if (isStarting) killGroup(monitor);
     monitor.close();
   });

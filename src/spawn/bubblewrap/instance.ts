@@ -1,17 +1,16 @@
 import { chmodSync, constants, mkdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import type { InstanceFolders, InstanceOptions, Tree } from "../backend.js";
-import { SANDBOX_HOME, SANDBOX_TMP } from "../layout.js";
+import type { InstanceFolders, InstanceOptions, WaitingTree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
 import { bootId, pinIdentity } from "../linux/processes.js";
 import type { InstanceNetwork } from "../network/socket-helper.js";
 import { removeFolder } from "../remove-folder.js";
-import { coveredNames, sharedView } from "../shared-view.js";
+import { coveredNames, sharedFolders, sharedView } from "../shared-view.js";
 import type { SandboxSpec } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { type Holder, pinNamespaces, startHolder } from "./holder.js";
-import { type SandboxOptions, startSandbox } from "./start.js";
+import { type SandboxOptions, spawnSandbox } from "./start.js";
 
 const KILL_WAIT_MS: number = 1000;
 
@@ -29,16 +28,12 @@ export class Instance {
     this.#folder = folder;
     this.#use = join(folder, "use");
     this.#helpers = helpers;
-    this.folders = new Map([
-      [SANDBOX_TMP, join(folder, "tmp")],
-      [SANDBOX_HOME, join(folder, "home")],
-    ]);
+    this.folders = sharedFolders(folder);
   }
 
   /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends with its folder. */
   async open<Value>(
     { generation, idleTimeoutMs, view }: InstanceOptions,
-    record: (holder: string) => Promise<void>,
     use: (holder: string) => Value | Promise<Value>,
   ): Promise<Value> {
     for (const folder of this.folders.values()) mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -53,24 +48,28 @@ export class Instance {
         idleTimeoutMs,
       };
       const started = await startHolder(this.#helpers, options, opened);
-      const holder = JSON.stringify({ ...started, generation, covered: coveredNames(view) } satisfies Holder);
-      await record(holder);
-      return await use(holder);
+      return await use(
+        JSON.stringify({ ...started, generation, covered: coveredNames(view) } satisfies Holder),
+      );
     } finally {
       opened.close();
     }
   }
 
-  enter(spec: SandboxSpec, note: string, sandboxOptions: SandboxOptions): Tree {
+  enter(spec: SandboxSpec, note: string, sandboxOptions: SandboxOptions): WaitingTree {
     const holder: Holder = JSON.parse(note);
     const [passing, lasting] = [new Descriptors(), new Descriptors()];
     try {
-      const shared = { ...pinNamespaces(holder, passing), folders: this.folders };
+      const shared = {
+        holderPid: holder.pid,
+        net: pinNamespaces(holder, passing).net,
+        folders: this.folders,
+      };
       writeSync(lasting.open(this.#use, constants.O_WRONLY | constants.O_NONBLOCK), "\n");
-      // An earlier command may have closed them, which would shut out even the one that could open them.
+      // An earlier command may have taken away their permissions, and then no later one could start.
       for (const folder of this.folders.values()) chmodSync(folder, 0o700);
       const view = sharedView(spec.view, holder.covered);
-      const tree = startSandbox({ ...spec, view }, this.#helpers, sandboxOptions, shared);
+      const tree = spawnSandbox({ ...spec, view }, this.#helpers, sandboxOptions, shared);
       void tree.ended.then(() => lasting.close());
       return tree;
     } catch (error) {
@@ -81,7 +80,7 @@ export class Instance {
     }
   }
 
-  inside(note: string, group: number): InstanceNetwork {
+  network(note: string, group: number): InstanceNetwork {
     const holder: Holder = JSON.parse(note);
     return {
       nsenter: this.#helpers.nsenter,

@@ -1,20 +1,20 @@
 import { existsSync, readlinkSync, statSync } from "node:fs";
 import { release } from "node:os";
-import { text } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
-import type { Finding } from "../../machine/inputs.js";
+import type { Finding, View } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Probe } from "../backend.js";
+import type { Probe, Sandbox } from "../backend.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
+import { PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
 import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
-import { Watchdog } from "../watchdog.js";
 import type { SandboxSpec } from "./arguments.js";
 import { diagnose } from "./diagnose.js";
 import type { Helpers } from "./helpers.js";
-import { startSandbox } from "./start.js";
+import type { Instance } from "./instance.js";
+import { spawnSandbox } from "./start.js";
+import { groupWatchdog } from "./watchdog.js";
 
-const PROBE_TIMEOUT_MS: number = 20_000;
 const SCRIPT: string = 'cat /proc/self/status; "$0" --version';
 const CONFINED: readonly RegExp[] = [
   /^CapEff:\s+0+$/m,
@@ -25,9 +25,14 @@ const CONFINED: readonly RegExp[] = [
 
 /** Builds a real sandbox, the way a launch does, and has the kernel describe it from inside. */
 export async function probeBubblewrap(helpers: Helpers): Promise<Finding<Probe>> {
+  const watchdog = groupWatchdog(helpers.sh);
   try {
     if (!existsSync("/proc/thread-self/children")) throw new Error("the kernel lacks CONFIG_PROC_CHILDREN");
-    const { stdout, stderr } = await runConfined(helpers);
+    const { group } = await watchdog.running(null);
+    const spec = ownSpec(helpers.sh, [SCRIPT, helpers.bwrap], { mounts: systemMounts(), watched: [] });
+    const { stdout, stderr } = await runProbe(
+      await withStreams({ stdin: "none" }, (streams) => spawnSandbox(spec, helpers, { group, streams })),
+    );
     if (!CONFINED.every((pattern) => pattern.test(stdout))) return { obstacle: diagnose(stderr) };
     return { found: { name: "bubblewrap", version: /^bubblewrap (\S+)$/m.exec(stdout)?.[1] ?? "unknown" } };
   } catch (error) {
@@ -38,7 +43,24 @@ export async function probeBubblewrap(helpers: Helpers): Promise<Finding<Probe>>
           "Sallyport needs Linux 5.4 or later on x64 or arm64, glibc 2.34 or later, and koffi's binary package.",
       },
     };
+  } finally {
+    await watchdog.close();
   }
+}
+
+export function testBubblewrapIsolation(instance: Instance, helpers: Helpers): Promise<Finding<"passed">> {
+  const view: View = { mounts: [...systemMounts(), SHARED_TMP], watched: [] };
+  const watchdog = groupWatchdog(helpers.sh);
+  return testIsolation({
+    privateNamespaces: ["user", "pid", "ipc", "mnt"],
+    open: () => instance.open({ generation: 0, idleTimeoutMs: 0, view }, (holder) => holder),
+    build: async (holder, MARK): Promise<Sandbox> => {
+      const spec = { ...ownSpec(helpers.bash, [PEER_SCRIPT], view), environment: { MARK } };
+      const { group } = await watchdog.running(null);
+      return withStreams({ stdin: "stream" }, (streams) => instance.enter(spec, holder, { group, streams }));
+    },
+    release: (holder) => watchdog.close().then(() => instance.release(holder)),
+  });
 }
 
 /** All that a probe's answer depends on: the kernel, the binaries, and how this process is itself confined. */
@@ -59,24 +81,7 @@ export function fingerprintOf(helpers: Helpers): string {
   ]);
 }
 
-async function runConfined(helpers: Helpers): Promise<{ stdout: string; stderr: string }> {
-  const watchdog = new Watchdog(helpers.sh, null);
-  const deadline = setTimeout(() => void watchdog.close(), PROBE_TIMEOUT_MS);
-  try {
-    const spec: SandboxSpec = {
-      invocation: { argv: ["sh", "-c", SCRIPT, helpers.bwrap] },
-      executable: { path: helpers.sh, realPath: helpers.sh, launchAs: helpers.sh },
-      cwd: "/",
-      environment: {},
-      view: { mounts: systemMounts(), watched: [] },
-    };
-    const sandbox = await withStreams({ stdin: "none" }, (streams) =>
-      startSandbox(spec, helpers, { group: watchdog.group, streams }),
-    );
-    const [stdout, stderr] = await Promise.all([text(sandbox.stdout), text(sandbox.stderr), sandbox.ended]);
-    return { stdout, stderr };
-  } finally {
-    clearTimeout(deadline);
-    await watchdog.close();
-  }
+function ownSpec(shell: string, script: readonly string[], view: View): SandboxSpec {
+  const executable = { path: shell, realPath: shell, launchAs: shell };
+  return { invocation: { argv: [shell, "-c", ...script] }, executable, cwd: "/", environment: {}, view };
 }

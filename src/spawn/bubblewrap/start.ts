@@ -1,5 +1,5 @@
-import { fstatSync } from "node:fs";
-import type { InstanceFolders, Tree } from "../backend.js";
+import { constants, fstatSync, writeSync } from "node:fs";
+import type { InstanceFolders, WaitingTree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
 import type { Streams } from "../streams.js";
@@ -9,13 +9,13 @@ import { SandboxTree } from "./tree.js";
 
 /** What an entry shares with the others of its instance. */
 export interface Shared {
-  /** Descriptors of the holder's namespaces. */
-  readonly user: number;
+  readonly holderPid: number;
+  /** A descriptor of the holder's network namespace. */
   readonly net: number;
   readonly folders: InstanceFolders;
 }
 
-/** What a launch is lent. The descriptors stay the lender's. */
+/** The descriptors among these stay the caller's to close. */
 export interface SandboxOptions {
   /** The process group of a watchdog. */
   readonly group: number;
@@ -28,13 +28,14 @@ export interface SandboxOptions {
   readonly cgroupPrefix?: readonly string[];
 }
 
-export function startSandbox(
+/** Starts bubblewrap, which makes its namespaces and mounts, and then waits for a byte on `--block-fd`. */
+export function spawnSandbox(
   spec: SandboxSpec,
   helpers: Helpers,
   { group, streams, runner, cache, cgroupPrefix = [] }: SandboxOptions,
   shared?: Shared,
-): Tree {
-  const opened = new Descriptors();
+): WaitingTree {
+  const [opened, untilStart] = [new Descriptors(), new Descriptors()];
   try {
     const status = opened.pipe();
     const descriptors = [...streams];
@@ -55,29 +56,36 @@ export function startSandbox(
     );
     // The options hold the environment, which must not show in the host's process list.
     const optionsFile = files.contents(`${options.join("\0")}\0`);
-    const start: Argv = shared ? joining(helpers, pass(shared.user), pass(shared.net)) : [helpers.bwrap];
+    // bubblewrap would also go on at end-of-file. Its end is open for writing too, so our death cannot give one.
+    const block = untilStart.open(`/proc/self/fd/${opened.pipe().read}`, constants.O_RDWR);
     const argv: Argv = [
-      ...start,
-      "--json-status-fd",
-      pass(status.write),
-      "--args",
-      optionsFile,
-      "--",
-      ...command,
+      ...(shared ? joining(helpers, shared.holderPid, pass(shared.net)) : ([helpers.bwrap] as const)),
+      ...["--block-fd", pass(block), "--json-status-fd", pass(status.write), "--args", optionsFile],
+      ...["--", ...command],
     ];
     const monitor = posixSpawn({ argv: prefixed(cgroupPrefix, argv), descriptors, group });
-
-    return new SandboxTree(monitor, opened.reader(status.read), group);
+    const tree = new SandboxTree(monitor, opened.reader(status.read), group);
+    void tree.ended.then(() => untilStart.close());
+    const start = (): void => {
+      // If the sandbox has ended, the number may already name another file.
+      if (untilStart.has(block)) writeSync(block, "\n");
+      untilStart.close();
+    };
+    return { ...tree, start };
+  } catch (error) {
+    untilStart.close();
+    throw error;
   } finally {
     opened.close();
   }
 }
 
-/** The two flags are there because bubblewrap keeps what they name from the command, and passes on all else. */
-function joining({ nsenter, bwrap }: Helpers, user: string, net: string): Argv {
-  return [
-    nsenter,
-    ...[`--user=/proc/self/fd/${user}`, `--net=/proc/self/fd/${net}`, "--preserve-credentials", "--"],
-    ...[bwrap, "--block-fd", user, "--sync-fd", net],
-  ];
+/**
+ * bubblewrap passes unknown descriptors on to the command, and `--sync-fd` can keep only one from it. So the user
+ * namespace is named by PID. That is safe: it only gives the right to join the pinned network namespace, and
+ * bubblewrap then leaves it for one of its own.
+ */
+function joining({ nsenter, bwrap }: Helpers, holderPid: number, net: string): Argv {
+  const namespaces = [`--user=/proc/${holderPid}/ns/user`, `--net=/proc/self/fd/${net}`];
+  return [nsenter, ...namespaces, "--preserve-credentials", "--", bwrap, "--sync-fd", net];
 }

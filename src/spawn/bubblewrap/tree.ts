@@ -1,19 +1,23 @@
 import type { Readable } from "node:stream";
 import { timeLimit } from "../../time-limit.js";
-import type { Ending } from "../backend.js";
+import type { Ending, Tree } from "../backend.js";
 import type { Pidfd } from "../linux/pidfd.js";
 import {
+  childrenOf,
+  innermostPid,
   isChildless,
+  isRunning,
   type ProcessIdentity,
   pinProcess,
   pinStrandedInits,
   signalDescendants,
 } from "../linux/processes.js";
+import { KILLED_CODE, LEFTOVER_GRACE_MS } from "../tree.js";
 import { type Status, watchStatus } from "./status.js";
 
-/** How long what a finished command left behind has to clean up. */
-const LEFTOVER_GRACE_MS: number = 250;
-/** How long a monitor may take to name an init that is to be ended, or to exit after that init. */
+/** Inside the sandbox, the init is 1 and the command is its first child. */
+const COMMAND_PID: number = 2;
+/** How long the monitor may take to report an init that we want to end, or to exit after the init has. */
 const STALL_MS: number = 2000;
 const KILL_WAIT_MS: number = 1000;
 
@@ -21,7 +25,7 @@ const KILL_WAIT_MS: number = 1000;
  * The processes of one sandbox: bubblewrap's monitor outside, its init inside, and the command's
  * beneath that. When the init dies, the kernel kills everything in its PID namespace.
  */
-export class SandboxTree {
+export class SandboxTree implements Tree {
   readonly root: Promise<ProcessIdentity | null>;
   readonly ended: Promise<Ending>;
   readonly #monitor: Pidfd;
@@ -30,7 +34,9 @@ export class SandboxTree {
   #killAtMs: number = Number.POSITIVE_INFINITY;
   #killTimer: NodeJS.Timeout | undefined;
   #killed: boolean = false;
+  #interrupted: boolean = false;
   #commandEnded: boolean = false;
+  #leftovers: number = 0;
 
   constructor(monitor: Pidfd, statusPipe: Readable, group: number) {
     const status = watchStatus(statusPipe);
@@ -39,18 +45,19 @@ export class SandboxTree {
     this.ended = this.#awaitEnd(status, group);
   }
 
-  terminate(graceMs: number): boolean {
+  readonly terminate = (graceMs: number): void => {
     const cancelLimit = timeLimit(STALL_MS, () => {
       this.#killed = true;
       this.#monitor.signal("SIGKILL");
     });
     void this.root.then(() => {
       cancelLimit();
-      if (graceMs === 0 || this.#signalCommand() === 0) this.#kill();
-      else this.#killAfter(graceMs);
+      const children = this.#init === null ? [] : childrenOf(this.#init.pid);
+      this.#interrupted ||= children.some((pid) => innermostPid(pid) === COMMAND_PID && isRunning(pid));
+      if (graceMs === 0 || children.length === 0) this.#kill();
+      else this.#askToEnd(graceMs);
     });
-    return !this.#commandEnded;
-  }
+  };
 
   #pinInit(pid: number, group: number): ProcessIdentity | null {
     const init = pinProcess(pid, (status) => status.group === group);
@@ -72,37 +79,30 @@ export class SandboxTree {
     const monitorWasKilled = this.#monitor.close() === "signalled";
     // An init still being set up would hold the status pipe open for ever.
     if (monitorWasKilled) this.#init?.signal("SIGKILL");
-    // A monitor names its init before it wakes it, so one that was never named waits for ever.
+    // The monitor reports the init's PID before it wakes the init. If it died first, that init would wait for ever.
     if ((await initPid) === null)
       await Promise.all(pinStrandedInits(group).map((init) => init.kill(KILL_WAIT_MS)));
     const code = await exitCode;
-    const killed = this.#killed;
+    const [killed, interrupted] = [this.#killed, this.#interrupted];
 
     // An init without children is only taking its mounts apart, which nobody needs to wait for,
     // except a caller who ended the command and relies on nothing being left.
     const endedByItself = code !== null && !killed && this.#killTimer === undefined;
     const isEmpty = endedByItself && this.#init !== null && isChildless(this.#init.pid);
-    let leftovers = 0;
-    if (isEmpty) {
-      this.#kill();
-    } else if (this.#killTimer === undefined) {
-      leftovers = this.#signalCommand();
-      if (leftovers === 0) this.#kill();
-      else this.#killAfter(LEFTOVER_GRACE_MS);
-    }
+    if (isEmpty) this.#init?.signal("SIGKILL");
+    else if (this.#killTimer === undefined) this.#askToEnd(LEFTOVER_GRACE_MS);
     if (!isEmpty) await this.#initGone;
 
-    if (killed && (code === null || code === 137)) return { kind: "killed" };
-    if (code !== null) return { kind: "exited", code, leftovers };
-    return { kind: monitorWasKilled ? "lost" : "unstarted" };
+    if (killed && (code === null || code === KILLED_CODE)) return { kind: "killed" };
+    if (code !== null) return { kind: "exited", code, leftovers: this.#leftovers, interrupted };
+    return { kind: monitorWasKilled ? "lost" : "unstarted", interrupted };
   }
 
-  /** TERM to bubblewrap itself would kill the command without running its traps. */
-  #signalCommand(): number {
-    return this.#init === null ? 0 : signalDescendants(this.#init.pid, "SIGTERM");
-  }
-
-  #killAfter(graceMs: number): void {
+  /** TERM goes to the processes inside: sent to bubblewrap, it would kill the command without running its traps. */
+  #askToEnd(graceMs: number): void {
+    if (this.#init === null) return;
+    const signalled = signalDescendants(this.#init.pid, "SIGTERM");
+    if (!this.#interrupted) this.#leftovers ||= signalled;
     const atMs = performance.now() + graceMs;
     if (atMs >= this.#killAtMs) return;
     this.#killAtMs = atMs;
@@ -111,7 +111,8 @@ export class SandboxTree {
   }
 
   #kill(): void {
-    this.#killed ||= this.#init !== null;
+    // Once the monitor has exited, the exit code is the command's own, even if it is that of KILL.
+    this.#killed ||= this.#init !== null && !this.#commandEnded && isRunning(this.#monitor.pid);
     this.#init?.signal("SIGKILL");
   }
 }

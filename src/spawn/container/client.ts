@@ -44,10 +44,10 @@ export class Client {
     });
   }
 
-  release(order: string): { stdin: Writable; stdout: Readable; stderr: Readable } {
+  release(line: string): { stdin: Writable; stdout: Readable; stderr: Readable } {
     const { stdin, stdout, stderr } = this.#child;
     const streams = { stdin, stdout: handOver(stdout), stderr: handOver(stderr) };
-    stdin.write(order);
+    stdin.write(line);
     return streams;
   }
 

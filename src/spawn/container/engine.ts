@@ -18,7 +18,7 @@ export interface Engine {
   readonly variables: Readonly<Record<string, string>>;
 }
 
-/** By these, containers are found again. `gate` is never on a holder, which outlasts its gate. */
+/** Containers are found by label, since they outlive their clients. `gate` is never on a holder, which outlasts its gate. */
 export type Label = `sallyport.${"entry" | "instance" | "gate"}=${string}`;
 
 /** What is used of a `ChildProcess`. */

@@ -1,16 +1,18 @@
 import type { Plan } from "../../machine/plan.js";
 import { SANDBOX_ROOT } from "../layout.js";
+import { rlimitsOf } from "../limits/rlimits.js";
 import { PROXY_VARIABLES } from "./arguments.js";
 
 export const READY_MARK: string = "\nsallyport-ready\n";
 export const REPORT_FILE: string = `${SANDBOX_ROOT}/report`;
 
 /**
- * The container's first process, for any POSIX shell. It describes its mounts and the paths in its arguments,
- * then waits for one line that says what to run. If the gate dies first, nothing runs.
+ * The container's init, for any POSIX shell. The engine starts it, and it holds the report file. It describes its
+ * mounts and the paths in its arguments, so that the gate can check them, then waits for one line that says what
+ * to run. It ends with the command, or with nothing run if its input closes first.
  *
- * Only a command in the background lets a trap run. Without `set -m`, which only bash grants with no terminal,
- * it would start with INT and QUIT ignored. The shell's own remarks on it go nowhere.
+ * The command runs in the background, or the TERM trap would have to wait for it. Without `set -m`, which only bash
+ * allows with no terminal, it would start with INT and QUIT ignored. The shell's job messages are dropped.
  */
 export const INIT: string = `
 nl='
@@ -18,7 +20,7 @@ nl='
 cat /proc/self/mountinfo && echo && { [ $# = 0 ] || stat -c %d:%i -- "$@"; } || exit 125
 exec 5>${REPORT_FILE}
 printf '${READY_MARK.replaceAll("\n", "\\n")}'
-IFS= read -r order || exit 125
+IFS= read -r line || exit 125
 exec 3<&0 4>&2 2>/dev/null
 count() {
   left=0
@@ -33,13 +35,14 @@ count() {
 ending= woken=
 trap 'ending=1 woken=1; kill -TERM -1' TERM
 [ -z "$BASH_VERSION" ] || set -m
-(eval "$order") <&3 2>&4 3<&- 4>&- 5>&- &
+(eval "$line") <&3 2>&4 3<&- 4>&- 5>&- &
 command=$!
 set +m
 exec <&- 3<&-
 while wait "$command"; code=$?; [ -n "$woken" ] && [ "$code" -gt 128 ]; do woken=; done
+interrupted=$ending
 while count; [ -n "$ending" ] && [ "$left" != 0 ]; do sleep 0.1 || sleep 1; done
-echo "$code $left" >&5
+echo "$code $left $interrupted" >&5
 exit "$code"`;
 
 /** A shell will not export these as given. Any other stays out of every process's arguments. */
@@ -54,7 +57,6 @@ export function commandLine({ cwd, environment, limits, argv }: Command): string
   const variables = Object.entries(environment);
   const assignments = (isOwn: boolean): string[] =>
     variables.filter(([name]) => SHELLS_OWN.test(name) === isOwn).map((pair) => quote(pair.join("=")));
-  const { cpuSeconds, fileSizeBytes, openFiles } = limits;
   const [exported, awkward] = [assignments(false), assignments(true)];
   const lead = awkward.length === 0 ? [] : ["/usr/bin/env", ...awkward];
   if (lead.length > 0 && argv[0]?.includes("="))
@@ -63,12 +65,12 @@ export function commandLine({ cwd, environment, limits, argv }: Command): string
     `cd ${quote(cwd)}`,
     `unset OLDPWD container ${PROXY_VARIABLES.join(" ")}`,
     ...(environment.TERM === undefined ? ["unset TERM"] : []),
-    // SIGXCPU comes first, and names the cause. It would leave a core file in the workspace, as SIGXFSZ would.
-    ...(cpuSeconds === undefined ? [] : [`ulimit -t ${cpuSeconds + 1}`, `ulimit -S -t ${cpuSeconds}`]),
-    ...((cpuSeconds ?? fileSizeBytes) === undefined ? [] : ["ulimit -c 0"]),
-    ...(openFiles === undefined
-      ? []
-      : [`{ [ "$(ulimit -n)" -le ${openFiles} ] || ulimit -n ${openFiles}; }`]),
+    // The engine sets the file size. A lower limit that is already in force stays.
+    ...rlimitsOf(limits).flatMap(({ flag, soft, hard }) =>
+      flag === "-f"
+        ? []
+        : `{ [ "$(ulimit -H ${flag})" -le ${soft} ] 2>/dev/null || { ulimit ${flag} ${hard} && ulimit -S ${flag} ${soft}; }; }`,
+    ),
     ...(exported.length === 0 ? [] : [`export ${exported.join(" ")}`]),
     `exec ${[...lead, ...argv.map(quote)].join(" ")}`,
   ];

@@ -1,9 +1,8 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
 import { isWithin } from "../../paths.js";
 import type { IdMaps, IdRange } from "../../policy/types.js";
+import { O_PATH } from "../linux/constants.js";
 import type { Volume } from "./arguments.js";
-
-const O_PATH: number = 0o10000000;
 
 /**
  * An engine mounts by name, so a running command could swap a source for a link to somewhere else. This gives

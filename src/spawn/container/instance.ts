@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InstanceFolders, InstanceOptions, Launched } from "../backend.js";
-import { SANDBOX_HOME, SANDBOX_ROOT, SANDBOX_TMP } from "../layout.js";
-import { coveredNames } from "../shared-view.js";
+import type { InstanceFolders, InstanceOptions, Sandbox } from "../backend.js";
+import { SANDBOX_ROOT } from "../layout.js";
+import { coveredNames, sharedFolders } from "../shared-view.js";
 import { runArguments } from "./arguments.js";
 import { CALL_TIMEOUT_MS, call, type Label, removeLabelled } from "./engine.js";
 import { removeWritten } from "./leftovers.js";
 import type { Settings, Setup } from "./settings.js";
-import { type ContainerSpec, startContainer } from "./start.js";
+import { buildContainer, type ContainerOptions, type ContainerSpec } from "./start.js";
 import { makeFile, makeFolder } from "./volumes.js";
 
 const BEAT_SECONDS: number = 2;
@@ -17,7 +17,10 @@ const STALE_AFTER_MS: number = 20_000;
 /** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
 const IDLE_MARGIN_BEATS: number = 10;
 
-/** Gates change `use` while they have entries. The holder ends when it stays the same, or is removed. */
+/**
+ * The holder's script. The engine starts it for an instance's first entry, and it holds the instance's network.
+ * Gates rewrite `use` while they have entries. It ends when that file stays the same for too long, or is removed.
+ */
 const HOLDER: string = `
 cd ${SANDBOX_ROOT} || exit
 trap 'rm -f beat' EXIT; trap exit TERM
@@ -37,7 +40,10 @@ interface Holder {
   readonly covered: readonly string[];
 }
 
-/** A kept instance: a holder container that owns a network and runs no command, a /tmp and a home. */
+/**
+ * A kept instance: a holder container, a /tmp and a home. Each entry is a sibling container, never an `exec`,
+ * so that no process is ever half confined beside another.
+ */
 export class Instance {
   readonly folders: InstanceFolders;
   readonly #settings: Settings;
@@ -53,13 +59,10 @@ export class Instance {
     this.#label = `sallyport.instance=${id}`;
     this.#folder = join(settings.state, "instances", id);
     this.#pulse = join(this.#folder, "pulse");
-    this.folders = new Map([
-      [SANDBOX_TMP, join(this.#folder, "tmp")],
-      [SANDBOX_HOME, join(this.#folder, "home")],
-    ]);
+    this.folders = sharedFolders(this.#folder);
   }
 
-  /** It only looks. */
+  /** By the heartbeat: asking the engine would start a process for a request that may be refused. */
   static prove(settings: Settings, note: string): number | null {
     const { instanceId, generation }: Holder = JSON.parse(note);
     const beat = statSync(join(new Instance(settings, instanceId).#pulse, "beat"), { throwIfNoEntry: false });
@@ -91,19 +94,32 @@ export class Instance {
     return JSON.stringify(holder);
   }
 
-  async enter(setup: Setup, plan: ContainerSpec, note: string, labels: readonly Label[]): Promise<Launched> {
+  async enter(
+    setup: Setup,
+    plan: ContainerSpec,
+    note: string,
+    { labels, track }: ContainerOptions,
+  ): Promise<Sandbox> {
     const { container, covered }: Holder = JSON.parse(note);
-    // An earlier command may have closed them.
+    // An earlier command may have taken away their permissions.
     for (const folder of this.folders.values()) makeFolder(folder, setup.maps ? 0o777 : 0o700);
-    this.#markUsed();
-    const marking = setInterval(() => this.#markUsed(), BEAT_SECONDS * 1000).unref();
+    const markWhileAlive = (): (() => void) => {
+      const untrack = track?.();
+      this.#markUsed();
+      const marking = setInterval(() => this.#markUsed(), BEAT_SECONDS * 1000).unref();
+      return () => {
+        clearInterval(marking);
+        untrack?.();
+      };
+    };
     try {
       const instance = { holder: container, folders: this.folders, covered };
-      const launched = await startContainer(setup, plan, { labels: [...labels, this.#label], instance });
-      void launched.ended.then(() => clearInterval(marking));
-      return launched;
+      return await buildContainer(setup, plan, {
+        labels: [...labels, this.#label],
+        track: markWhileAlive,
+        instance,
+      });
     } catch (error) {
-      clearInterval(marking);
       // A holder that was killed would otherwise pass for alive until its last beat is stale.
       const running = ["ps", "--quiet", "--filter", `id=${container}`];
       if ((await call(setup.engine, running).catch(() => null)) === "")

@@ -1,16 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { statSync } from "node:fs";
 import { release } from "node:os";
-import { text } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
 import type { ContainerEvidence, Finding, Obstacle } from "../../machine/inputs.js";
 import { printable } from "../../printable.js";
 import { VERSION } from "../../version.js";
 import type { Probe } from "../backend.js";
-import { CALL_TIMEOUT_MS, call } from "./engine.js";
+import { PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
+import { call } from "./engine.js";
 import { askEngine, ownUlimits } from "./host-options.js";
+import { Instance } from "./instance.js";
 import type { Settings, Setup } from "./settings.js";
-import { type ContainerSpec, startContainer } from "./start.js";
+import { buildContainer, type ContainerSpec } from "./start.js";
 
 const DEFAULT_PATH: string = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /** For hosts on which Podman's own choice of runtime or cgroup manager cannot work. */
@@ -41,7 +42,21 @@ export async function probeContainer(settings: Settings): Promise<Finding<Probe>
   }
 }
 
-export function diagnose({ engine, image }: Settings, complaint: string): Obstacle {
+export function testContainerIsolation(setup: Setup): Promise<Finding<"passed">> {
+  const instance = new Instance(setup, randomUUID());
+  const view = { mounts: [SHARED_TMP], watched: [] };
+  return testIsolation({
+    privateNamespaces: ["pid", "ipc", "mnt"],
+    open: () => instance.open(setup, { generation: 0, idleTimeoutMs: 0, view }),
+    build: (holder, MARK) => {
+      const spec = { ...ownSpec(setup, PEER_SCRIPT), environment: { PATH: setup.probed.path, MARK }, view };
+      return instance.enter(setup, { ...spec, stdin: "stream" }, holder, { labels: [] });
+    },
+    release: () => instance.release(),
+  });
+}
+
+function diagnose({ engine, image }: Settings, complaint: string): Obstacle {
   if (/no such image|image not known/i.test(complaint)) {
     return {
       cause: "The container image is not on this host.",
@@ -65,8 +80,7 @@ export function fingerprintOf(settings: Settings): string {
   ]);
 }
 
-/** A script of our own, as the plan of an entry. */
-export function ownSpec({ probed }: Setup, script: string): ContainerSpec {
+function ownSpec({ probed }: Setup, script: string): ContainerSpec {
   return {
     id: randomUUID(),
     invocation: { argv: ["sh", "-c", script] },
@@ -81,10 +95,9 @@ export function ownSpec({ probed }: Setup, script: string): ContainerSpec {
 }
 
 async function confirm(setup: Setup): Promise<ContainerEvidence> {
-  const launched = await startContainer(setup, ownSpec(setup, SCRIPT), { labels: [] });
-  const deadline = setTimeout(() => launched.terminate(0), CALL_TIMEOUT_MS);
-  const [said] = await Promise.all([text(launched.stdout), text(launched.stderr), launched.ended]);
-  clearTimeout(deadline);
+  const { stdout: said } = await runProbe(
+    await buildContainer(setup, ownSpec(setup, SCRIPT), { labels: [] }),
+  );
   const missing = /^missing=(.*)$/m.exec(said)?.[1];
   if (missing !== undefined) throw new Error(`the image lacks ${missing}`);
   if (!CONFINED.every((pattern) => pattern.test(said)))

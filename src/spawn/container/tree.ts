@@ -1,4 +1,4 @@
-import { readSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending, Tree } from "../backend.js";
 import type { Client } from "./client.js";
@@ -10,7 +10,7 @@ export function containerName(entryId: string): string {
   return `sallyport-${entryId}`;
 }
 
-/** The client's end says little about the container's, so the init's report or the engine must confirm it. */
+/** The client's exit code cannot tell a command's 125 or 137 from a failure or a kill, so the init's report must confirm it. */
 export class ContainerTree implements Tree {
   /** The host may not see the container's processes. Recovery finds it by its label. */
   readonly root: Tree["root"] = Promise.resolve(null);
@@ -22,20 +22,21 @@ export class ContainerTree implements Tree {
   #hasExited: boolean = false;
   #isKilled: boolean = false;
 
-  /** `report` is a descriptor of the file to which the init writes the exit code and the number of leftovers. */
-  constructor(engine: Engine, id: string, client: Client, report: number) {
+  /** To `reportFile` the init writes the exit code, the number of leftovers, and whether TERM reached the command. */
+  constructor(engine: Engine, id: string, client: Client, reportFile: string) {
+    // Opened now, since the command could take away its permissions.
+    const report = openSync(reportFile, "r");
     this.#engine = engine;
     this.#id = id;
     this.#client = client;
     this.ended = client.exited.then((code) => this.#conclude(code, report));
   }
 
-  terminate(graceMs: number): boolean {
-    if (this.#hasExited) return false;
+  readonly terminate = (graceMs: number): void => {
+    if (this.#hasExited) return;
     if (graceMs > 0 && this.#timers.length === 0) void this.#signal("TERM");
     this.#timers.push(setTimeout(() => void this.#kill(), graceMs));
-    return true;
-  }
+  };
 
   async #kill(): Promise<void> {
     this.#isKilled = true;
@@ -54,12 +55,14 @@ export class ContainerTree implements Tree {
     for (const timer of this.#timers) clearTimeout(timer);
     const bytes = Buffer.alloc(32);
     readSync(report, bytes, 0, bytes.length, 0);
-    const [, reported, leftovers] = /^(\d+) (\d+)\n/.exec(bytes.toString()) ?? [];
+    closeSync(report);
+    const [, reported, leftovers, signalled] = /^(\d+) (\d+) (1?)\n/.exec(bytes.toString()) ?? [];
     const hasExited = code !== null && Number(reported) === code;
     // A client that fails gives 125 or 1, and a command can write the report too.
     const isDoubtful = code === 125 || (code === 1 && this.#engine.name === "docker");
     if (!hasExited || isDoubtful) await this.#remove();
-    if (hasExited) return { kind: "exited", code, leftovers: Number(leftovers) };
+    if (hasExited)
+      return { kind: "exited", code, leftovers: Number(leftovers), interrupted: signalled === "1" };
     return { kind: this.#isKilled ? "killed" : "lost" };
   }
 

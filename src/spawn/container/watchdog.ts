@@ -1,40 +1,30 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import type { Socket } from "node:net";
+import { IS_WINDOWS } from "../../platform.js";
 import { ownScript } from "../own-script.js";
+import { Watchdog } from "../watchdog.js";
+import { startApart } from "../windows/detach.js";
 import type { Engine, Label } from "./engine.js";
 
-/** Removes a gate's containers when the gate dies. It waits on a pipe that only the gate holds open. */
-export class Watchdog {
-  readonly label: Label;
-  readonly #process: ChildProcess;
-  readonly #gone: Promise<unknown>;
-
-  /** It shares `lease`, so the gate counts as alive until its containers have gone. */
-  constructor(engine: Engine, lease: number | null, label: Label = `sallyport.gate=${randomUUID()}`) {
-    this.label = label;
-    const [node, ...words] = ownScript("spawn/container/watchdog-main.js");
-    this.#process = spawn(node, [...words, engine.name, engine.program, label], {
-      env: engine.variables,
+/** Removes the containers that have `label`: a client's death does not end its container. */
+export function containerWatchdog({ name, program, variables }: Engine, label: Label): Watchdog {
+  const [node, ...words] = [...ownScript("spawn/container/watchdog-main.js"), name, program, label] as const;
+  return new Watchdog(async (lease) => {
+    if (IS_WINDOWS) {
+      // Started as a keeper is, so that a job object that ends the gate spares it where that is allowed.
+      const { stdin, stdout, stderr } = await startApart([node, ...words], variables);
+      for (const pipe of [stdout, stderr]) pipe.unref().resume();
+      return { lifeline: stdin as Socket, exited: new Promise((resolve) => stderr.once("close", resolve)) };
+    }
+    const child = spawn(node, words, {
+      env: variables,
       stdio: ["pipe", "ignore", "ignore", lease ?? "ignore"],
       detached: true,
-      windowsHide: true,
     });
-    this.#gone = new Promise((resolve) => this.#process.once("exit", resolve).on("error", resolve));
-    this.#process.unref();
-    (this.#process.stdin as Socket | null)?.on("error", () => {}).unref();
-  }
-
-  get alive(): boolean {
-    const { pid, exitCode, signalCode } = this.#process;
-    return pid !== undefined && exitCode === null && signalCode === null;
-  }
-
-  /** If no container is left, the engine need not be asked. */
-  async close({ hasContainers }: { readonly hasContainers: boolean }): Promise<void> {
-    this.#process.ref();
-    if (!hasContainers) this.#process.kill("SIGKILL");
-    this.#process.stdin?.destroy();
-    await this.#gone;
-  }
+    await once(child, "spawn");
+    child.unref();
+    const exited = new Promise((resolve) => child.once("exit", resolve).on("error", resolve));
+    return { lifeline: child.stdin as Socket, exited, kill: () => child.kill("SIGKILL") };
+  });
 }

@@ -1,19 +1,25 @@
 import { randomBytes } from "node:crypto";
 import { release } from "node:os";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { messageOf } from "../../errors.js";
-import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
-import type { Finding, Obstacle } from "../../machine/inputs.js";
+import type { Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Backend, LaunchContext, Launched, Probe, Tree } from "../backend.js";
+import {
+  type AdmittedPlan,
+  type Backend,
+  type LaunchContext,
+  NO_CONTEXT,
+  type Probe,
+  type Sandbox,
+  type WaitingTree,
+} from "../backend.js";
 import { removeCache } from "../caches.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
-import { LoneBackend } from "../lone-backend.js";
 import { type LaunchSpec, launchSpecOf } from "../remote/messages.js";
 import { systemRemovers } from "../remove-folder.js";
+import { runProbe } from "../self-test.js";
 import { type Streams, withStreams } from "../streams.js";
 import { startSubreaper } from "../subreaper/start.js";
 import { systemMounts } from "../system-view.js";
@@ -31,12 +37,6 @@ const CONFINED: readonly RegExp[] = [
   /^no signal$/m,
   /^no root$/m,
 ];
-const NO_CONTEXT: LaunchContext = {
-  lease: null,
-  holder: null,
-  recordHolder: async () => {},
-  onRefusedHost: () => {},
-};
 
 export interface Settings {
   readonly state: string;
@@ -67,14 +67,13 @@ export function findLandlock(state: string, kept: readonly string[]): Finding<Ba
 }
 
 /** A sandbox that needs no namespace, no package and no privilege. */
-export class Landlock extends LoneBackend implements Backend {
+export class Landlock implements Backend {
   readonly spec: string;
-  /** They remove what a command leaves, unconfined. */
-  override readonly helpers: readonly string[] = Object.values(systemRemovers());
+  /** These run unconfined, to remove what a command leaves. */
+  readonly helpers: readonly string[] = Object.values(systemRemovers());
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
-    super();
     this.#settings = settings;
     this.spec = JSON.stringify({ kind: "landlock", ...settings });
   }
@@ -95,11 +94,10 @@ export class Landlock extends LoneBackend implements Backend {
       view: { mounts: systemMounts(), watched: [] },
       ...{ generation: 0, instance: null, limits: {}, pty: null, network: null, cache: null },
     };
-    const { stdout, stderr, ended } = await withStreams({ stdin: "none" }, (streams) =>
-      this.#start(spec, streams, NO_CONTEXT),
+    const { stdout, ending } = await runProbe(
+      await withStreams({ stdin: "none" }, (streams) => this.#start(spec, streams, NO_CONTEXT)),
     );
-    const [said, , ending] = await Promise.all([text(stdout), text(stderr), ended]);
-    if (CONFINED.every((pattern) => pattern.test(said)))
+    if (CONFINED.every((pattern) => pattern.test(stdout)))
       return { found: { name: "landlock", version: `ABI ${this.#settings.abi}` } };
     const why =
       (ending.kind === "unstarted" && ending.obstacle?.cause) || "A trial command was not confined.";
@@ -110,20 +108,17 @@ export class Landlock extends LoneBackend implements Backend {
     return ["network", "publish", "nested-protection", ...cgroupsLacked()];
   }
 
-  async launch(admission: Admission, context: LaunchContext): Promise<Launched> {
-    const plan = redeemAdmission(admission);
+  build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
     return withStreams(plan, (streams) => this.#start(launchSpecOf(plan), streams, context));
-  }
-
-  diagnose(): Obstacle {
-    return { cause: "The sandbox could not be built.", remedy: "Run `sallyport doctor`." };
   }
 
   clearCache(cache: string): Promise<void> {
     return removeCache(this.#settings.state, cache, systemRemovers());
   }
 
-  #start(spec: LaunchSpec, streams: Streams, context: LaunchContext): Tree {
+  async close(): Promise<void> {}
+
+  #start(spec: LaunchSpec, streams: Streams, context: LaunchContext): WaitingTree {
     // A short name: programs make sockets in TMPDIR, and their paths may have 107 bytes.
     const folder = join(this.#settings.state, "landlock", randomBytes(6).toString("hex"));
     return startSubreaper({ spec, entryFolder: { ...this.#settings, folder } }, streams, context);

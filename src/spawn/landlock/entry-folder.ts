@@ -15,7 +15,7 @@ export interface EntryFolder {
   readonly folder: string;
 }
 
-/** Nothing can be mounted, so the home, the temporary folder and the generated files lie in `folder`, and are named so. */
+/** Nothing can be mounted, so the home, /tmp and the generated files are made in `folder`, and the spec is pointed there. */
 export function makeEntryFolder(
   spec: LaunchSpec,
   { abi, state, folder }: EntryFolder,

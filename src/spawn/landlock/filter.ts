@@ -89,7 +89,7 @@ const WITHOUT_SOCKET_PATHS: readonly Rule[] = [
   ],
 ];
 
-/** What this ABI cannot confine is taken away altogether. */
+/** Seccomp forbids what this ABI cannot confine, so that every accepted kernel keeps a command from the host's processes and sockets. */
 export function rulesFor(abi: number): Rule[] {
   return [
     ...(abi >= SINCE.unixSockets

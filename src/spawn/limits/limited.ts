@@ -1,11 +1,10 @@
 import type { Capability } from "../../machine/capabilities.js";
 import type { Limits } from "../../policy/types.js";
-import type { Ending, Tree } from "../backend.js";
-import { readOrEmpty } from "../linux/processes.js";
-import { delegateTo, withCleanup } from "../tree.js";
+import type { Tree } from "../backend.js";
+import { mapEnding, withCleanup } from "../tree.js";
 import { Cgroups } from "./cgroup.js";
 import { parentFor } from "./hierarchy.js";
-import { signalledLimit } from "./signalled.js";
+import { signalledLimit } from "./rlimits.js";
 
 const POLL_MS: number = 100;
 
@@ -20,51 +19,30 @@ export function cgroupsLacked(): Capability[] {
   ];
 }
 
-/** What goes before a command to give each of its processes the limits. */
-export function rlimitWords({ cpuSeconds, fileSizeBytes, openFiles }: Limits, prlimit: string): string[] {
-  const options = [
-    // SIGXCPU comes first, and names the cause.
-    ...(cpuSeconds === undefined ? [] : [`--cpu=${cpuSeconds}:${cpuSeconds + 1}`]),
-    ...(fileSizeBytes === undefined ? [] : [`--fsize=${fileSizeBytes}`]),
-    ...(openFiles === undefined ? [] : [`--nofile=${Math.min(openFiles, mostOpenFiles())}`]),
-  ];
-  // Both signals would leave a core file in the workspace.
-  return options.length === 0 ? [] : [prlimit, ...options, "--core=0", "--"];
-}
-
-/** Runs a tree in cgroups of its own, if the limits need any. `start` puts the words that it is given before its own. */
-export async function withinLimits(
+/** Runs a tree in cgroups of its own, if the limits need any. `build` joins them by the prefix, or by their folders. */
+export async function withinLimits<T extends Tree>(
   limits: Limits,
   { sh, ownProcesses }: { readonly sh: string; readonly ownProcesses: number },
-  start: (cgroupPrefix: readonly string[], cgroups: readonly string[]) => Tree | Promise<Tree>,
-): Promise<Tree> {
-  if (Object.keys(limits).length === 0) return start([], []);
+  build: (cgroupPrefix: readonly string[], cgroups: readonly string[]) => T | Promise<T>,
+): Promise<T> {
+  if (Object.keys(limits).length === 0) return build([], []);
   const cgroups = new Cgroups();
   return withCleanup(
     () => cgroups.remove(),
     async () => {
       cgroups.impose(limits, ownProcesses);
-      const tree = await start(
+      const tree = await build(
         cgroups.folders.size === 0
           ? []
           : [sh, "-c", JOIN_CGROUPS, "sallyport-limits", ...cgroups.folders, "--"],
         [...cgroups.folders],
       );
-      // The kernel kills one process, or fails one fork. The rest would limp on.
+      // The kernel only kills one process or fails one fork, so we end the rest.
       const watch = setInterval(() => cgroups.exceeded() && tree.terminate(0), POLL_MS);
-      const ended = tree.ended.then((ending): Ending => {
+      return mapEnding(tree, (ending) => {
         clearInterval(watch);
-        const limit = cgroups.exceeded() ?? signalledLimit(ending, limits);
-        return limit === undefined ? ending : { ...ending, limit };
+        return { ...ending, limit: cgroups.exceeded() ?? signalledLimit(ending, limits) };
       });
-      return { ...delegateTo(tree), ended };
     },
-  );
-}
-
-/** A command cannot be given more than we have. */
-function mostOpenFiles(): number {
-  return Number(
-    /^Max open files +\S+ +(\d+)/m.exec(readOrEmpty("/proc/self/limits"))?.[1] ?? Number.POSITIVE_INFINITY,
   );
 }

@@ -11,12 +11,6 @@ export interface Pipe {
   readonly write: number;
 }
 
-function openPipe(): Pipe {
-  const ends = new Int32Array(2);
-  checked("pipe2", libc().pipe2(ends, O_CLOEXEC));
-  return { read: ends[0] as number, write: ends[1] as number };
-}
-
 /** Opens descriptors for one launch, and closes all that it still holds at once.
  * Through libc, since a worker thread keeps its own account of those that `fs` opens and closes. */
 export class Descriptors {
@@ -25,6 +19,10 @@ export class Descriptors {
   hold(descriptor: number): number {
     this.#held.add(descriptor);
     return descriptor;
+  }
+
+  has(descriptor: number): boolean {
+    return this.#held.has(descriptor);
   }
 
   /** Makes the caller responsible for closing it. */
@@ -48,8 +46,9 @@ export class Descriptors {
   }
 
   pipe(): Pipe {
-    const { read, write } = openPipe();
-    return { read: this.hold(read), write: this.hold(write) };
+    const ends = new Int32Array(2);
+    checked("pipe2", libc().pipe2(ends, O_CLOEXEC));
+    return { read: this.hold(ends[0] as number), write: this.hold(ends[1] as number) };
   }
 
   /** A stream on the reading end of a pipe, which it closes itself. */

@@ -29,7 +29,7 @@ const attributes: Buffer = Buffer.alloc(OPAQUE_BYTES);
 const actions: Buffer = Buffer.alloc(OPAQUE_BYTES);
 
 /**
- * Starts a helper in `/` with an empty environment. Node's own spawn forks, at a cost that grows
+ * Starts a process, by default in `/` with an empty environment. Node's own spawn forks, at a cost that grows
  * with the host's memory; this does not.
  */
 export function posixSpawn({

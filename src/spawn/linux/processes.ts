@@ -11,6 +11,8 @@ export interface ProcessStatus extends ProcessIdentity {
   readonly parent: number;
   readonly group: number;
   readonly ended: boolean;
+  /** It has begun to exit, or has ended. */
+  readonly isExiting: boolean;
 }
 
 export interface PinnedProcess {
@@ -19,6 +21,7 @@ export interface PinnedProcess {
 }
 
 const MAX_SIGNALLED: number = 65_536;
+const PF_EXITING: number = 4;
 
 /** Takes the handle first and looks second, so that `isExpected` cannot vouch for a reused PID. */
 export function pinProcess(
@@ -69,7 +72,7 @@ export function pinStrandedInits(group: number): Pidfd[] {
   const isStranded = (status: ProcessStatus | null): boolean =>
     status?.group === group &&
     statusOf(status.parent)?.group !== group &&
-    /^NSpid:.*\t1$/m.test(readOrEmpty(`/proc/${status.pid}/status`)) &&
+    innermostPid(status.pid) === 1 &&
     isChildless(status.pid);
   return readdirSync("/proc")
     .map(Number)
@@ -98,14 +101,29 @@ export function statusOf(pid: number): ProcessStatus | null {
     parent: Number(parent),
     group: Number(group),
     ended: state === "Z",
+    isExiting: (Number(fields[6]) & PF_EXITING) !== 0,
   };
 }
 
-function childrenOf(pid: number): number[] {
+/** Asks the kernel, so the answer holds even if we have not yet read the process's exit. */
+export function isRunning(pid: number): boolean {
+  return threadsOf(pid).some((thread) => statusOf(thread)?.isExiting === false);
+}
+
+/** Its number in its own PID namespace. */
+export function innermostPid(pid: number): number {
+  return Number(/^NSpid:.*\t(\d+)$/m.exec(readOrEmpty(`/proc/${pid}/status`))?.[1]);
+}
+
+export function childrenOf(pid: number): number[] {
+  return threadsOf(pid).flatMap((thread) =>
+    readOrEmpty(`/proc/${pid}/task/${thread}/children`).split(" ").filter(Boolean).map(Number),
+  );
+}
+
+function threadsOf(pid: number): number[] {
   try {
-    return readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
-      readOrEmpty(`/proc/${pid}/task/${thread}/children`).split(" ").filter(Boolean).map(Number),
-    );
+    return readdirSync(`/proc/${pid}/task`).map(Number);
   } catch {
     return [];
   }

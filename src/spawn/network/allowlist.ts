@@ -26,7 +26,7 @@ export class Allowlist {
     });
   }
 
-  /** Whether an address that a listed host resolved to may be connected to. `own` are this machine's. */
+  /** Asked again about each address that a listed host resolved to. `own` are this machine's. */
   reaches({ host, port }: Destination, address: string, own: readonly string[]): boolean {
     const isOwn = own.some((mine) => unwrapped(mine).toString() === unwrapped(address).toString());
     if (isPublicAddress(address) && !isOwn) return true;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import type { Network } from "../../machine/plan.js";
-import type { LaunchContext, Tree } from "../backend.js";
+import type { LaunchContext, WaitingTree } from "../backend.js";
 import { withCleanup } from "../tree.js";
 import { Dialer } from "./dialer.js";
 import { EntryProxy } from "./proxy.js";
@@ -10,13 +10,13 @@ import { type InstanceNetwork, SocketHelper } from "./socket-helper.js";
 
 type Variables = Readonly<Record<string, string>>;
 
-/** Runs an entry with a proxy and published ports of its own, which end with it. */
+/** Each entry has its own proxy and published ports, so that a refusal belongs to one result, and they end with it. */
 export function withNetwork(
   network: Network,
   inside: InstanceNetwork,
   { onRefusedHost }: LaunchContext,
-  start: (variables: Variables) => Tree | Promise<Tree>,
-): Promise<Tree> {
+  build: (variables: Variables) => WaitingTree,
+): Promise<WaitingTree> {
   const proxy = network.allow.length === 0 ? null : new EntryProxy(new Dialer(network, onRefusedHost));
   const publisher = network.publish.length === 0 ? null : new Publisher(network.publish, inside);
   const close = (): void => {
@@ -24,7 +24,7 @@ export function withNetwork(
     publisher?.close();
   };
   return withCleanup(close, async () =>
-    start(proxy === null ? {} : variablesFor(await listenInside(proxy, inside))),
+    build(proxy === null ? {} : variablesFor(await listenInside(proxy, inside))),
   );
 }
 

@@ -108,7 +108,7 @@ export class Dialer {
   }
 }
 
-/** Node tries them in turn, and is given no chance to look the name up again. */
+/** Node tries the checked addresses in turn. A second lookup could give another answer, so it makes none. */
 function connectToAny(addresses: readonly string[], port: number): Socket {
   const all = addresses.map((address) => ({ address, family: address.includes(":") ? 6 : 4 }));
   return connect({

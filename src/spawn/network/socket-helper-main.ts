@@ -1,4 +1,6 @@
-// Runs in an instance's network namespace, and hands out sockets that belong there. It carries no traffic.
+// The socket helper. The gate, keeper or broker that runs an entry starts it in the instance's network namespace.
+// It holds a Unix socket to its parent, over which it hands out sockets made there. For the proxy it is killed once
+// the listening socket is out. For published ports it stays to make connections, until the entry or its parent ends.
 import { readSync } from "node:fs";
 import { codeOf } from "../../errno.js";
 import { sendWith } from "../linux/ancillary.js";

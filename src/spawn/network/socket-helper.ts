@@ -20,7 +20,10 @@ export interface InstanceNetwork {
   pin(opened: Descriptors): { readonly user: number; readonly net: number };
 }
 
-/** A socket stays in the namespace where it was made. Node's threads keep it from entering one, so a helper does. */
+/**
+ * A socket stays in the namespace where it was made, so no relay such as `socat` has to copy the traffic.
+ * A process with threads, as Node is, cannot enter a user namespace, so a helper makes the sockets.
+ */
 export class SocketHelper {
   readonly #opened: Descriptors = new Descriptors();
   readonly #socket: number;

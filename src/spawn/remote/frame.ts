@@ -1,4 +1,4 @@
-const PROTOCOL_VERSION: number = 1;
+const PROTOCOL_VERSION: number = 2;
 export const MAX_FRAME_BYTES: number = 16 * 1024 * 1024;
 
 /** A frame is this mark, the version and the body's length (32 bits each, big-endian), and then JSON. */
@@ -39,7 +39,9 @@ export class FrameParser {
     if (held.length < HEADER_BYTES) return null;
     const [version, bodyBytes] = [held.readUInt32BE(4), held.readUInt32BE(8)];
     if (version !== PROTOCOL_VERSION)
-      throw new ProtocolError(`expected protocol version ${PROTOCOL_VERSION}, got ${version}`);
+      throw new ProtocolError(
+        `expected protocol version ${PROTOCOL_VERSION}, got ${version}; the gate and the broker must be of one release`,
+      );
     if (bodyBytes > MAX_FRAME_BYTES)
       throw new ProtocolError(`a frame may have ${MAX_FRAME_BYTES} bytes, and this has ${bodyBytes}`);
     const end = HEADER_BYTES + bodyBytes;

@@ -4,22 +4,14 @@ import type { Plan } from "../../machine/plan.js";
 import type { Ending, HostRefusal } from "../backend.js";
 import type { ProcessIdentity } from "../linux/processes.js";
 
+// biome-ignore format: the command, then its surroundings
+const SPEC_FIELDS = [
+  "mode", "invocation", "executable", "cwd", "environment", "limits", "pty",
+  "view", "generation", "instance", "network", "cache",
+] as const;
+
 /** The part of a plan that another process needs to carry it out. */
-export type LaunchSpec = Pick<
-  Plan,
-  | "mode"
-  | "invocation"
-  | "executable"
-  | "cwd"
-  | "environment"
-  | "view"
-  | "generation"
-  | "instance"
-  | "limits"
-  | "pty"
-  | "network"
-  | "cache"
->;
+export type LaunchSpec = Pick<Plan, (typeof SPEC_FIELDS)[number]>;
 
 /** The first message to a broker. A launch comes with four descriptors: the runner, stdin, stdout and stderr. */
 export type BrokerRequest =
@@ -37,11 +29,11 @@ export type BrokerRequest =
   | { readonly type: "inspect"; readonly workspace: string };
 
 /** To the process that runs an entry. When the connection drops, it ends the entry. */
-export type Order = { readonly type: "terminate"; readonly graceMs: number } | { readonly type: "recorded" };
+export type Order = { readonly type: "start" } | { readonly type: "terminate"; readonly graceMs: number };
 
 /** From that process. After `refused`, nothing was started. */
 export type Report =
-  | { readonly type: "hello" }
+  | { readonly type: "hello"; readonly lacks: readonly Capability[] }
   | { readonly type: "refused"; readonly obstacle: Obstacle; readonly busy?: true }
   | { readonly type: "holder"; readonly holder: string }
   | { readonly type: "root"; readonly root: ProcessIdentity | null }
@@ -49,41 +41,7 @@ export type Report =
   | { readonly type: "ended"; readonly ending: Ending }
   | { readonly type: "found"; readonly finding: Finding<unknown> };
 
-/** What a broker says of itself and of a workspace. */
-export interface Inspection {
-  readonly version: string;
-  readonly mayRead: boolean;
-  readonly mayWrite: boolean;
-  readonly lacks: readonly Capability[];
-}
-
 export function launchSpecOf(plan: Plan): LaunchSpec {
-  const {
-    mode,
-    invocation,
-    executable,
-    cwd,
-    environment,
-    generation,
-    instance,
-    limits,
-    pty,
-    network,
-    cache,
-  } = plan;
-  const view = { ...plan.view, watched: [] };
-  return {
-    mode,
-    invocation,
-    executable,
-    cwd,
-    environment,
-    view,
-    generation,
-    instance,
-    limits,
-    pty,
-    network,
-    cache,
-  };
+  const spec = Object.fromEntries(SPEC_FIELDS.map((field) => [field, plan[field]])) as LaunchSpec;
+  return { ...spec, view: { ...plan.view, watched: [] } };
 }

@@ -1,18 +1,18 @@
-import type { Ending, LaunchContext, Tree } from "../backend.js";
+import type { Ending, LaunchContext, Tree, WaitingTree } from "../backend.js";
 import type { ProcessIdentity } from "../linux/processes.js";
 import type { Channel } from "./channel.js";
 import type { Order, Report } from "./messages.js";
 
-/** Past the grace, a process that has not obeyed loses the connection, which is the entry's lease. */
+/** If an end is not confirmed this long after its grace, we hang up, which also tells the other side to end it. */
 const OBEYED_WITHIN_MS: number = 5000;
 
 /** An entry that another process runs for us. `ifCut` is its ending if that process falls silent. */
 export function followTree(
   channel: Channel<Report, Order>,
-  { recordHolder, onRefusedHost }: LaunchContext,
+  { onRefusedHost }: LaunchContext,
   ifCut: Ending,
-): Tree {
-  const limits: NodeJS.Timeout[] = [];
+): WaitingTree {
+  const cancels: (() => void)[] = [];
   let hasEnded = false;
   let setRoot: (root: ProcessIdentity | null) => void = () => {};
   const root = new Promise<ProcessIdentity | null>((resolve) => {
@@ -25,20 +25,6 @@ export function followTree(
       if (report.type === "refused") return { kind: "unstarted", obstacle: report.obstacle };
       if (report.type === "root") setRoot(report.root);
       if (report.type === "refused-host") onRefusedHost(report.refusal);
-      if (report.type !== "holder") continue;
-      // Without our word the command is not started.
-      if (
-        !(await recordHolder(report.holder).then(
-          () => true,
-          () => false,
-        ))
-      ) {
-        return {
-          kind: "unstarted",
-          obstacle: { cause: "Its instance could not be recorded.", remedy: "Send it again." },
-        };
-      }
-      channel.send({ type: "recorded" });
     }
     return ifCut;
   };
@@ -46,29 +32,33 @@ export function followTree(
     .catch(() => ifCut)
     .finally(() => {
       hasEnded = true;
-      for (const limit of limits) clearTimeout(limit);
+      for (const cancel of cancels) cancel();
       setRoot(null);
       channel.close();
     });
 
-  const terminate = (graceMs: number): boolean => {
-    if (hasEnded) return false;
+  const terminate = (graceMs: number): void => {
+    if (hasEnded) return;
     channel.send({ type: "terminate", graceMs });
-    limits.push(setTimeout(() => channel.close(), graceMs + OBEYED_WITHIN_MS));
-    return true;
+    cancels.push(channel.closeAfter(graceMs + OBEYED_WITHIN_MS));
   };
-  return { root, ended, terminate };
+  return { root, ended, terminate, start: () => channel.send({ type: "start" }) };
 }
 
 const MAX_GRACE_MS: number = 60_000;
 
 /** The other side: runs `tree` for whoever holds the connection, and no longer. */
-export async function serveTree(channel: Channel<Order, Report>, tree: Tree): Promise<void> {
+export async function serveTree(
+  channel: Channel<Order, Report>,
+  tree: Tree & Partial<WaitingTree>,
+): Promise<void> {
   const obey = async (): Promise<void> => {
-    for (let order = await channel.next(); order?.type === "terminate"; order = await channel.next()) {
-      tree.terminate(
-        Number.isInteger(order.graceMs) ? Math.max(0, Math.min(order.graceMs, MAX_GRACE_MS)) : 0,
-      );
+    for (let order = await channel.next(); order !== null; order = await channel.next()) {
+      if (order.type === "start") tree.start?.();
+      else
+        tree.terminate(
+          Number.isInteger(order.graceMs) ? Math.max(0, Math.min(order.graceMs, MAX_GRACE_MS)) : 0,
+        );
     }
   };
   void obey()

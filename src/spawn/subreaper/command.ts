@@ -7,7 +7,7 @@ import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
 import { ownScript } from "../own-script.js";
 import { programArguments } from "../program-arguments.js";
 import type { LaunchSpec } from "../remote/messages.js";
-import { delegateTo } from "../tree.js";
+import { mapEnding } from "../tree.js";
 import { EXEC_HELPER, type ExecSpec } from "./exec.js";
 import { SUBREAPER } from "./start.js";
 import { SubreaperTree } from "./tree.js";
@@ -59,10 +59,7 @@ export function startCommand(
       posixSpawn({ argv: ownScript("spawn/subreaper/exec-main.js"), descriptors, group: "own-session" }),
     );
     const said = text(opened.reader(fault.read));
-    return {
-      ...delegateTo(tree),
-      ended: tree.ended.then(async (ending) => endingAfter(await said, ending)),
-    };
+    return mapEnding(tree, async (ending) => endingAfter(await said, ending));
   } finally {
     opened.close();
     for (const descriptor of SUBREAPER.streams) closeSync(descriptor);
@@ -72,6 +69,6 @@ export function startCommand(
 /** Only the mark, with nothing after it, shows that the exec helper became the command. */
 function endingAfter(said: string, ending: Ending): Ending {
   if (said === EXEC_HELPER.mark || ending.kind === "killed") return ending;
-  const cause = `The command could not be started: ${said.replace(EXEC_HELPER.mark, "") || "its launcher failed"}.`;
-  return { kind: "unstarted", obstacle: { cause, remedy: "Run `sallyport doctor`." } };
+  const cause = `The command could not be started: ${said.replace(EXEC_HELPER.mark, "") || "its exec helper failed"}.`;
+  return { ...ending, kind: "unstarted", obstacle: { cause, remedy: "Run `sallyport doctor`." } };
 }

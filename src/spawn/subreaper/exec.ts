@@ -2,6 +2,7 @@ import { writeFileSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import type { Limits } from "../../policy/types.js";
 import { type Confinement, confineThread } from "../landlock/confine.js";
+import { cappedRlimitsOf } from "../limits/rlimits.js";
 import { checked, libc } from "../linux/libc.js";
 
 /** Where the exec helper finds what it is given, and what it writes to `fault` just before it becomes the command. */
@@ -11,7 +12,6 @@ const TIOCSCTTY: number = 0x540e;
 const [F_SETFD, FD_CLOEXEC] = [2, 1];
 const PR_SET_PDEATHSIG: number = 1;
 const SIG_SETMASK: number = 2;
-const RLIMIT = { cpu: 0, fileSize: 1, core: 4, openFiles: 7 } as const;
 
 export interface ExecSpec {
   readonly argv: readonly string[];
@@ -25,10 +25,7 @@ export interface ExecSpec {
   readonly confinement: Confinement | null;
 }
 
-/**
- * Binds this thread, and replaces the process with the command. The exec ends Node's other threads, so no
- * thread that is less confined outlives it, and none that is confined stays in the subreaper. It only returns by throwing.
- */
+/** It only returns by throwing. The exec ends Node's other threads, which are not confined. */
 export function becomeCommand({
   argv,
   program,
@@ -57,26 +54,9 @@ export function becomeCommand({
   // Node ignores these two, and a command would inherit that.
   for (const signal of [constants.signals.SIGPIPE, constants.signals.SIGXFSZ]) libc().signal(signal, null);
   checked("sigprocmask", libc().sigprocmask(SIG_SETMASK, Buffer.alloc(128), null));
-  lowerLimits(limits);
+  for (const { resource, soft, hard } of cappedRlimitsOf(limits))
+    checked("setrlimit", libc().setrlimit(resource, BigUint64Array.from([soft, hard], BigInt)));
   const variables = Object.entries(environment).map((pair) => pair.join("="));
   writeSync(EXEC_HELPER.fault, EXEC_HELPER.mark);
   checked(`running ${program}`, libc().execvpe(program, [...argv, null], [...variables, null]));
-}
-
-function lowerLimits({ cpuSeconds, fileSizeBytes, openFiles }: Limits): void {
-  // SIGXCPU comes first, and names the cause. It and SIGXFSZ would each leave a core file.
-  if (cpuSeconds !== undefined) lower(RLIMIT.cpu, cpuSeconds, cpuSeconds + 1);
-  if (fileSizeBytes !== undefined) lower(RLIMIT.fileSize, fileSizeBytes);
-  if (openFiles !== undefined) lower(RLIMIT.openFiles, openFiles);
-  if ((cpuSeconds ?? fileSizeBytes) !== undefined) lower(RLIMIT.core, 0);
-}
-
-function lower(resource: number, soft: number, hard: number = soft): void {
-  const limits = new BigUint64Array(2);
-  checked("getrlimit", libc().getrlimit(resource, limits));
-  const [, most = 0n] = limits;
-  const capped = BigUint64Array.from([soft, hard], (wanted) =>
-    BigInt(wanted) < most ? BigInt(wanted) : most,
-  );
-  checked("setrlimit", libc().setrlimit(resource, capped));
 }

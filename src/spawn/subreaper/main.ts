@@ -1,4 +1,6 @@
-// The process that runs one entry for a gate, and ends all of it when the gate's connection drops.
+// The subreaper. A gate or a keeper starts one for each Landlock or waived host entry, which has no PID namespace to
+// end its descendants. It holds the lease and a socket to its parent, and starts the command when told to. When the
+// command exits or the socket closes, it ends all that is left, removes the entry's folder and cgroups, and exits.
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors.js";
 import type { Tree } from "../backend.js";
@@ -12,23 +14,29 @@ import { withCleanup } from "../tree.js";
 import { startCommand } from "./command.js";
 import { SUBREAPER, type SubreaperInput } from "./start.js";
 
-function start({ spec: given, entryFolder }: SubreaperInput): Promise<Tree> {
+const DISCARDED: Tree = {
+  root: Promise.resolve(null),
+  ended: Promise.resolve({ kind: "killed" }),
+  terminate: () => {},
+};
+
+const channel: Channel<Order, Report> = new Channel(SUBREAPER.channel);
+
+function run({ spec: given, entryFolder }: SubreaperInput): Promise<Tree> {
   const clear = async (): Promise<void> => {
     if (entryFolder !== null) await removeFolder(entryFolder.folder, systemRemovers());
   };
   return withCleanup(clear, () => {
     const { spec, confinement } =
       entryFolder === null ? { spec: given, confinement: null } : makeEntryFolder(given, entryFolder);
-    return withinLimits(spec.limits, { sh: "/bin/sh", ownProcesses: 0 }, (_words, cgroups) =>
-      startCommand(spec, confinement, cgroups),
+    return withinLimits(spec.limits, { sh: "/bin/sh", ownProcesses: 0 }, async (_prefix, cgroups) =>
+      (await channel.next())?.type === "start" ? startCommand(spec, confinement, cgroups) : DISCARDED,
     );
   });
 }
 
-const channel: Channel<Order, Report> = new Channel(SUBREAPER.channel);
-let tree: Tree | null = null;
 try {
-  tree = await start(JSON.parse(readFileSync(SUBREAPER.spec, "utf8")));
+  await serveTree(channel, await run(JSON.parse(readFileSync(SUBREAPER.spec, "utf8"))));
 } catch (error) {
   const cause = `The command could not be started: ${messageOf(error)}.`;
   channel.send({
@@ -36,5 +44,4 @@ try {
     obstacle: { cause, remedy: "Check that the program can be run from its folder." },
   });
 }
-if (tree !== null) await serveTree(channel, tree);
 channel.close();

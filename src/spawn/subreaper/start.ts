@@ -1,4 +1,4 @@
-import type { LaunchContext, Tree } from "../backend.js";
+import type { LaunchContext, WaitingTree } from "../backend.js";
 import type { EntryFolder } from "../landlock/entry-folder.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
@@ -9,7 +9,7 @@ import { Channel } from "../remote/channel.js";
 import type { LaunchSpec } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
 import type { Streams } from "../streams.js";
-import { delegateTo } from "../tree.js";
+import { mapEnding } from "../tree.js";
 
 /** Where the subreaper finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
 export const SUBREAPER = { spec: 0, channel: 3, streams: [4, 5, 6] } as const;
@@ -20,8 +20,7 @@ export interface SubreaperInput {
   readonly entryFolder: EntryFolder | null;
 }
 
-/** Starts a subreaper, which runs one entry where no PID namespace can end its tree. */
-export function startSubreaper(input: SubreaperInput, streams: Streams, context: LaunchContext): Tree {
+export function startSubreaper(input: SubreaperInput, streams: Streams, context: LaunchContext): WaitingTree {
   const opened = new Descriptors();
   try {
     const [ours, theirs] = openSocketPair().map((end) => opened.hold(end)) as [number, number];
@@ -34,13 +33,12 @@ export function startSubreaper(input: SubreaperInput, streams: Streams, context:
       group: "own-session",
     });
     const tree = followTree(new Channel(opened.take(ours)), context, { kind: "unattended" });
-    const ended = tree.ended.then((ending) => {
+    return mapEnding(tree, (ending) => {
       // Until it is reaped, its PID is still its own.
       if (ending.kind === "unattended") signalDescendants(subreaper.pid, "SIGKILL");
       subreaper.abandon();
       return ending;
     });
-    return { ...delegateTo(tree), ended };
   } finally {
     opened.close();
   }

@@ -2,14 +2,13 @@ import type { Ending, Tree } from "../backend.js";
 import { WNOHANG } from "../linux/constants.js";
 import { checked, libc } from "../linux/libc.js";
 import type { Pidfd } from "../linux/pidfd.js";
-import { type ProcessIdentity, signalDescendants, statusOf } from "../linux/processes.js";
+import { isRunning, type ProcessIdentity, signalDescendants, statusOf } from "../linux/processes.js";
+import { KILLED_CODE, LEFTOVER_GRACE_MS } from "../tree.js";
 
 const PR_SET_CHILD_SUBREAPER: number = 36;
-const LEFTOVER_GRACE_MS: number = 250;
 const KILL_AGAIN_MS: number = 20;
-const KILLED_CODE: number = 128 + 9;
 
-/** All that descends from this process. An orphan comes back to it, so none is left once it has no child. */
+/** All that descends from this process. The kernel makes each orphan its child, so when it has none, the tree is empty. */
 export class SubreaperTree implements Tree {
   readonly root: Promise<ProcessIdentity | null>;
   readonly ended: Promise<Ending>;
@@ -18,7 +17,7 @@ export class SubreaperTree implements Tree {
   readonly #killer: NodeJS.Timeout = setInterval(() => this.#killIfDue(), KILL_AGAIN_MS).unref();
   #killAtMs: number = Number.POSITIVE_INFINITY;
   #code: number | null = null;
-  #wasKilled: boolean = false;
+  #interrupted: boolean = false;
   #isOver: boolean = false;
   #leftovers: number = 0;
 
@@ -33,20 +32,18 @@ export class SubreaperTree implements Tree {
     this.#killer.ref();
   }
 
-  terminate(graceMs: number): boolean {
-    // What this process starts afterwards is none of the tree's.
-    if (this.#isOver) return false;
+  readonly terminate = (graceMs: number): void => {
+    // Afterwards this process starts helpers of its own, which must not be signalled.
+    if (this.#isOver) return;
+    this.#interrupted ||= this.#code === null && isRunning(this.#commandPid);
     if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
     this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
     this.#killIfDue();
-    return this.#code === null;
-  }
+  };
 
   /** Again and again, since a process forked during one sweep is missed by it. */
   #killIfDue(): void {
-    if (performance.now() < this.#killAtMs) return;
-    this.#wasKilled ||= this.#code === null;
-    signalDescendants(process.pid, "SIGKILL");
+    if (performance.now() >= this.#killAtMs) signalDescendants(process.pid, "SIGKILL");
   }
 
   #reap(resolve: (ending: Ending) => void): void {
@@ -60,9 +57,10 @@ export class SubreaperTree implements Tree {
       clearInterval(this.#killer);
       this.#isOver = true;
       process.removeAllListeners("SIGCHLD");
-      const isOurDoing = this.#wasKilled && this.#code === KILLED_CODE;
+      const [code, interrupted] = [this.#code, this.#interrupted];
+      const isKilled = interrupted && code === KILLED_CODE && performance.now() >= this.#killAtMs;
       resolve(
-        isOurDoing ? { kind: "killed" } : { kind: "exited", code: this.#code, leftovers: this.#leftovers },
+        isKilled ? { kind: "killed" } : { kind: "exited", code, leftovers: this.#leftovers, interrupted },
       );
     } else if (this.#killAtMs === Number.POSITIVE_INFINITY) {
       this.#leftovers = signalDescendants(process.pid, "SIGTERM");

@@ -1,13 +1,10 @@
 import { join } from "node:path";
-import { type Admission, redeemAdmission } from "../../machine/admission.js";
 import type { Capability } from "../../machine/capabilities.js";
-import type { Finding, Obstacle } from "../../machine/inputs.js";
+import type { Finding } from "../../machine/inputs.js";
 import type { Plan } from "../../machine/plan.js";
 import { isBatchFile } from "../../machine/qualify-windows.js";
 import { VERSION } from "../../version.js";
-import type { Backend, Launched, Probe } from "../backend.js";
-import { LoneBackend } from "../lone-backend.js";
-import { delegateTo } from "../tree.js";
+import type { AdmittedPlan, Backend, Launched, Probe, Sandbox } from "../backend.js";
 import { batchLineOf, commandLineOf } from "./command-line.js";
 import type { Creation } from "./create-process.js";
 import { JobTree } from "./job-tree.js";
@@ -15,8 +12,9 @@ import { withPipes } from "./pipes.js";
 import { systemFolder, win32 } from "./win32.js";
 
 /** Runs a waived plan as the caller. It bounds the command's life, and not what the command can reach. */
-export class WindowsHost extends LoneBackend implements Backend {
+export class WindowsHost implements Backend {
   readonly spec: string = JSON.stringify({ kind: "windows" });
+  readonly helpers: readonly string[] = [];
 
   fingerprint(): string {
     return VERSION;
@@ -34,18 +32,16 @@ export class WindowsHost extends LoneBackend implements Backend {
     return ["pty", "memory", "processes", "cpu_time", "file_size", "open_files"];
   }
 
-  async launch(admission: Admission): Promise<Launched> {
-    const plan = redeemAdmission(admission);
+  /** A job object takes no time to make, so the process is created at `start`, and nothing exists before. */
+  async build(plan: AdmittedPlan): Promise<Sandbox> {
     if (!plan.waived) throw new Error("its plan needs confinement");
-    const { cwd, environment } = plan;
-    return launchInJob({ ...programOf(plan), cwd, environment }, plan.stdin !== "none");
-  }
-
-  diagnose(): Obstacle {
-    return { cause: "The command could not be started.", remedy: "Run `sallyport doctor`." };
+    const creation = { ...programOf(plan), cwd: plan.cwd, environment: plan.environment };
+    return { start: () => launchInJob(creation, plan.stdin !== "none"), discard: async () => {} };
   }
 
   async clearCache(): Promise<void> {}
+
+  async close(): Promise<void> {}
 }
 
 export async function launchInJob(
@@ -58,7 +54,7 @@ export async function launchInJob(
     hasStdin,
     (streams) => new JobTree(api, { ...creation, streams }),
   );
-  return { ...delegateTo(started), ...pipes, resize: () => {} };
+  return { ...started, ...pipes, resize: () => {} };
 }
 
 /** The system's own cmd, whatever `ComSpec` says. */

@@ -30,7 +30,10 @@ export interface Creation {
   readonly job: Handle | null;
 }
 
-/** Gives the new process's handle. If it throws, no process was made. */
+/**
+ * Gives the new process's handle. If it throws, no process was made. `child_process` cannot start a process inside
+ * a job object, and it puts its caller in a job of libuv's, which hides whether breakaway was denied.
+ */
 export function createProcess(
   api: Win32,
   { application, commandLine, cwd, environment, streams, job }: Creation,

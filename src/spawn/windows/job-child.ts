@@ -6,10 +6,7 @@ import { launchInJob } from "./backend.js";
 import { commandLineOf } from "./command-line.js";
 import type { Creation } from "./create-process.js";
 
-/**
- * A helper in a job object of ours, with a `ChildProcess`'s streams and its `error`, `exit` and `close`.
- * `child_process` itself would put us in libuv's job for good, which hides whether breakaway is denied.
- */
+/** A helper in a job object of ours, with a `ChildProcess`'s streams and events. See `createProcess` for why. */
 export class JobChild extends EventEmitter {
   readonly stdin: PassThrough = new PassThrough();
   readonly stdout: PassThrough = new PassThrough();

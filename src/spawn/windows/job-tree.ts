@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending, Tree } from "../backend.js";
+import { KILLED_CODE } from "../tree.js";
 import { type Creation, createProcess, FLAG } from "./create-process.js";
 import { checked, type Handle, type Win32 } from "./win32.js";
 
@@ -11,7 +12,6 @@ const KILL_ON_JOB_CLOSE: number = 0x2000;
 const QUERY_LIMITED_INFORMATION: number = 0x1000;
 const WAIT_TIMEOUT: number = 0x102;
 const STILL_ACTIVE: number = 0x103;
-const KILLED_CODE: number = 137;
 const MAX_LISTED: number = 1024;
 const SLOWEST_POLL_MS: number = 25;
 const EMPTIED_WITHIN_MS: number = 5000;
@@ -47,12 +47,11 @@ export class JobTree implements Tree {
   }
 
   /** Windows has no signal that asks a tree to end, so there is no grace. */
-  terminate(): boolean {
-    if (!this.#isRunning()) return false;
+  readonly terminate = (): void => {
+    if (!this.#isRunning()) return;
     this.#wasKilled = true;
     this.#api.TerminateJobObject(this.#job, KILLED_CODE);
-    return true;
-  }
+  };
 
   #isRunning(): boolean {
     this.#hasEnded ||= this.#api.WaitForSingleObject(this.#process, 0) !== WAIT_TIMEOUT;
@@ -73,7 +72,8 @@ export class JobTree implements Tree {
     )
       await sleep(1);
     for (const handle of [this.#process, this.#job]) api.CloseHandle(handle);
-    if (this.#wasKilled) return { kind: "killed" };
+    // With any other code, it exited by itself just before our kill.
+    if (this.#wasKilled && code[0] === KILLED_CODE) return { kind: "killed" };
     return isKnown ? { kind: "exited", code: (code[0] ?? 0) >>> 0, leftovers } : { kind: "lost" };
   }
 

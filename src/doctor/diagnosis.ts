@@ -1,0 +1,10 @@
+import type { Diagnosis } from "./types.js";
+import type { Obstacle } from "../machine/inputs.js";
+
+export function obstructed(
+  name: string,
+  status: Diagnosis["status"],
+  { cause, remedy }: Obstacle,
+): Diagnosis {
+  return { name, status, message: cause, remedy };
+}
