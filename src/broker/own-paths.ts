@@ -1,7 +1,8 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { constants, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { GuardedPath, Mount } from "../machine/inputs.js";
 import { isWithin, STICKY } from "../paths.js";
+import { mayAccess } from "../spawn/may-access.js";
 import { ownCode } from "../view/host/own-code.js";
 import { firstExposed } from "../view/host/reach.js";
 import { sight } from "../view/stamp.js";
@@ -84,15 +85,6 @@ export function hostMounts(
     ...(isReachable(socket) ? [{ kind: "hide", path: socket, shape: "file" } as const] : []),
     { kind: "scratch", path: state },
   ];
-}
-
-export function mayAccess(path: string, mode: number): boolean {
-  try {
-    accessSync(path, mode);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 function refuseDetour(step: string | undefined): void {

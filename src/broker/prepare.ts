@@ -2,8 +2,9 @@ import { constants, fstatSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SANDBOX_ROOT } from "../spawn/layout.js";
 import { checked, libc } from "../spawn/linux/libc.js";
+import { mayAccess } from "../spawn/may-access.js";
 import type { BrokerRequest, LaunchSpec } from "../spawn/remote/messages.js";
-import { detoursTo, hostMounts, mayAccess, type OwnPaths, sandboxMounts } from "./own-paths.js";
+import { detoursTo, hostMounts, type OwnPaths, sandboxMounts } from "./own-paths.js";
 
 const MAX_COPIED_BYTES: number = 512 * 1024 * 1024;
 

@@ -1,12 +1,12 @@
 import { fstatSync, type Stats } from "node:fs";
 import { messageOf } from "../errors.js";
 import type { Finding } from "../machine/inputs.js";
-import { receiveWith, sendWith } from "../spawn/linux/ancillary.js";
+import { receiveWith } from "../spawn/linux/ancillary.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
 import { checked, libc } from "../spawn/linux/libc.js";
 import { readableWithin } from "../spawn/linux/poll.js";
 import { Channel } from "../spawn/remote/channel.js";
-import { encodeFrame, FrameParser, ProtocolError } from "../spawn/remote/frame.js";
+import { FrameParser, ProtocolError } from "../spawn/remote/frame.js";
 import type { BrokerRequest, Order, Report } from "../spawn/remote/messages.js";
 import { checkRequest } from "./request-schema.js";
 
@@ -35,11 +35,9 @@ export async function receiveRequest(socket: number, held: Descriptors): Promise
       cause: `The broker refused the request: ${messageOf(error)}.`,
       remedy: "Run the same version of Sallyport on both sides.",
     };
-    try {
-      sendWith(socket, encodeFrame({ type: "refused", obstacle } satisfies Report), []);
-    } catch {
-      // The client has gone.
-    }
+    const channel: ReceivedRequest["channel"] = new Channel(held.take(socket));
+    channel.send({ type: "refused", obstacle });
+    channel.close();
     return { obstacle };
   }
 }

@@ -43,10 +43,9 @@ export class Server {
   #awaitConnections(): void {
     this.#poll?.close();
     this.#poll = whenReadable(this.#listener.descriptor, () => {
-      const pauseMs = this.#acceptSome() ? null : PAUSE_AFTER_FAILURE_MS;
       const again = (): void => void (this.#poll !== null && this.#awaitConnections());
-      if (pauseMs === null) setImmediate(again);
-      else setTimeout(again, pauseMs);
+      if (this.#acceptSome()) setImmediate(again);
+      else setTimeout(again, PAUSE_AFTER_FAILURE_MS);
     });
   }
 

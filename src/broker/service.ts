@@ -1,14 +1,13 @@
 import { constants } from "node:fs";
 import { messageOf } from "../errors.js";
-import { BROKER_CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { Finding } from "../machine/inputs.js";
 import type { Inspection, LaunchContext, WaitingTree } from "../spawn/backend.js";
 import type { Bubblewrap } from "../spawn/bubblewrap/backend.js";
-import { NoCgroupError } from "../spawn/limits/cgroup.js";
 import type { Descriptors } from "../spawn/linux/descriptors.js";
+import { mayAccess } from "../spawn/may-access.js";
 import type { BrokerRequest, Report } from "../spawn/remote/messages.js";
 import { serveTree } from "../spawn/remote/tree.js";
-import { mayAccess, type OwnPaths } from "./own-paths.js";
+import type { OwnPaths } from "./own-paths.js";
 import { prepare } from "./prepare.js";
 import type { ReceivedRequest } from "./receive.js";
 
@@ -38,8 +37,7 @@ export class Service {
     } catch (error) {
       const task = request.type === "launch" ? "start the command" : `carry out "${request.type}"`;
       const cause = `The broker could not ${task}: ${messageOf(error)}.`;
-      const remedy = error instanceof NoCgroupError ? BROKER_CGROUP_REMEDY : "Run `sallyport doctor`.";
-      channel.send({ type: "refused", obstacle: { cause, remedy } });
+      channel.send({ type: "refused", obstacle: { cause, remedy: "Run `sallyport doctor`." } });
     }
     held.close();
     if (tree !== null) await serveTree(channel, tree);

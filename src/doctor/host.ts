@@ -1,8 +1,9 @@
-import { accessSync, constants } from "node:fs";
+import { constants } from "node:fs";
 import type { Diagnosis, Examined } from "./types.js";
 import type { Finding } from "../machine/inputs.js";
 import { obstacleToHost } from "../machine/qualify-host.js";
 import type { Inspection } from "../spawn/backend.js";
+import { mayAccess } from "../spawn/may-access.js";
 import { measureHost } from "../view/host/measure.js";
 import { obstructed } from "./diagnosis.js";
 
@@ -21,7 +22,7 @@ export function diagnoseBroker(
   const lacks = [
     ...(mayRead ? [] : ["the broker's UID cannot read it"]),
     ...(mayRead && needsWrite && !mayWrite ? ["the broker's UID cannot write it"] : []),
-    ...(mayEnter(workspace) ? [] : ["this UID cannot read it"]),
+    ...(mayAccess(workspace, constants.R_OK | constants.X_OK) ? [] : ["this UID cannot read it"]),
   ];
   return [
     { name: "broker", status: "ok", message: broker },
@@ -48,13 +49,4 @@ export function diagnoseHost(gate: Examined, machinery: readonly Diagnosis[]): D
   const as =
     input.policy.broker === null ? "as the caller, unconfined" : "as a UID that cannot write the policy";
   return { name, status: "ok", message: `Commands that a host rule covers run on the host ${as}.` };
-}
-
-function mayEnter(folder: string): boolean {
-  try {
-    accessSync(folder, constants.R_OK | constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }

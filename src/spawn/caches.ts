@@ -1,25 +1,17 @@
-import { chmodSync, existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { SallyportError } from "../errors.js";
-import { removeFolder } from "./remove-folder.js";
+import { makeFolder, type Removers, removeFolder } from "./folders.js";
 
 export function cacheFolder(state: string, cache: string): string {
   return join(state, "caches", cache);
 }
 
-export function openCache(state: string, cache: string): string {
-  const folder = cacheFolder(state, cache);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  // An earlier command may have taken away its permissions.
-  chmodSync(folder, 0o700);
-  return folder;
+export function openCache(state: string, cache: string, mode: number = 0o700): string {
+  return makeFolder(cacheFolder(state, cache), mode);
 }
 
-export async function removeCache(
-  state: string,
-  cache: string,
-  helpers: Parameters<typeof removeFolder>[1],
-): Promise<void> {
+export async function removeCache(state: string, cache: string, helpers: Removers): Promise<void> {
   const folder = cacheFolder(state, cache);
   await removeFolder(folder, helpers);
   if (existsSync(folder)) throw new SallyportError("state-unusable", `${folder} could not be removed.`);

@@ -1,5 +1,5 @@
-import type { Plan } from "../machine/plan.js";
 import { cappedRlimitsOf } from "./limits/rlimits.js";
+import type { LaunchSpec } from "./remote/messages.js";
 
 /** These make the C library load code. They are set last, since `setsid` and `prlimit` must run unaltered. */
 const LOADER_VARIABLE: RegExp = /^(LD_|GLIBC_TUNABLES$|GCONV_PATH$|LOCPATH$|NLSPATH$)/;
@@ -16,12 +16,7 @@ export interface CommandPrefix {
 
 /** The programs that give a command its session, its terminal and its limits, each becoming the next. */
 export function commandPrefix(
-  {
-    environment,
-    executable,
-    pty,
-    limits = {},
-  }: Pick<Plan, "environment" | "executable"> & Partial<Pick<Plan, "pty" | "limits">>,
+  { environment, executable, pty, limits }: LaunchSpec,
   { setsid, prlimit, env, sh }: Readonly<Record<"setsid" | "prlimit" | "env" | "sh", string>>,
   isTerminalForeign: boolean = false,
 ): CommandPrefix {

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { IS_WINDOWS } from "../platform.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
-import { startDetached as startOnWindows } from "./windows/detach.js";
+import { startApart } from "./windows/detach.js";
 
 /** On Windows: whether a process got out of its caller's job objects, or dies when one of them closes. */
 export type Detachment = "detached" | "retained";
@@ -12,7 +12,12 @@ export async function startDetached(
   argv: Argv,
   input: (detachment?: Detachment) => string,
 ): Promise<Readable> {
-  if (IS_WINDOWS) return startOnWindows(argv, input);
+  if (IS_WINDOWS) {
+    const { started, stdin, stdout, stderr } = await startApart(argv, {});
+    stdout.destroy();
+    stdin?.end(input(started));
+    return stderr;
+  }
   const opened = new Descriptors();
   try {
     const said = opened.pipe();

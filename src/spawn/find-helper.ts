@@ -1,6 +1,7 @@
-import { accessSync, constants, realpathSync, statSync } from "node:fs";
+import { constants, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { isWithinAny } from "../paths.js";
+import { mayAccess } from "./may-access.js";
 
 export const SYSTEM_PATH: readonly string[] = ["/usr/bin", "/bin"];
 
@@ -14,7 +15,8 @@ export function findHelper(
     // npx puts such folders first, those of the workspace's parents too.
     if (!isAbsolute(folder) || folder.includes("/node_modules/")) continue;
     const candidate = join(folder, name);
-    if (!isExecutableFile(candidate)) continue;
+    if (!mayAccess(candidate, constants.X_OK) || !statSync(candidate, { throwIfNoEntry: false })?.isFile())
+      continue;
     const realFolder = realpathSync.native(folder);
     if ([folder, realFolder, realpathSync.native(candidate)].some((path) => isWithinAny(path, writable)))
       continue;
@@ -22,16 +24,6 @@ export function findHelper(
     return join(realFolder, name);
   }
   return null;
-}
-
-function isExecutableFile(path: string): boolean {
-  try {
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 export function systemHelper(name: string): string {

@@ -7,6 +7,7 @@ import type { Finding, Mount } from "../machine/inputs.js";
 import { printable } from "../printable.js";
 import type { Ending, Launched, Sandbox } from "./backend.js";
 import { SANDBOX_TMP } from "./layout.js";
+import type { EntrySpec } from "./remote/messages.js";
 
 const TIMEOUT_MS: number = 60_000;
 
@@ -31,6 +32,22 @@ export interface TestInstance {
   /** An entry that runs `PEER_SCRIPT`, with a piped stdin and `MARK` set. */
   build(holder: string, mark: string): Promise<Sandbox>;
   release(holder: string | null): Promise<void>;
+}
+
+/** `script` for `sh`, with no input, limits or network. */
+export function ownSpec(
+  sh: string,
+  script: string,
+  mounts: readonly Mount[],
+  environment: EntrySpec["environment"],
+): EntrySpec {
+  return {
+    ...{ id: randomUUID(), mode: "fresh-instance", generation: 0, instance: null },
+    invocation: { argv: [sh, "-c", script] },
+    executable: { path: sh, realPath: sh, launchAs: sh },
+    view: { mounts, watched: [] },
+    ...{ cwd: "/", environment, stdin: "none", limits: {}, pty: null, network: null, cache: null },
+  };
 }
 
 export async function runProbe(

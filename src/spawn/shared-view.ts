@@ -3,7 +3,6 @@ import type { Mount, View } from "../machine/inputs.js";
 import type { InstanceFolders } from "./backend.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "./layout.js";
 
-/** `folder` is the instance's own, in the state folder. */
 export function sharedFolders(folder: string): InstanceFolders {
   return new Map([
     [SANDBOX_TMP, join(folder, "tmp")],

@@ -1,10 +1,11 @@
 import { fchmodSync } from "node:fs";
 import { Readable } from "node:stream";
 import type { Plan } from "../machine/plan.js";
-import type { Launched, Sandbox, Tree, WaitingTree } from "./backend.js";
+import type { Sandbox, Tree, WaitingTree } from "./backend.js";
 import { Descriptors, type Pipe } from "./linux/descriptors.js";
 import { libc } from "./linux/libc.js";
 import { Pty } from "./linux/pty.js";
+import { sandboxOf } from "./tree.js";
 
 const FIONREAD: number = 0x541b;
 
@@ -35,7 +36,8 @@ export async function withStreams(
       tree.ended.then(release, release);
       // With no input, a prompt must get end-of-file. A job is spared that, since a server would quit on it.
       if (plan.stdin === "none" && !plan.background) terminal.input().end();
-      return sandboxOf(tree, {
+      return sandboxOf({
+        ...tree,
         stdin: plan.stdin === "none" ? null : terminal.input(),
         stdout: terminal.output,
         stderr: Readable.from([], { objectMode: false }),
@@ -45,7 +47,8 @@ export async function withStreams(
     const stdin = plan.stdin === "none" ? null : pipe();
     const [stdout, stderr] = [pipe(), pipe()];
     const tree = await build([stdin?.read ?? opened.nothing(), stdout.write, stderr.write]);
-    return sandboxOf(tree, {
+    return sandboxOf({
+      ...tree,
       stdin: stdin && opened.writer(stdin.write),
       stdout: endingWith(tree, stdout.read, opened),
       stderr: endingWith(tree, stderr.read, opened),
@@ -57,20 +60,6 @@ export async function withStreams(
   } finally {
     opened.close();
   }
-}
-
-function sandboxOf({ start, ...tree }: WaitingTree, streams: Omit<Launched, keyof Tree>): Sandbox {
-  return {
-    start: async () => {
-      start();
-      return { ...tree, ...streams };
-    },
-    discard: async () => {
-      tree.terminate(0);
-      await tree.ended;
-      for (const stream of [streams.stdin, streams.stdout, streams.stderr]) stream?.destroy();
-    },
-  };
 }
 
 /** An emptied sandbox holds its pipes open while the kernel takes its mounts apart, which nobody needs to wait for. */

@@ -1,9 +1,23 @@
-import type { Ending, Tree } from "./backend.js";
+import type { Ending, Launched, Sandbox, Tree, WaitingTree } from "./backend.js";
 
 /** How long the processes that a finished command left behind have between TERM and KILL. */
 export const LEFTOVER_GRACE_MS: number = 250;
 /** What a shell reports for a process that KILL ended. */
 export const KILLED_CODE: number = 128 + 9;
+
+export function sandboxOf({ start, ...launched }: WaitingTree & Launched): Sandbox {
+  return {
+    start: async () => {
+      start();
+      return launched;
+    },
+    discard: async () => {
+      launched.terminate(0);
+      await launched.ended;
+      for (const stream of [launched.stdin, launched.stdout, launched.stderr]) stream?.destroy();
+    },
+  };
+}
 
 export function mapEnding<T extends Tree>(tree: T, change: (ending: Ending) => Ending | Promise<Ending>): T {
   return { ...tree, ended: tree.ended.then(change) };
@@ -11,10 +25,10 @@ export function mapEnding<T extends Tree>(tree: T, change: (ending: Ending) => E
 
 /** Builds a tree, and calls `cleanUp` once it has ended or could not be built. The ending waits for that. */
 export async function withCleanup<T extends Tree>(
-  cleanUp: () => void | Promise<void>,
+  cleanUp: () => unknown,
   build: () => T | Promise<T>,
 ): Promise<T> {
-  const cleanUpQuietly = (): Promise<void> =>
+  const cleanUpQuietly = (): Promise<unknown> =>
     Promise.resolve()
       .then(cleanUp)
       .catch(() => {});

@@ -1,5 +1,4 @@
 import { constants, fstatSync } from "node:fs";
-import { release } from "node:os";
 import { SallyportError } from "../../errors.js";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding } from "../../machine/inputs.js";
@@ -51,7 +50,7 @@ export class BrokerClient implements Backend {
 
   /** The broker's binaries are not in it, since the broker repeats its own self-test when they change. */
   fingerprint(): string {
-    return JSON.stringify([VERSION, release(), bootId(), this.#address]);
+    return JSON.stringify([VERSION, bootId(), this.#address]);
   }
 
   async probe(): Promise<Finding<Probe>> {
@@ -128,7 +127,7 @@ async function answerOf<Type extends Report["type"]>(
   const report = await channel.next().finally(channel.closeAfter(ANSWER_WITHIN_MS));
   if (report?.type === type) return report as Report & { type: Type };
   if (report?.type === "refused") throw new LaunchError("launch-failed", report.obstacle);
-  throw new LaunchError("broker-connection", unusable(new Error("it gave no answer")));
+  throw new LaunchError("broker-connection", unusable("it gave no answer"));
 }
 
 /** It is opened with the operator's rights, so a link swapped in after the decision must not lead it to a secret. */

@@ -1,18 +1,14 @@
 import { statSync } from "node:fs";
-import type { HiddenShape, Mount } from "../../machine/inputs.js";
-import type { Plan } from "../../machine/plan.js";
+import type { Mount } from "../../machine/inputs.js";
 import { isWithinAny } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
 import { cacheVariables } from "../caches.js";
 import { commandPrefix } from "../command-prefix.js";
-import { SANDBOX_CACHE, SANDBOX_ROOT } from "../layout.js";
+import { HIDDEN_MODE, SANDBOX_CACHE, SANDBOX_ROOT } from "../layout.js";
 import { seccompFilter } from "../linux/seccomp.js";
 import { programArguments } from "../program-arguments.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import type { Helpers } from "./helpers.js";
-
-/** The part of a plan that shapes the sandbox. */
-export type SandboxSpec = Pick<Plan, "invocation" | "executable" | "cwd" | "environment" | "view"> &
-  Partial<Pick<Plan, "mode" | "pty" | "limits">> & { readonly isTerminalForeign?: boolean };
 
 /** Hands bubblewrap a descriptor, and gives the number that it will have there. */
 export interface PassedFiles {
@@ -21,11 +17,8 @@ export interface PassedFiles {
   /** See `SandboxOptions`. */
   readonly runner?: string | undefined;
   readonly cache?: string | undefined;
-}
-
-export interface Arguments {
-  readonly options: readonly string[];
-  readonly command: readonly string[];
+  /** Another UID owns the terminal. */
+  readonly isTerminalForeign?: boolean;
 }
 
 /** Even for a broker's host command, which has the broker's UID: these keep it from the broker and from other entries. */
@@ -55,11 +48,11 @@ let filter: Buffer | undefined;
 
 /** With `folders`, the entry is one of an instance's: it keeps the network namespace that it is started in. */
 export function bubblewrapArguments(
-  spec: SandboxSpec,
+  spec: LaunchSpec,
   helpers: Helpers,
   pass: PassedFiles,
   folders?: InstanceFolders,
-): Arguments {
+): { options: string[]; command: string[] } {
   filter ??= seccompFilter(process.arch as "x64" | "arm64");
   const isHost = spec.mode === "host-native";
   const options = [
@@ -86,7 +79,7 @@ export function bubblewrapArguments(
   const { environment, words: lead } = commandPrefix(
     { ...spec, environment: { ...caches, ...spec.environment } },
     helpers,
-    spec.isTerminalForeign,
+    pass.isTerminalForeign,
   );
   for (const [name, value] of Object.entries(environment)) options.push("--setenv", name, value);
 
@@ -104,12 +97,6 @@ export function bubblewrapArguments(
     command: [...lead, spec.executable.launchAs, ...words],
   };
 }
-
-const HIDDEN_MODE: Readonly<Record<HiddenShape, string>> = {
-  folder: "0000",
-  file: "0444",
-  executable: "0555",
-};
 
 function mountOptions(mount: Mount, writable: readonly string[], pass: PassedFiles): readonly string[] {
   const { path } = mount;
@@ -131,7 +118,7 @@ function mountOptions(mount: Mount, writable: readonly string[], pass: PassedFil
         mount.shape === "folder"
           ? ["--tmpfs", path, "--remount-ro", path]
           : ["--ro-bind-data", pass.contents(""), path];
-      return ["--perms", HIDDEN_MODE[mount.shape], ...cover];
+      return ["--perms", HIDDEN_MODE[mount.shape].toString(8), ...cover];
     }
   }
 }

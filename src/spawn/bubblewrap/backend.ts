@@ -90,22 +90,18 @@ export class Bubblewrap implements Backend {
   ): Promise<WaitingTree> {
     const { helpers, state } = this.#settings;
     const cache = spec.cache === null ? undefined : openCache(state, spec.cache);
-    return withinLimits(
-      spec.limits,
-      { sh: helpers.sh, ownProcesses: MONITOR_AND_INIT },
-      async (cgroupPrefix) => {
-        const { group } = await this.#watchdog.running(context.lease);
-        const options = { ...given, cache, cgroupPrefix, group };
-        if (spec.instance === null && spec.network === null) return spawnSandbox(spec, helpers, options);
-        return this.#inInstance(spec, context, async (kept, holder) => {
-          if (spec.network === null) return kept.enter(spec, holder, options);
-          const { withNetwork } = await import("../network/connected.js");
-          return withNetwork(spec.network, kept.network(holder, group), context, (variables) =>
-            kept.enter({ ...spec, environment: { ...spec.environment, ...variables } }, holder, options),
-          );
-        });
-      },
-    );
+    return withinLimits(spec.limits, MONITOR_AND_INIT, async (cgroups) => {
+      const { group } = await this.#watchdog.running(context.lease);
+      const options = { ...given, cache, cgroups, group };
+      if (spec.instance === null && spec.network === null) return spawnSandbox(spec, helpers, options);
+      return this.#inInstance(spec, context, async (kept, holder) => {
+        if (spec.network === null) return kept.enter(spec, holder, options);
+        const { withNetwork } = await import("../network/connected.js");
+        return withNetwork(spec.network, kept.network(holder, group), context, (variables) =>
+          kept.enter({ ...spec, environment: { ...spec.environment, ...variables } }, holder, options),
+        );
+      });
+    });
   }
 
   clearCache(cache: string): Promise<void> {

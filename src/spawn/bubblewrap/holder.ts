@@ -5,11 +5,11 @@
 import { constants, fstatSync, statSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { timeLimit } from "../../time-limit.js";
+import { REMOVE_FOLDER } from "../folders.js";
 import type { Descriptors } from "../linux/descriptors.js";
 import type { Pidfd } from "../linux/pidfd.js";
 import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
 import { bootId, killGroup, type ProcessIdentity, statusOf } from "../linux/processes.js";
-import { REMOVE_FOLDER } from "../remove-folder.js";
 import type { Helpers } from "./helpers.js";
 
 /** The note that is stored of a holder. */
@@ -21,13 +21,6 @@ export interface Holder extends ProcessIdentity {
   readonly net: number;
   /** See `coveredNames`. */
   readonly covered: readonly string[];
-}
-
-export interface HolderOptions {
-  readonly folder: string;
-  /** The reading end of a FIFO. Each entry's gate holds it open, and writes one line to it. */
-  readonly use: number;
-  readonly idleTimeoutMs: number;
 }
 
 /** The gate counts an instance as gone before its holder does, so that a launch never races the holder's exit. */
@@ -51,7 +44,9 @@ done
 
 export async function startHolder(
   helpers: Helpers,
-  { folder, use, idleTimeoutMs }: HolderOptions,
+  folder: string,
+  fifo: number,
+  idleTimeoutMs: number,
   opened: Descriptors,
 ): Promise<Omit<Holder, "generation" | "covered">> {
   const idleSeconds = String(Math.ceil(idleTimeoutMs / 1000) + IDLE_MARGIN_SECONDS);
@@ -62,7 +57,7 @@ export async function startHolder(
     ...[helpers.chmod, helpers.rm, folder, idleSeconds],
   ];
   const said = opened.pipe();
-  const monitor = posixSpawn({ argv, descriptors: [use, said.write, said.write], group: "own-session" });
+  const monitor = posixSpawn({ argv, descriptors: [fifo, said.write, said.write], group: "own-session" });
   opened.release(said.write);
   const { pid, startTicks } = await awaitHolder(monitor, opened.reader(said.read));
   const inode = (name: string): number => statSync(`/proc/${pid}/ns/${name}`).ino;
@@ -92,7 +87,7 @@ async function awaitHolder(monitor: Pidfd, output: Readable): Promise<ProcessIde
   if (status?.parent !== monitor.pid)
     throw new Error(`its instance could not be made: ${(!isPid && firstWords.trim()) || cause}`);
   isStarting = false;
-  monitor.holdEventLoop(false);
+  monitor.unref();
   return status;
 }
 

@@ -1,18 +1,16 @@
-import { chmodSync, constants, mkdirSync, writeSync } from "node:fs";
+import { chmodSync, constants, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { InstanceFolders, InstanceOptions, WaitingTree } from "../backend.js";
+import { makeFolder, removeFolder } from "../folders.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { checked, libc } from "../linux/libc.js";
 import { bootId, pinIdentity } from "../linux/processes.js";
 import type { InstanceNetwork } from "../network/socket-helper.js";
-import { removeFolder } from "../remove-folder.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import { coveredNames, sharedFolders, sharedView } from "../shared-view.js";
-import type { SandboxSpec } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { type Holder, pinNamespaces, startHolder } from "./holder.js";
 import { type SandboxOptions, spawnSandbox } from "./start.js";
-
-const KILL_WAIT_MS: number = 1000;
 
 /**
  * A kept instance. It owns a user and a network namespace, a /tmp and a home, and nothing else: each
@@ -31,23 +29,19 @@ export class Instance {
     this.folders = sharedFolders(folder);
   }
 
-  /** Makes the instance, and calls `use` with its holder's note. A holder that is never recorded ends with its folder. */
+  /** Makes the instance, and calls `use` with its holder's note. */
   async open<Value>(
     { generation, idleTimeoutMs, view }: InstanceOptions,
     use: (holder: string) => Value | Promise<Value>,
   ): Promise<Value> {
-    for (const folder of this.folders.values()) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const folder of this.folders.values()) makeFolder(folder, 0o700);
     checked("mkfifo", libc().mkfifo(this.#use, 0o600));
     const opened = new Descriptors();
     try {
       // Opening the reading end would block without a writer.
       opened.open(this.#use, constants.O_RDWR);
-      const options = {
-        folder: this.#folder,
-        use: opened.open(this.#use, constants.O_RDONLY),
-        idleTimeoutMs,
-      };
-      const started = await startHolder(this.#helpers, options, opened);
+      const fifo = opened.open(this.#use, constants.O_RDONLY);
+      const started = await startHolder(this.#helpers, this.#folder, fifo, idleTimeoutMs, opened);
       return await use(
         JSON.stringify({ ...started, generation, covered: coveredNames(view) } satisfies Holder),
       );
@@ -56,7 +50,7 @@ export class Instance {
     }
   }
 
-  enter(spec: SandboxSpec, note: string, sandboxOptions: SandboxOptions): WaitingTree {
+  enter(spec: LaunchSpec, note: string, sandboxOptions: SandboxOptions): WaitingTree {
     const holder: Holder = JSON.parse(note);
     const [passing, lasting] = [new Descriptors(), new Descriptors()];
     try {
@@ -92,7 +86,7 @@ export class Instance {
 
   async release(note: string | null): Promise<void> {
     const holder: Holder | null = JSON.parse(note ?? "null");
-    if (holder?.boot === bootId()) await pinIdentity(holder)?.kill(KILL_WAIT_MS);
+    if (holder?.boot === bootId()) await pinIdentity(holder)?.kill();
     await removeFolder(this.#folder, this.#helpers);
   }
 }

@@ -1,21 +1,19 @@
 import { existsSync, readlinkSync, statSync } from "node:fs";
-import { release } from "node:os";
 import { messageOf } from "../../errors.js";
 import type { Finding, View } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
-import type { Probe, Sandbox } from "../backend.js";
+import type { Probe } from "../backend.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
-import { PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
+import { ownSpec, PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
 import { withStreams } from "../streams.js";
 import { systemMounts } from "../system-view.js";
-import type { SandboxSpec } from "./arguments.js";
 import { diagnose } from "./diagnose.js";
 import type { Helpers } from "./helpers.js";
 import type { Instance } from "./instance.js";
 import { spawnSandbox } from "./start.js";
 import { groupWatchdog } from "./watchdog.js";
 
-const SCRIPT: string = 'cat /proc/self/status; "$0" --version';
+const SCRIPT: string = 'cat /proc/self/status; "$BWRAP" --version';
 const CONFINED: readonly RegExp[] = [
   /^CapEff:\s+0+$/m,
   /^NoNewPrivs:\s+1$/m,
@@ -29,9 +27,9 @@ export async function probeBubblewrap(helpers: Helpers): Promise<Finding<Probe>>
   try {
     if (!existsSync("/proc/thread-self/children")) throw new Error("the kernel lacks CONFIG_PROC_CHILDREN");
     const { group } = await watchdog.running(null);
-    const spec = ownSpec(helpers.sh, [SCRIPT, helpers.bwrap], { mounts: systemMounts(), watched: [] });
+    const spec = ownSpec(helpers.sh, SCRIPT, systemMounts(), { BWRAP: helpers.bwrap });
     const { stdout, stderr } = await runProbe(
-      await withStreams({ stdin: "none" }, (streams) => spawnSandbox(spec, helpers, { group, streams })),
+      await withStreams(spec, (streams) => spawnSandbox(spec, helpers, { group, streams })),
     );
     if (!CONFINED.every((pattern) => pattern.test(stdout))) return { obstacle: diagnose(stderr) };
     return { found: { name: "bubblewrap", version: /^bubblewrap (\S+)$/m.exec(stdout)?.[1] ?? "unknown" } };
@@ -54,8 +52,8 @@ export function testBubblewrapIsolation(instance: Instance, helpers: Helpers): P
   return testIsolation({
     privateNamespaces: ["user", "pid", "ipc", "mnt"],
     open: () => instance.open({ generation: 0, idleTimeoutMs: 0, view }, (holder) => holder),
-    build: async (holder, MARK): Promise<Sandbox> => {
-      const spec = { ...ownSpec(helpers.bash, [PEER_SCRIPT], view), environment: { MARK } };
+    build: async (holder, MARK) => {
+      const spec = ownSpec(helpers.bash, PEER_SCRIPT, view.mounts, { MARK });
       const { group } = await watchdog.running(null);
       return withStreams({ stdin: "stream" }, (streams) => instance.enter(spec, holder, { group, streams }));
     },
@@ -70,7 +68,7 @@ export function fingerprintOf(helpers: Helpers): string {
     return [path, stats?.ino, stats?.size, stats?.ctimeMs];
   });
   return JSON.stringify([
-    [VERSION, release(), bootId()],
+    [VERSION, bootId()],
     binaries,
     [
       readlinkSync("/proc/self/ns/mnt"),
@@ -79,9 +77,4 @@ export function fingerprintOf(helpers: Helpers): string {
     ],
     readOrEmpty("/proc/self/status").match(/^(Uid|CapEff|NoNewPrivs|Seccomp\w*):.*$/gm),
   ]);
-}
-
-function ownSpec(shell: string, script: readonly string[], view: View): SandboxSpec {
-  const executable = { path: shell, realPath: shell, launchAs: shell };
-  return { invocation: { argv: [shell, "-c", ...script] }, executable, cwd: "/", environment: {}, view };
 }

@@ -1,14 +1,23 @@
 import { constants, fstatSync, writeSync } from "node:fs";
 import type { InstanceFolders, WaitingTree } from "../backend.js";
 import { Descriptors } from "../linux/descriptors.js";
-import { type Argv, posixSpawn, prefixed } from "../linux/posix-spawn.js";
+import { type Argv, posixSpawn } from "../linux/posix-spawn.js";
+import { readOrEmpty } from "../linux/processes.js";
+import type { LaunchSpec } from "../remote/messages.js";
 import type { Streams } from "../streams.js";
-import { bubblewrapArguments, type PassedFiles, type SandboxSpec } from "./arguments.js";
+import { bubblewrapArguments, type PassedFiles } from "./arguments.js";
 import type { Helpers } from "./helpers.js";
 import { SandboxTree } from "./tree.js";
 
+/** Moves itself into each cgroup, and only then becomes the rest of its arguments. */
+const JOIN_CGROUPS: string =
+  'while [ "$1" != -- ]; do echo 0 >"$1/cgroup.procs" || exit 125; shift; done; shift; exec "$@"';
+
+/** Bit 21 of the effective capabilities. */
+const SYS_ADMIN: RegExp = /^CapEff:.*[2367abef]\w{5}$/m;
+
 /** What an entry shares with the others of its instance. */
-export interface Shared {
+interface Shared {
   readonly holderPid: number;
   /** A descriptor of the holder's network namespace. */
   readonly net: number;
@@ -24,15 +33,15 @@ export interface SandboxOptions {
   readonly runner?: number | undefined;
   /** The folder of the owner's caches. */
   readonly cache?: string | undefined;
-  /** What goes before bubblewrap, to put it in the entry's cgroups. */
-  readonly cgroupPrefix?: readonly string[];
+  /** The folders of the entry's cgroups. */
+  readonly cgroups?: readonly string[];
 }
 
 /** Starts bubblewrap, which makes its namespaces and mounts, and then waits for a byte on `--block-fd`. */
 export function spawnSandbox(
-  spec: SandboxSpec,
+  spec: LaunchSpec,
   helpers: Helpers,
-  { group, streams, runner, cache, cgroupPrefix = [] }: SandboxOptions,
+  { group, streams, runner, cache, cgroups = [] }: SandboxOptions,
   shared?: Shared,
 ): WaitingTree {
   const [opened, untilStart] = [new Descriptors(), new Descriptors()];
@@ -46,14 +55,9 @@ export function spawnSandbox(
       path: (path) => pass(opened.exactPath(path)),
       runner: runner === undefined ? undefined : pass(runner),
       cache: cache === undefined ? undefined : pass(opened.exactPath(cache)),
+      isTerminalForeign: spec.pty !== null && fstatSync(streams[0]).uid !== process.getuid?.(),
     };
-    const isTerminalForeign = Boolean(spec.pty) && fstatSync(streams[0]).uid !== process.getuid?.();
-    const { options, command } = bubblewrapArguments(
-      { ...spec, isTerminalForeign },
-      helpers,
-      files,
-      shared?.folders,
-    );
+    const { options, command } = bubblewrapArguments(spec, helpers, files, shared?.folders);
     // The options hold the environment, which must not show in the host's process list.
     const optionsFile = files.contents(`${options.join("\0")}\0`);
     // bubblewrap would also go on at end-of-file. Its end is open for writing too, so our death cannot give one.
@@ -63,7 +67,8 @@ export function spawnSandbox(
       ...["--block-fd", pass(block), "--json-status-fd", pass(status.write), "--args", optionsFile],
       ...["--", ...command],
     ];
-    const monitor = posixSpawn({ argv: prefixed(cgroupPrefix, argv), descriptors, group });
+    const limited: Argv = [helpers.sh, "-c", JOIN_CGROUPS, "sallyport-limits", ...cgroups, "--", ...argv];
+    const monitor = posixSpawn({ argv: cgroups.length === 0 ? argv : limited, descriptors, group });
     const tree = new SandboxTree(monitor, opened.reader(status.read), group);
     void tree.ended.then(() => untilStart.close());
     const start = (): void => {
@@ -82,10 +87,11 @@ export function spawnSandbox(
 
 /**
  * bubblewrap passes unknown descriptors on to the command, and `--sync-fd` can keep only one from it. So the user
- * namespace is named by PID. That is safe: it only gives the right to join the pinned network namespace, and
- * bubblewrap then leaves it for one of its own.
+ * namespace is named by PID: in a wrong one, joining the pinned network fails. Root with CAP_SYS_ADMIN would not
+ * fail there, but it needs no user namespace to join the network.
  */
 function joining({ nsenter, bwrap }: Helpers, holderPid: number, net: string): Argv {
-  const namespaces = [`--user=/proc/${holderPid}/ns/user`, `--net=/proc/self/fd/${net}`];
-  return [nsenter, ...namespaces, "--preserve-credentials", "--", bwrap, "--sync-fd", net];
+  const isAdmin = process.geteuid?.() === 0 && SYS_ADMIN.test(readOrEmpty("/proc/self/status"));
+  const user = isAdmin ? [] : [`--user=/proc/${holderPid}/ns/user`, "--preserve-credentials"];
+  return [nsenter, ...user, `--net=/proc/self/fd/${net}`, "--", bwrap, "--sync-fd", net];
 }

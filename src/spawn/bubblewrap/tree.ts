@@ -13,13 +13,14 @@ import {
   signalDescendants,
 } from "../linux/processes.js";
 import { KILLED_CODE, LEFTOVER_GRACE_MS } from "../tree.js";
-import { type Status, watchStatus } from "./status.js";
 
 /** Inside the sandbox, the init is 1 and the command is its first child. */
 const COMMAND_PID: number = 2;
 /** How long the monitor may take to report an init that we want to end, or to exit after the init has. */
 const STALL_MS: number = 2000;
-const KILL_WAIT_MS: number = 1000;
+
+/** `null` if the monitor ended without it. It reports an exit code only after a successful exec. */
+type Field = Promise<number | null>;
 
 /**
  * The processes of one sandbox: bubblewrap's monitor outside, its init inside, and the command's
@@ -39,10 +40,10 @@ export class SandboxTree implements Tree {
   #leftovers: number = 0;
 
   constructor(monitor: Pidfd, statusPipe: Readable, group: number) {
-    const status = watchStatus(statusPipe);
+    const [initPid, exitCode] = [statusField(statusPipe, "child-pid"), statusField(statusPipe, "exit-code")];
     this.#monitor = monitor;
-    this.root = status.initPid.then((pid) => (pid === null ? null : this.#pinInit(pid, group)));
-    this.ended = this.#awaitEnd(status, group);
+    this.root = initPid.then((pid) => (pid === null ? null : this.#pinInit(pid, group)));
+    this.ended = this.#awaitEnd(initPid, exitCode, group);
   }
 
   readonly terminate = (graceMs: number): void => {
@@ -73,15 +74,14 @@ export class SandboxTree implements Tree {
     return { pid, startTicks: init.status.startTicks };
   }
 
-  async #awaitEnd({ initPid, exitCode }: Status, group: number): Promise<Ending> {
+  async #awaitEnd(initPid: Field, exitCode: Field, group: number): Promise<Ending> {
     await Promise.all([this.#monitor.exited(), this.root]);
     this.#commandEnded = true;
     const monitorWasKilled = this.#monitor.close() === "signalled";
     // An init still being set up would hold the status pipe open for ever.
     if (monitorWasKilled) this.#init?.signal("SIGKILL");
     // The monitor reports the init's PID before it wakes the init. If it died first, that init would wait for ever.
-    if ((await initPid) === null)
-      await Promise.all(pinStrandedInits(group).map((init) => init.kill(KILL_WAIT_MS)));
+    if ((await initPid) === null) await Promise.all(pinStrandedInits(group).map((init) => init.kill()));
     const code = await exitCode;
     const [killed, interrupted] = [this.#killed, this.#interrupted];
 
@@ -115,4 +115,18 @@ export class SandboxTree implements Tree {
     this.#killed ||= this.#init !== null && !this.#commandEnded && isRunning(this.#monitor.pid);
     this.#init?.signal("SIGKILL");
   }
+}
+
+/** Reads `--json-status-fd`, which only the monitor outside the sandbox can write. */
+function statusField(pipe: Readable, name: string): Field {
+  const pattern = new RegExp(`"${name}": *(\\d+)\\D`);
+  let text = "";
+  return new Promise((resolve) => {
+    pipe.on("error", () => {}).on("close", () => resolve(null));
+    pipe.on("data", (chunk: Buffer) => {
+      text += chunk.toString("latin1");
+      const match = pattern.exec(text);
+      if (match !== null) resolve(Number(match[1]));
+    });
+  });
 }

@@ -23,7 +23,7 @@ export function groupWatchdog(sh: string): GroupWatchdog {
         killGroup(leader);
         leader.close();
       });
-      leader.holdEventLoop(false);
+      leader.unref();
       const kill = (): void => leader.signal("SIGKILL");
       return { group: leader.pid, lifeline: opened.writer(pipe.write), exited, kill };
     } finally {

@@ -1,8 +1,18 @@
 import { randomUUID } from "node:crypto";
 import type { Capability } from "../../machine/capabilities.js";
 import type { Finding } from "../../machine/inputs.js";
-import type { AdmittedPlan, Backend, Instances, LaunchContext, Probe, Sandbox } from "../backend.js";
+import type {
+  AdmittedPlan,
+  Backend,
+  Instances,
+  LaunchContext,
+  Launched,
+  Probe,
+  Sandbox,
+  WaitingTree,
+} from "../backend.js";
 import { cacheFolder } from "../caches.js";
+import { sandboxOf, withCleanup } from "../tree.js";
 import type { Watchdog } from "../watchdog.js";
 import type { Label } from "./engine.js";
 import { Instance } from "./instance.js";
@@ -52,20 +62,25 @@ export class Container implements Backend {
   }
 
   async build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
-    const { instance, generation, view } = plan;
-    const setup = this.#setupFor(plan);
     await this.#watchdog.running(context.lease);
-    const track = (): (() => void) => {
-      this.#containers++;
-      return () => this.#containers--;
-    };
-    const options = { labels: [this.#label], track };
-    if (instance === null) return buildContainer(setup, plan, options);
+    this.#containers++;
+    return sandboxOf(
+      await withCleanup(
+        () => this.#containers--,
+        () => this.#buildTree(plan, context),
+      ),
+    );
+  }
+
+  async #buildTree(plan: AdmittedPlan, context: LaunchContext): Promise<WaitingTree & Launched> {
+    const { instance, generation, view } = plan;
+    const [setup, labels] = [this.#setupFor(plan), [this.#label]];
+    if (instance === null) return buildContainer(setup, plan, labels);
     const kept = new Instance(setup, instance.id);
     if (plan.mode === "occupied-container") {
       if (context.holder === null || Instance.prove(setup, context.holder) !== generation)
         throw new Error("its instance has gone");
-      return kept.enter(setup, plan, context.holder, options);
+      return kept.enter(setup, plan, context.holder, labels);
     }
     let holder: string;
     try {
@@ -75,7 +90,7 @@ export class Container implements Backend {
       await kept.release().catch(() => {});
       throw error;
     }
-    return kept.enter(setup, plan, holder, options);
+    return kept.enter(setup, plan, holder, labels);
   }
 
   clearCache(cache: string): Promise<void> {

@@ -1,13 +1,13 @@
-import { execFile, spawn } from "node:child_process";
-import type { EventEmitter } from "node:events";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { dirname, parse } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { IS_WINDOWS } from "../../platform.js";
 import type { EngineName } from "../../policy/types.js";
-import { JobChild } from "../windows/job-child.js";
+import { launchInJob } from "../windows/backend.js";
+import { commandLineOf } from "../windows/command-line.js";
 
 export const CALL_TIMEOUT_MS: number = 60_000;
-/** As much as `execFile` takes. */
 const MAX_ANSWER_CHARACTERS: number = 1024 * 1024;
 
 /** All that it takes to reach the same engine from any process. */
@@ -21,34 +21,58 @@ export interface Engine {
 /** Containers are found by label, since they outlive their clients. `gate` is never on a holder, which outlasts its gate. */
 export type Label = `sallyport.${"entry" | "instance" | "gate"}=${string}`;
 
-/** What is used of a `ChildProcess`. */
-export interface Attached extends EventEmitter {
+/** One run of the engine's client. */
+export interface Client {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
-  kill(signal: "SIGKILL"): void;
+  /** `null`: it was killed. */
+  readonly exited: Promise<number | null>;
+  kill(): void;
+}
+
+export async function startClient({ program, variables }: Engine, words: readonly string[]): Promise<Client> {
+  if (IS_WINDOWS) {
+    const creation = { application: program, commandLine: commandLineOf([program, ...words]) };
+    const job = await launchInJob({ ...creation, cwd: dirname(program), environment: variables }, true);
+    const stdin = job.stdin as Writable;
+    const exited = job.ended.then((ending) => (ending.kind === "exited" ? ending.code : null));
+    return { ...job, stdin, exited: exited.finally(() => stdin.destroy()), kill: () => job.terminate(0) };
+  }
+  // Podman's monitor may leave files in its folder. In its own session, Ctrl-C reaches a command only through its gate.
+  const child = spawn(program, words, { env: variables, cwd: parse(program).root, detached: true });
+  await once(child, "spawn");
+  const exited = new Promise<number | null>((resolve) => child.once("exit", resolve).on("error", () => {}));
+  const { stdin, stdout, stderr } = child;
+  return { stdin: stdin.on("error", () => {}), stdout, stderr, exited, kill: () => child.kill("SIGKILL") };
 }
 
 /** Gives what the client printed. If it fails, the error holds its complaint. */
-export function call(engine: Engine, words: readonly string[]): Promise<string> {
-  if (IS_WINDOWS) return callAttached(engine, words);
-  const options = { ...optionsOf(engine), timeout: CALL_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
-  return new Promise((resolve, reject) => {
-    execFile(engine.program, words, options, (error, stdout, stderr) => {
-      if (error === null) resolve(stdout.trim());
-      else reject(new Error(lastWords(stderr) || `${engine.name} ended with ${error.signal ?? error.code}`));
-    }).stdin?.end();
+export async function call(engine: Engine, words: readonly string[]): Promise<string> {
+  const client = await startClient(engine, words);
+  client.stdin.end();
+  let deadline: NodeJS.Timeout | undefined;
+  return new Promise<string>((resolve, reject) => {
+    deadline = setTimeout(() => reject(new Error(`${engine.name} did not answer in time`)), CALL_TIMEOUT_MS);
+    const read = (stream: Readable): Promise<string> => {
+      let said = "";
+      stream.setEncoding("utf8").on("data", (text: string) => {
+        said += text;
+        if (said.length > MAX_ANSWER_CHARACTERS) reject(new Error(`${engine.name} printed too much`));
+      });
+      return new Promise((done) => stream.once("close", () => done(said)));
+    };
+    void Promise.all([read(client.stdout), read(client.stderr), client.exited]).then(
+      ([stdout, stderr, code]) => {
+        if (code === 0) resolve(stdout.trim());
+        else reject(new Error(lastWords(stderr) || `${engine.name} ended with ${code ?? "a kill"}`));
+      },
+    );
+  }).finally(() => {
+    clearTimeout(deadline);
+    client.kill();
+    for (const stream of [client.stdout, client.stderr]) stream.destroy();
   });
-}
-
-/** In a session of its own, so that Ctrl-C reaches a command only through its gate. */
-export function attach(engine: Engine, words: readonly string[]): Attached {
-  if (IS_WINDOWS)
-    return new JobChild(engine.program, words, {
-      cwd: dirname(engine.program),
-      environment: engine.variables,
-    });
-  return spawn(engine.program, words, { ...optionsOf(engine), detached: true });
 }
 
 /** Kills and removes. It rejects unless the engine then lists no such container. */
@@ -69,35 +93,4 @@ export async function removeLabelled(engine: Engine, label: Label): Promise<void
 export function lastWords(stderr: string): string {
   const lines = stderr.split("\n").filter((line) => line.trim() !== "" && !/^(See|Run) '/.test(line));
   return (lines.at(-1) ?? "").trim().replace(/\.$/, "").slice(0, 500);
-}
-
-function callAttached(engine: Engine, words: readonly string[]): Promise<string> {
-  const child = attach(engine, words);
-  const deadline = setTimeout(() => child.kill("SIGKILL"), CALL_TIMEOUT_MS);
-  const said = { stdout: "", stderr: "" };
-  let isTooLong = false;
-  for (const name of ["stdout", "stderr"] as const) {
-    child[name].setEncoding("utf8").on("data", (text: string) => {
-      isTooLong ||= said[name].length + text.length > MAX_ANSWER_CHARACTERS;
-      if (isTooLong) child.kill("SIGKILL");
-      else said[name] += text;
-    });
-  }
-  child.stdin.end();
-  return new Promise<string>((resolve, reject) => {
-    child.once("error", reject).once("close", (code: number | null) => {
-      if (isTooLong) reject(new Error(`${engine.name} printed too much`));
-      else if (code === 0) resolve(said.stdout.trim());
-      else reject(new Error(lastWords(said.stderr) || `${engine.name} ended with ${code ?? "a kill"}`));
-    });
-  }).finally(() => clearTimeout(deadline));
-}
-
-/** Podman's monitor may leave files in its working directory. */
-function optionsOf({ program, variables }: Engine): {
-  env: Engine["variables"];
-  cwd: string;
-  windowsHide: true;
-} {
-  return { env: variables, cwd: parse(program).root, windowsHide: true };
 }

@@ -11,7 +11,6 @@ import { Container } from "./backend.js";
 const CLIENT_VARIABLE: RegExp =
   /^(HOME|USER|USERPROFILE|APPDATA|LOCALAPPDATA|PROGRAMDATA|SYSTEMROOT|DBUS_SESSION_BUS_ADDRESS|XDG_(RUNTIME_DIR|CONFIG_HOME|DATA_HOME)|CONTAINERS_(STORAGE_)?CONF|CONTAINER_(HOST|CONNECTION|SSHKEY)|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY))$/;
 
-/** `path` is the host's PATH; nothing is taken from the `writable` folders on it. */
 export function findContainer(
   policy: ContainerPolicy,
   hostEnv: Readonly<NodeJS.ProcessEnv>,

@@ -2,8 +2,11 @@ import type { Plan } from "../../machine/plan.js";
 import { SANDBOX_ROOT } from "../layout.js";
 import { rlimitsOf } from "../limits/rlimits.js";
 import { PROXY_VARIABLES } from "./arguments.js";
+import { CALL_TIMEOUT_MS, type Client, lastWords } from "./engine.js";
 
-export const READY_MARK: string = "\nsallyport-ready\n";
+const MAX_DESCRIPTION_BYTES: number = 4 * 1024 * 1024;
+const MAX_COMPLAINT_CHARACTERS: number = 4096;
+const READY_MARK: string = "\nsallyport-ready\n";
 export const REPORT_FILE: string = `${SANDBOX_ROOT}/report`;
 
 /**
@@ -44,6 +47,26 @@ interrupted=$ending
 while count; [ -n "$ending" ] && [ "$left" != 0 ]; do sleep 0.1 || sleep 1; done
 echo "$code $left $interrupted" >&5
 exit "$code"`;
+
+/** Gives the init's description of the container. All that is printed after it is the command's. */
+export function awaitInit({ stdout, stderr }: Client): Promise<string> {
+  let description = Buffer.alloc(0);
+  let complaint = "";
+  let deadline: NodeJS.Timeout | undefined;
+  return new Promise<string>((resolve, reject) => {
+    const fail = (cause: string): void => reject(new Error(cause));
+    deadline = setTimeout(() => fail("the engine did not start it in time"), CALL_TIMEOUT_MS);
+    stderr.once("close", () => fail(lastWords(complaint) || "its container ended at once"));
+    stderr.on("data", (chunk: Buffer) => {
+      complaint = (complaint + chunk).slice(-MAX_COMPLAINT_CHARACTERS);
+    });
+    stdout.on("data", (chunk: Buffer) => {
+      if (description.length > MAX_DESCRIPTION_BYTES) return fail("its container has too many mounts");
+      description = Buffer.concat([description, chunk]);
+      if (description.subarray(-READY_MARK.length).toString() === READY_MARK) resolve(description.toString());
+    });
+  }).finally(() => clearTimeout(deadline));
+}
 
 /** A shell will not export these as given. Any other stays out of every process's arguments. */
 const SHELLS_OWN: RegExp = /^(BASH\w*|E?UID|PPID|SHELLOPTS|GROUPS|S?RANDOM|SECONDS|LINENO|OPTIND|_)$|^\d|\W/;

@@ -2,15 +2,18 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InstanceFolders, InstanceOptions, Sandbox } from "../backend.js";
+import type { InstanceFolders, InstanceOptions, Launched, WaitingTree } from "../backend.js";
+import { makeFolder } from "../folders.js";
 import { SANDBOX_ROOT } from "../layout.js";
+import type { EntrySpec } from "../remote/messages.js";
 import { coveredNames, sharedFolders } from "../shared-view.js";
+import { withCleanup } from "../tree.js";
 import { runArguments } from "./arguments.js";
 import { CALL_TIMEOUT_MS, call, type Label, removeLabelled } from "./engine.js";
 import { removeWritten } from "./leftovers.js";
 import type { Settings, Setup } from "./settings.js";
-import { buildContainer, type ContainerOptions, type ContainerSpec } from "./start.js";
-import { makeFile, makeFolder } from "./volumes.js";
+import { buildContainer } from "./start.js";
+import { makeFile } from "./volumes.js";
 
 const BEAT_SECONDS: number = 2;
 const STALE_AFTER_MS: number = 20_000;
@@ -96,29 +99,20 @@ export class Instance {
 
   async enter(
     setup: Setup,
-    plan: ContainerSpec,
+    plan: EntrySpec,
     note: string,
-    { labels, track }: ContainerOptions,
-  ): Promise<Sandbox> {
+    labels: readonly Label[],
+  ): Promise<WaitingTree & Launched> {
     const { container, covered }: Holder = JSON.parse(note);
-    // An earlier command may have taken away their permissions.
     for (const folder of this.folders.values()) makeFolder(folder, setup.maps ? 0o777 : 0o700);
-    const markWhileAlive = (): (() => void) => {
-      const untrack = track?.();
-      this.#markUsed();
-      const marking = setInterval(() => this.#markUsed(), BEAT_SECONDS * 1000).unref();
-      return () => {
-        clearInterval(marking);
-        untrack?.();
-      };
-    };
+    this.#markUsed();
+    const marking = setInterval(() => this.#markUsed(), BEAT_SECONDS * 1000).unref();
+    const shared = { holder: container, folders: this.folders, covered };
     try {
-      const instance = { holder: container, folders: this.folders, covered };
-      return await buildContainer(setup, plan, {
-        labels: [...labels, this.#label],
-        track: markWhileAlive,
-        instance,
-      });
+      return await withCleanup(
+        () => clearInterval(marking),
+        () => buildContainer(setup, plan, [...labels, this.#label], shared),
+      );
     } catch (error) {
       // A holder that was killed would otherwise pass for alive until its last beat is stale.
       const running = ["ps", "--quiet", "--filter", `id=${container}`];

@@ -53,15 +53,13 @@ export async function removeWritten(engine: Engine, folder: string): Promise<voi
   const run = promisify(execFile);
   const attempts = [
     () => rm(folder, { recursive: true, force: true }),
-    () => run(systemHelper("chmod"), ["-R", "u+rwX", folder]),
-    () => run(systemHelper("rm"), ["-rf", folder]),
+    async () => run(systemHelper("chmod"), ["-R", "u+rwX", folder]),
+    async () => run(systemHelper("rm"), ["-rf", folder]),
     async () => engine.name === "podman" && call(engine, ["unshare", systemHelper("rm"), "-rf", folder]),
   ];
   for (const attempt of IS_WINDOWS ? attempts.slice(0, 1) : attempts) {
     if (!existsSync(folder)) return;
-    await Promise.resolve()
-      .then((): unknown => attempt())
-      .catch(() => {});
+    await attempt().catch(() => {});
   }
   if (existsSync(folder)) throw new SallyportError("state-unusable", `${folder} could not be removed.`);
 }

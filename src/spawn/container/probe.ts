@@ -6,12 +6,13 @@ import type { ContainerEvidence, Finding, Obstacle } from "../../machine/inputs.
 import { printable } from "../../printable.js";
 import { VERSION } from "../../version.js";
 import type { Probe } from "../backend.js";
-import { PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
+import { ownSpec, PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
+import { sandboxOf } from "../tree.js";
 import { call } from "./engine.js";
 import { askEngine, ownUlimits } from "./host-options.js";
 import { Instance } from "./instance.js";
 import type { Settings, Setup } from "./settings.js";
-import { buildContainer, type ContainerSpec } from "./start.js";
+import { buildContainer } from "./start.js";
 
 const DEFAULT_PATH: string = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /** For hosts on which Podman's own choice of runtime or cgroup manager cannot work. */
@@ -31,11 +32,10 @@ export async function probeContainer(settings: Settings): Promise<Finding<Probe>
     const path = Config?.Env?.find((pair: string) => pair.startsWith("PATH="))?.slice(5) ?? DEFAULT_PATH;
     const tryWith = (engineOptions: readonly string[]): Promise<ContainerEvidence> =>
       confirm({ ...settings, probed: { declared, image, path, bash: null, engineOptions, ...options } });
-    const container = await tryWith([]).catch((error) =>
-      engine.name === "podman"
-        ? tryWith(PLAIN_PODMAN).catch(() => Promise.reject(error))
-        : Promise.reject(error),
-    );
+    const first = tryWith([]);
+    const container = await (engine.name === "podman"
+      ? first.catch(() => tryWith(PLAIN_PODMAN)).catch(() => first)
+      : first);
     return { found: { name: "container", version: `${engine.name} ${version}`, container } };
   } catch (error) {
     return { obstacle: diagnose(settings, messageOf(error)) };
@@ -49,8 +49,8 @@ export function testContainerIsolation(setup: Setup): Promise<Finding<"passed">>
     privateNamespaces: ["pid", "ipc", "mnt"],
     open: () => instance.open(setup, { generation: 0, idleTimeoutMs: 0, view }),
     build: (holder, MARK) => {
-      const spec = { ...ownSpec(setup, PEER_SCRIPT), environment: { PATH: setup.probed.path, MARK }, view };
-      return instance.enter(setup, { ...spec, stdin: "stream" }, holder, { labels: [] });
+      const spec = ownSpec("/bin/sh", PEER_SCRIPT, view.mounts, { PATH: setup.probed.path, MARK });
+      return instance.enter(setup, { ...spec, stdin: "stream" }, holder, []).then(sandboxOf);
     },
     release: () => instance.release(),
   });
@@ -80,24 +80,9 @@ export function fingerprintOf(settings: Settings): string {
   ]);
 }
 
-function ownSpec({ probed }: Setup, script: string): ContainerSpec {
-  return {
-    id: randomUUID(),
-    invocation: { argv: ["sh", "-c", script] },
-    executable: { launchAs: "/bin/sh" },
-    cwd: "/",
-    environment: { PATH: probed.path },
-    view: { mounts: [], watched: [] },
-    limits: {},
-    stdin: "none",
-    cache: null,
-  };
-}
-
 async function confirm(setup: Setup): Promise<ContainerEvidence> {
-  const { stdout: said } = await runProbe(
-    await buildContainer(setup, ownSpec(setup, SCRIPT), { labels: [] }),
-  );
+  const spec = ownSpec("/bin/sh", SCRIPT, [], { PATH: setup.probed.path });
+  const { stdout: said } = await runProbe(sandboxOf(await buildContainer(setup, spec, [])));
   const missing = /^missing=(.*)$/m.exec(said)?.[1];
   if (missing !== undefined) throw new Error(`the image lacks ${missing}`);
   if (!CONFINED.every((pattern) => pattern.test(said)))

@@ -1,8 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending, Tree } from "../backend.js";
-import type { Client } from "./client.js";
-import { call, type Engine, removeLabelled } from "./engine.js";
+import { type Client, call, type Engine, removeLabelled } from "./engine.js";
 
 const RETRY_PAUSE_MS: number = 1000;
 
@@ -42,6 +41,7 @@ export class ContainerTree implements Tree {
     this.#isKilled = true;
     await this.#signal("KILL");
     // It may be stuck on output that nobody reads.
+    this.#client.stdin.destroy();
     this.#client.kill();
   }
 

@@ -1,13 +1,12 @@
-import { chmodSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { chmodSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { HiddenShape, Mount, View } from "../../machine/inputs.js";
+import type { Mount, View } from "../../machine/inputs.js";
 import { isWithin } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
-import { SANDBOX_CACHE, SANDBOX_HOME, SANDBOX_ROOT } from "../layout.js";
+import { makeFolder } from "../folders.js";
+import { HIDDEN_MODE, SANDBOX_CACHE, SANDBOX_HOME, SANDBOX_ROOT } from "../layout.js";
 import type { Volume } from "./arguments.js";
 import { REPORT_FILE } from "./init.js";
-
-const HIDDEN_MODE: Readonly<Record<HiddenShape, number>> = { folder: 0, file: 0o444, executable: 0o555 };
 
 /** The files that one entry's mounts come from. They lie in the private state folder, so their modes may be open. */
 export class MountSources {
@@ -82,12 +81,6 @@ function aliases(link: string, volumes: readonly Volume[]): Volume[] {
     ...(isShown ? [{ ...above, target: real, source: real }] : []),
     ...volumes.filter(({ target }) => isWithin(target, real)),
   ].map((volume) => ({ ...volume, target: link + volume.target.slice(real.length) }));
-}
-
-export function makeFolder(path: string, mode: number): string {
-  mkdirSync(path, { recursive: true, mode: 0o700 });
-  chmodSync(path, mode);
-  return path;
 }
 
 export function makeFile(path: string, text: string, mode: number): string {

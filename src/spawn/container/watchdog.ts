@@ -7,7 +7,6 @@ import { Watchdog } from "../watchdog.js";
 import { startApart } from "../windows/detach.js";
 import type { Engine, Label } from "./engine.js";
 
-/** Removes the containers that have `label`: a client's death does not end its container. */
 export function containerWatchdog({ name, program, variables }: Engine, label: Label): Watchdog {
   const [node, ...words] = [...ownScript("spawn/container/watchdog-main.js"), name, program, label] as const;
   return new Watchdog(async (lease) => {

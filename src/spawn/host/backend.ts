@@ -2,9 +2,7 @@ import type { Finding } from "../../machine/inputs.js";
 import { VERSION } from "../../version.js";
 import type { AdmittedPlan, Backend, LaunchContext, Probe, Sandbox } from "../backend.js";
 import { cgroupsLacked } from "../limits/limited.js";
-import { launchSpecOf } from "../remote/messages.js";
-import { withStreams } from "../streams.js";
-import { startSubreaper } from "../subreaper/start.js";
+import { buildInSubreaper } from "../subreaper/start.js";
 
 /** Runs a waived plan as the caller. It bounds the command's life, and nothing else. */
 export class HostBackend implements Backend {
@@ -28,9 +26,7 @@ export class HostBackend implements Backend {
 
   async build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
     if (!plan.waived) throw new Error("its plan needs confinement");
-    return withStreams(plan, (streams) =>
-      startSubreaper({ spec: launchSpecOf(plan), entryFolder: null }, streams, context),
-    );
+    return buildInSubreaper(plan, null, context);
   }
 
   async clearCache(): Promise<void> {}

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { release } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../../errors.js";
 import type { Capability } from "../../machine/capabilities.js";
@@ -12,16 +11,14 @@ import {
   NO_CONTEXT,
   type Probe,
   type Sandbox,
-  type WaitingTree,
 } from "../backend.js";
 import { removeCache } from "../caches.js";
+import { systemRemovers } from "../folders.js";
 import { cgroupsLacked } from "../limits/limited.js";
 import { bootId, readOrEmpty } from "../linux/processes.js";
-import { type LaunchSpec, launchSpecOf } from "../remote/messages.js";
-import { systemRemovers } from "../remove-folder.js";
-import { runProbe } from "../self-test.js";
-import { type Streams, withStreams } from "../streams.js";
-import { startSubreaper } from "../subreaper/start.js";
+import type { EntrySpec } from "../remote/messages.js";
+import { ownSpec, runProbe } from "../self-test.js";
+import { buildInSubreaper } from "../subreaper/start.js";
 import { systemMounts } from "../system-view.js";
 import { isInSharedMemory, SHARED_MEMORY } from "./grants.js";
 import { landlockAbi, SINCE } from "./ruleset.js";
@@ -80,23 +77,12 @@ export class Landlock implements Backend {
 
   fingerprint(): string {
     const standing = readOrEmpty("/proc/self/status").match(/^(Uid|Seccomp\w*):.*$/gm);
-    return JSON.stringify([VERSION, release(), bootId(), this.#settings.abi, process.execPath, standing]);
+    return JSON.stringify([VERSION, bootId(), this.#settings.abi, process.execPath, standing]);
   }
 
   async probe(): Promise<Finding<Probe>> {
-    const sh = "/bin/sh";
-    const spec: LaunchSpec = {
-      mode: "fresh-instance",
-      invocation: { argv: [sh, "-c", SCRIPT] },
-      executable: { path: sh, realPath: sh, launchAs: sh },
-      cwd: "/usr",
-      environment: { PATH: "/usr/bin:/bin" },
-      view: { mounts: systemMounts(), watched: [] },
-      ...{ generation: 0, instance: null, limits: {}, pty: null, network: null, cache: null },
-    };
-    const { stdout, ending } = await runProbe(
-      await withStreams({ stdin: "none" }, (streams) => this.#start(spec, streams, NO_CONTEXT)),
-    );
+    const spec = ownSpec("/bin/sh", SCRIPT, systemMounts(), { PATH: "/usr/bin:/bin" });
+    const { stdout, ending } = await runProbe(await this.#build({ ...spec, cwd: "/usr" }, NO_CONTEXT));
     if (CONFINED.every((pattern) => pattern.test(stdout)))
       return { found: { name: "landlock", version: `ABI ${this.#settings.abi}` } };
     const why =
@@ -109,7 +95,7 @@ export class Landlock implements Backend {
   }
 
   build(plan: AdmittedPlan, context: LaunchContext): Promise<Sandbox> {
-    return withStreams(plan, (streams) => this.#start(launchSpecOf(plan), streams, context));
+    return this.#build(plan, context);
   }
 
   clearCache(cache: string): Promise<void> {
@@ -118,9 +104,9 @@ export class Landlock implements Backend {
 
   async close(): Promise<void> {}
 
-  #start(spec: LaunchSpec, streams: Streams, context: LaunchContext): WaitingTree {
+  #build(plan: EntrySpec, context: LaunchContext): Promise<Sandbox> {
     // A short name: programs make sockets in TMPDIR, and their paths may have 107 bytes.
     const folder = join(this.#settings.state, "landlock", randomBytes(6).toString("hex"));
-    return startSubreaper({ spec, entryFolder: { ...this.#settings, folder } }, streams, context);
+    return buildInSubreaper(plan, { ...this.#settings, folder }, context);
   }
 }

@@ -17,8 +17,6 @@ const CEILINGS: readonly string[] = ["memory.max", "memory.high", "memory.swap.m
 
 const swept: Set<string> = new Set();
 
-export class NoCgroupError extends Error {}
-
 /** The cgroups of one entry: one in version 2, and one for each controller in version 1. */
 export class Cgroups {
   readonly folders: Set<string> = new Set();
@@ -63,7 +61,7 @@ export class Cgroups {
 
   #make(controller: Controller): Parent {
     const parent = parentFor(controller, this.#process);
-    if (parent === null) throw new NoCgroupError(`no cgroup with the ${controller} controller can be made`);
+    if (parent === null) throw new Error(`no cgroup with the ${controller} controller can be made`);
     sweep(parent.folder);
     const folder = join(parent.folder, this.#name);
     handDown(controller, parent);

@@ -1,7 +1,8 @@
-import { accessSync, constants, writeFileSync } from "node:fs";
+import { constants, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isWithin } from "../../paths.js";
 import { readOrEmpty } from "../linux/processes.js";
+import { mayAccess } from "../may-access.js";
 
 export type Controller = "memory" | "pids";
 
@@ -65,10 +66,5 @@ function mountedAt(
 }
 
 function mayWrite(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return mayAccess(path, constants.W_OK);
 }

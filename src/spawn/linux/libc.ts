@@ -34,7 +34,6 @@ export interface Libc {
   tcsetattr(descriptor: number, when: number, settings: Buffer): number;
   cfmakeraw(settings: Buffer): number;
   dup2(from: number, to: number): number;
-  setsid(): number;
   setrlimit(resource: number, limits: BigUint64Array): number;
   getrlimit(resource: number, limits: BigUint64Array): number;
   signal(signal: number, handler: null): number;
@@ -92,7 +91,6 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   tcsetattr: "int, int, void *",
   cfmakeraw: "void *",
   dup2: "int, int",
-  setsid: "",
   setrlimit: "int, void *",
   getrlimit: "int, void *",
   signal: "int, void *",

@@ -1,9 +1,8 @@
 import { constants } from "node:os";
 import { codeOf } from "../../errno.js";
-import { timeLimit } from "../../time-limit.js";
 import { WNOHANG } from "./constants.js";
 import { checked, libc } from "./libc.js";
-import { type Poll, whenReadable } from "./poll.js";
+import { type Poll, readableWithin, whenReadable } from "./poll.js";
 
 // The same numbers on every architecture.
 const SYS_PIDFD_SEND_SIGNAL: number = 424;
@@ -12,6 +11,7 @@ const P_PIDFD: number = 3;
 const WEXITED: number = 4;
 const CLD_EXITED: number = 1;
 const SIGINFO_WORDS: number = 32;
+const KILL_WAIT_MS: number = 1000;
 
 /** A handle on one process. Unlike a PID, it can never come to mean another. */
 export class Pidfd {
@@ -50,14 +50,9 @@ export class Pidfd {
   }
 
   /** Kills the process and closes the handle. False if it was still there after `limitMs`. */
-  async kill(limitMs: number): Promise<boolean> {
+  async kill(limitMs: number = KILL_WAIT_MS): Promise<boolean> {
     this.signal("SIGKILL");
-    let cancelLimit = (): void => {};
-    const ended = await new Promise<boolean>((resolve) => {
-      cancelLimit = timeLimit(limitMs, () => resolve(false));
-      void this.exited().then(() => resolve(true));
-    });
-    cancelLimit();
+    const ended = this.#descriptor === null || (await readableWithin(this.#descriptor, limitMs));
     this.release();
     return ended;
   }
@@ -65,13 +60,12 @@ export class Pidfd {
   /** Reaps a child whenever it ends, without keeping the host alive for it. */
   abandon(): void {
     void this.exited().then(() => this.close());
-    this.holdEventLoop(false);
+    this.unref();
   }
 
-  /** Whether waiting for the exit keeps the host alive. */
-  holdEventLoop(hold: boolean): void {
-    if (hold) this.#poll?.ref();
-    else this.#poll?.unref();
+  /** Waiting for the exit no longer keeps the host alive. */
+  unref(): void {
+    this.#poll?.unref();
   }
 
   /** Closes the handle, and leaves the exit status to whoever waits for it. */

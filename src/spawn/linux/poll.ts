@@ -7,7 +7,6 @@ const POLLIN: number = 1;
 const WORKER_POLL_MS: number = 5;
 
 export interface Poll {
-  ref(): unknown;
   unref(): unknown;
   close(): unknown;
 }
@@ -21,24 +20,20 @@ export function whenReadable(descriptor: number, callback: () => void): Poll {
     clearInterval(timer);
     callback();
   }, WORKER_POLL_MS);
-  return { ref: () => timer.ref(), unref: () => timer.unref(), close: () => clearInterval(timer) };
+  return { unref: () => timer.unref(), close: () => clearInterval(timer) };
 }
 
 /** False if the descriptor was still not readable after `limitMs`. */
-export async function readableWithin(descriptor: number, limitMs: number): Promise<boolean> {
-  let stop = (): void => {};
-  try {
-    return await new Promise<boolean>((resolve) => {
-      const poll = whenReadable(descriptor, () => resolve(true));
-      const cancelLimit = timeLimit(limitMs, () => resolve(false));
-      stop = () => {
-        cancelLimit();
-        poll.close();
-      };
-    });
-  } finally {
-    stop();
-  }
+export function readableWithin(descriptor: number, limitMs: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const settle = (isReadable: boolean): void => {
+      cancelLimit();
+      poll.close();
+      resolve(isReadable);
+    };
+    const poll = whenReadable(descriptor, () => settle(true));
+    const cancelLimit = timeLimit(limitMs, () => settle(false));
+  });
 }
 
 const open: Set<Poll> = new Set();
@@ -55,7 +50,6 @@ function nativePoll(descriptor: number, callback: () => void): Poll {
   });
   const poll: Poll = {
     // On a closed handle koffi follows a null pointer.
-    ref: () => open.has(poll) && native.ref(),
     unref: () => open.has(poll) && native.unref(),
     close: () => open.delete(poll) && native.close(),
   };

@@ -96,7 +96,3 @@ function pinChild(pid: number): Pidfd {
 function succeed(errno: number): void {
   if (errno !== 0) throw systemError("posix_spawn", errno);
 }
-
-export function prefixed([first, ...rest]: readonly string[], argv: Argv): Argv {
-  return first === undefined ? argv : [first, ...rest, ...argv];
-}

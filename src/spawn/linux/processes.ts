@@ -15,11 +15,6 @@ export interface ProcessStatus extends ProcessIdentity {
   readonly isExiting: boolean;
 }
 
-export interface PinnedProcess {
-  readonly handle: Pidfd;
-  readonly status: ProcessStatus;
-}
-
 const MAX_SIGNALLED: number = 65_536;
 const PF_EXITING: number = 4;
 
@@ -27,7 +22,7 @@ const PF_EXITING: number = 4;
 export function pinProcess(
   pid: number,
   isExpected: (status: ProcessStatus) => boolean,
-): PinnedProcess | null {
+): { handle: Pidfd; status: ProcessStatus } | null {
   const handle = Pidfd.open(pid);
   if (handle === null) return null;
   const status = statusOf(pid);

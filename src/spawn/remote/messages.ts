@@ -13,6 +13,9 @@ const SPEC_FIELDS = [
 /** The part of a plan that another process needs to carry it out. */
 export type LaunchSpec = Pick<Plan, (typeof SPEC_FIELDS)[number]>;
 
+/** With what the process that made it keeps to itself. */
+export type EntrySpec = LaunchSpec & Pick<Plan, "id" | "stdin">;
+
 /** The first message to a broker. A launch comes with four descriptors: the runner, stdin, stdout and stderr. */
 export type BrokerRequest =
   | {
@@ -41,7 +44,7 @@ export type Report =
   | { readonly type: "ended"; readonly ending: Ending }
   | { readonly type: "found"; readonly finding: Finding<unknown> };
 
-export function launchSpecOf(plan: Plan): LaunchSpec {
+export function launchSpecOf(plan: LaunchSpec): LaunchSpec {
   const spec = Object.fromEntries(SPEC_FIELDS.map((field) => [field, plan[field]])) as LaunchSpec;
   return { ...spec, view: { ...plan.view, watched: [] } };
 }

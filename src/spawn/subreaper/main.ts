@@ -4,12 +4,12 @@
 import { readFileSync } from "node:fs";
 import { messageOf } from "../../errors.js";
 import type { Tree } from "../backend.js";
+import { removeFolder, systemRemovers } from "../folders.js";
 import { makeEntryFolder } from "../landlock/entry-folder.js";
 import { withinLimits } from "../limits/limited.js";
 import { Channel } from "../remote/channel.js";
 import type { Order, Report } from "../remote/messages.js";
 import { serveTree } from "../remote/tree.js";
-import { removeFolder, systemRemovers } from "../remove-folder.js";
 import { withCleanup } from "../tree.js";
 import { startCommand } from "./command.js";
 import { SUBREAPER, type SubreaperInput } from "./start.js";
@@ -23,13 +23,11 @@ const DISCARDED: Tree = {
 const channel: Channel<Order, Report> = new Channel(SUBREAPER.channel);
 
 function run({ spec: given, entryFolder }: SubreaperInput): Promise<Tree> {
-  const clear = async (): Promise<void> => {
-    if (entryFolder !== null) await removeFolder(entryFolder.folder, systemRemovers());
-  };
+  const clear = (): unknown => entryFolder && removeFolder(entryFolder.folder, systemRemovers());
   return withCleanup(clear, () => {
     const { spec, confinement } =
       entryFolder === null ? { spec: given, confinement: null } : makeEntryFolder(given, entryFolder);
-    return withinLimits(spec.limits, { sh: "/bin/sh", ownProcesses: 0 }, async (_prefix, cgroups) =>
+    return withinLimits(spec.limits, 0, async (cgroups) =>
       (await channel.next())?.type === "start" ? startCommand(spec, confinement, cgroups) : DISCARDED,
     );
   });

@@ -1,4 +1,4 @@
-import type { LaunchContext, WaitingTree } from "../backend.js";
+import type { LaunchContext, Sandbox, WaitingTree } from "../backend.js";
 import type { EntryFolder } from "../landlock/entry-folder.js";
 import { Descriptors } from "../linux/descriptors.js";
 import { posixSpawn } from "../linux/posix-spawn.js";
@@ -6,9 +6,9 @@ import { signalDescendants } from "../linux/processes.js";
 import { openSocketPair } from "../linux/unix-socket.js";
 import { ownScript } from "../own-script.js";
 import { Channel } from "../remote/channel.js";
-import type { LaunchSpec } from "../remote/messages.js";
+import { type EntrySpec, type LaunchSpec, launchSpecOf } from "../remote/messages.js";
 import { followTree } from "../remote/tree.js";
-import type { Streams } from "../streams.js";
+import { type Streams, withStreams } from "../streams.js";
 import { mapEnding } from "../tree.js";
 
 /** Where the subreaper finds what it is given. Node would make its own 0, 1 and 2 non-blocking. */
@@ -20,7 +20,17 @@ export interface SubreaperInput {
   readonly entryFolder: EntryFolder | null;
 }
 
-export function startSubreaper(input: SubreaperInput, streams: Streams, context: LaunchContext): WaitingTree {
+export function buildInSubreaper(
+  plan: EntrySpec,
+  entryFolder: EntryFolder | null,
+  context: LaunchContext,
+): Promise<Sandbox> {
+  return withStreams(plan, (streams) =>
+    startSubreaper({ spec: launchSpecOf(plan), entryFolder }, streams, context),
+  );
+}
+
+function startSubreaper(input: SubreaperInput, streams: Streams, context: LaunchContext): WaitingTree {
   const opened = new Descriptors();
   try {
     const [ours, theirs] = openSocketPair().map((end) => opened.hold(end)) as [number, number];

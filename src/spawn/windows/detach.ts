@@ -1,6 +1,5 @@
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
-import type { Readable } from "node:stream";
 import type { Detachment } from "../detach.js";
 import type { Argv } from "../linux/posix-spawn.js";
 import { breakAway } from "./break-away.js";
@@ -8,16 +7,6 @@ import { commandLineOf } from "./command-line.js";
 import type { Creation } from "./create-process.js";
 import { type Piped, withPipes } from "./pipes.js";
 import { systemFolder, win32 } from "./win32.js";
-
-export async function startDetached(
-  argv: Argv,
-  input: (detachment: Detachment) => string,
-): Promise<Readable> {
-  const { started, stdin, stdout, stderr } = await startApart(argv, {});
-  stdout.destroy();
-  stdin?.end(input(started));
-  return stderr;
-}
 
 /** Starts a program of ours that is to outlive us. */
 export async function startApart(argv: Argv, variables: Creation["environment"]): Promise<Piped<Detachment>> {

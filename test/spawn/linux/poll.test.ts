@@ -12,7 +12,7 @@ test("a poll may be touched by an exit listener, after it was closed", async () 
   const script = `${PRELUDE}
 const poll = whenReadable(pipe.read, () => {});
 poll.unref();
-process.on("exit", () => { poll.ref(); poll.unref(); print("survived"); });`;
+process.on("exit", () => { poll.unref(); print("survived"); });`;
   expect(await runScript(scratch(), script)).toMatchObject({ exitCode: 0, stdout: '"survived"\n' });
 });
 

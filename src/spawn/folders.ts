@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { systemHelper } from "./find-helper.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
@@ -6,11 +6,17 @@ import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
 /** Its arguments are chmod, rm and the folder. A command may have left folders with mode 0. */
 export const REMOVE_FOLDER: string = '"$1" -R u+rwX -- "$3"; exec "$2" -rf -- "$3"';
 
+export type Removers = Readonly<Record<"sh" | "chmod" | "rm", string>>;
+
+/** It sets the mode of one that exists too, since an earlier command may have changed it. */
+export function makeFolder(path: string, mode: number): string {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  chmodSync(path, mode);
+  return path;
+}
+
 /** For what commands have written. Node's own `rm` gives up on unreadable folders, and on very deep ones. */
-export async function removeFolder(
-  folder: string,
-  { sh, chmod, rm }: Readonly<Record<"sh" | "chmod" | "rm", string>>,
-): Promise<void> {
+export async function removeFolder(folder: string, { sh, chmod, rm }: Removers): Promise<void> {
   if (!existsSync(folder)) return;
   const opened = new Descriptors();
   try {
@@ -24,6 +30,6 @@ export async function removeFolder(
   }
 }
 
-export function systemRemovers(): Parameters<typeof removeFolder>[1] {
+export function systemRemovers(): Removers {
   return { sh: systemHelper("sh"), chmod: systemHelper("chmod"), rm: systemHelper("rm") };
 }
