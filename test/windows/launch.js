@@ -69,6 +69,17 @@ test("a timeout, a kill and closing the gate each end a detached grandchild", as
   }
 });
 
+test("a command that ended while its host was blocked has exited, even after a kill", async (t) => {
+  const where = scratch(t);
+  const handle = await (await where.open()).start(node('fs.writeFileSync("pid", String(process.pid))'));
+  const giveUp = Date.now() + 60_000;
+  while (Date.now() < giveUp && (!where.read("pid") || isAlive(where.read("pid"))))
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+  handle.kill();
+  const { status, exitCode } = await handle.result;
+  assert.deepEqual([status, exitCode], ["exited", 0]);
+});
+
 test("what a command leaves behind is ended, and reported", async (t) => {
   const where = scratch(t);
   const result = await (await where.open()).run(
