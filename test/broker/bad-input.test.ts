@@ -8,7 +8,7 @@ import { Channel } from "../../src/spawn/remote/channel.js";
 import { encodeFrame, MAX_FRAME_BYTES } from "../../src/spawn/remote/frame.js";
 import { lacksUids, sharedScratch, startBroker } from "../support/broker.js";
 import { unprivileged } from "../support/index.js";
-import { descriptorCount, drive } from "./drive.js";
+import { descriptorCount, drive, idleDescriptorCount } from "./drive.js";
 import { frameOf, LAUNCH } from "./samples.js";
 
 const O_PATH = 0o10000000;
@@ -35,7 +35,7 @@ async function expectUnharmed(broker, idle) {
 describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)", () => {
   it("is refused with its cause, and leaves no descriptor", async () => {
     const broker = await startBroker();
-    const idle = descriptorCount(broker);
+    const idle = await idleDescriptorCount(broker);
     const opened = new Descriptors();
     onTestFinished(() => opened.close());
     const file = broker.where.write("runner", "");
@@ -94,7 +94,7 @@ describe.skipIf(lacksUids)("bad input to the broker (needs root, for other UIDs)
 
   it("from a flood of silent clients is bounded, and an honest client gets through after it", async () => {
     const broker = await startBroker();
-    const idle = descriptorCount(broker);
+    const idle = await idleDescriptorCount(broker);
     const flood = Array.from({ length: 500 }, () => refusalOf(broker));
     await flood.at(-1);
     expect(descriptorCount(broker)).toBeLessThanOrEqual(idle + 65);

@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
-import { runScript, scriptValue } from "../support/index.js";
+import { readOrEmpty } from "../../src/spawn/linux/processes.js";
+import { runScript, scriptValue, waitFor } from "../support/index.js";
 
 export const TARGETS = ["sandbox", "host"];
 
@@ -37,4 +38,11 @@ export function driving(where, { address }, body) {
 
 export function descriptorCount({ pid }) {
   return readdirSync(`/proc/${pid}/fd`).length;
+}
+
+/** The pidfd of the broker's own probe closes only once the kernel has taken that sandbox apart. */
+export async function idleDescriptorCount(broker) {
+  const infoOf = (name) => readOrEmpty(`/proc/${broker.pid}/fdinfo/${name}`);
+  await waitFor(() => !readdirSync(`/proc/${broker.pid}/fd`).some((name) => /^Pid:/m.test(infoOf(name))));
+  return descriptorCount(broker);
 }
