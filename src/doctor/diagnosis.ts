@@ -1,5 +1,5 @@
-import type { Diagnosis } from "./types.js";
 import type { Obstacle } from "../machine/inputs.js";
+import type { Diagnosis } from "./types.js";
 
 export function obstructed(
   name: string,

@@ -1,11 +1,11 @@
 import { constants } from "node:fs";
-import type { Diagnosis, Examined } from "./types.js";
 import type { Finding } from "../machine/inputs.js";
 import { obstacleToHost } from "../machine/qualify-host.js";
 import type { Inspection } from "../spawn/backend.js";
 import { mayAccess } from "../spawn/may-access.js";
 import { measureHost } from "../view/host/measure.js";
 import { obstructed } from "./diagnosis.js";
+import type { Diagnosis, Examined } from "./types.js";
 
 const SHARE_REMEDY: string =
   "Give both UIDs access to it, through a common group or `setfacl`, and search access to its parents.";

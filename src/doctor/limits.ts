@@ -1,7 +1,7 @@
-import type { Diagnosis } from "./types.js";
 import { BROKER_CGROUP_REMEDY, CGROUP_REMEDY } from "../machine/capabilities.js";
 import type { LimitName, Limits, Policy } from "../policy/types.js";
 import type { Route } from "../runtime/routes.js";
+import type { Diagnosis } from "./types.js";
 
 const FIELDS: Readonly<Record<LimitName, keyof Limits>> = {
   memory: "memoryBytes",

@@ -104,6 +104,7 @@ export const instanceMachine = setup({
   initial: "absent",
   states: {
     absent: {
+      entry: assign(ABSENT),
       on: {
         ADMITTED: [
           { guard: "kept", target: "starting", actions: "make" },
