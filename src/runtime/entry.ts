@@ -12,7 +12,7 @@ import { recordRoot, rememberCwd } from "../store/transactions/requests.js";
 import { type ViewWatch, watchView } from "../view/watch.js";
 import { withoutCwdReport } from "./carried-cwd.js";
 import { freeRetired, sweepInstances } from "./instances.js";
-import { KILLED, launchFailure, ordered } from "./outcomes.js";
+import { KILLED, KILLED_UNSTARTED, launchFailure, ordered } from "./outcomes.js";
 import { NO_OUTPUT, recordOutcome } from "./record.js";
 import { RefusedHosts } from "./refused-hosts.js";
 import type { Runtime } from "./runtime.js";
@@ -83,10 +83,7 @@ export class RunningEntry {
       if (signal.aborted) {
         await this.#sandbox.discard();
         this.#watch.finish("");
-        return flow.send({
-          type: "NOT_LAUNCHED",
-          outcome: { ...KILLED, exitCode: null, signal: null, notices: [] },
-        });
+        return flow.send({ type: "NOT_LAUNCHED", outcome: KILLED_UNSTARTED });
       }
       const launched = await this.#sandbox.start();
       const onCwd = (cwd: string): void => {

@@ -25,6 +25,11 @@ export const KILLED: Interruption = {
   remedy: "Send it again if it is still wanted.",
 };
 
+export const KILLED_UNSTARTED: Outcome = withoutExit("killed", "killed", {
+  cause: "The command was ended at its caller's request, before it started.",
+  remedy: KILLED.remedy,
+});
+
 export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
   cause: "The process that admitted this command died before recording how it ended.",
   remedy: CHECK_FIRST,

@@ -64,7 +64,7 @@ const lives = fc
   .tuple(fc.constantFrom([], ...Object.values(WAYS_TO)), fc.array(anyEvent, { maxLength: 12 }))
   .map((parts) => parts.flat());
 
-const { starting, live } = instanceMachine.config.states;
+const { starting, live, retiring } = instanceMachine.config.states;
 const whenObserved = (name, holds) =>
   instanceMachine.provide({ guards: { [name]: ({ event }) => holds(event) } });
 
@@ -82,13 +82,17 @@ const PROPERTIES = {
       "retires without a reason": withState("live", { on: { ...live.on, RETIRE: "retiring" } }),
     },
   },
-  "retiring is final": {
-    check({ last, next }) {
-      if (last.value === "retiring") assert.deepEqual([next.value, next.context], [last.value, last.context]);
+  "a retiring instance changes only by going": {
+    check({ last, event, next }) {
+      if (last.value !== "retiring") return;
+      if (event.type === "RETIRED") assert.equal(next.value, "absent");
+      else assert.deepEqual([next.value, next.context], [last.value, last.context]);
     },
     broken: {
-      "comes back when a holder starts": withState("retiring", { on: { HOLDER_STARTED: "live" } }),
-      "changes its reason": withState("retiring", { on: { RETIRE: { actions: "retire" } } }),
+      "comes back when a holder starts": withState("retiring", {
+        on: { ...retiring.on, HOLDER_STARTED: "live" },
+      }),
+      "changes its reason": withState("retiring", { on: { ...retiring.on, RETIRE: { actions: "retire" } } }),
     },
   },
   "an instance with entries is retired by OBSERVED only when its holder is lost": {
