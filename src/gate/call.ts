@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
 import type { Conclusion } from "../machine/conclusion.js";
 import type { Context } from "../machine/context.js";
-import { noStreams, type Streams } from "../runtime/entry.js";
 import { holdErrors } from "../runtime/input.js";
+import type { Streams } from "../runtime/supervisor.js";
 import type { Handle, RunResult } from "../runtime/types.js";
 import { onAbort } from "../signals.js";
 import type { GateContext } from "./context.js";
@@ -86,7 +87,10 @@ export class Call {
 
   /** Only the first answer counts. */
   answer(result: RunResult): void {
-    if (this.#giveResult === null && this.caller.onHandle) this.started(noStreams());
+    if (this.#giveResult === null && this.caller.onHandle) {
+      const empty = (): Readable => Readable.from([], { objectMode: false });
+      this.started({ stdin: null, stdout: empty(), stderr: empty(), resize: () => {} });
+    }
     this.#giveResult?.(result);
     this.caller.onResult?.(result);
   }

@@ -49,9 +49,7 @@ export class OpenGate implements Gate {
   }
 
   check(request: Request): Promise<CheckResult> {
-    return this.#calls.track(async () =>
-      checkResult(await pipeline(this.#context, request, { method: "check" })),
-    );
+    return this.#calls.track(() => this.#check(request));
   }
 
   run(request: Request): Promise<RunResult> {
@@ -136,11 +134,8 @@ export class OpenGate implements Gate {
     return this.#calls.track(async () => {
       checkOwner(owner);
       await recovery.run();
-      if (
-        (await store.database.reading(() => store.entries.ofOwner({ workspace, owner }))).some(
-          ({ inInstance, ending }) => inInstance || ending,
-        )
-      )
+      const entries = await store.database.reading(() => store.entries.ofOwner({ workspace, owner }));
+      if (entries.some(({ inInstance, ending }) => inInstance || ending))
         throw new SallyportError(
           "invalid-request",
           "The owner is running a command, which may be using its caches.",
@@ -157,13 +152,9 @@ export class OpenGate implements Gate {
       expect.fields(options, "options", ["drain", "signal"]);
       expect.flag(options.drain, "drain");
       expect.signal(options.signal);
+      const key = { workspace: this.#context.workspace, owner };
       return withSignals([options.signal, this.#calls.closing], undefined, (signal) =>
-        stopOwner(
-          this.#context,
-          { workspace: this.#context.workspace, owner },
-          options.drain ?? false,
-          signal,
-        ),
+        stopOwner(this.#context, key, options.drain ?? false, signal),
       );
     });
   }
@@ -181,9 +172,9 @@ export class OpenGate implements Gate {
   }
 
   doctor(): Promise<Diagnosis[]> {
-    const check = async (): Promise<CheckResult> =>
-      checkResult(await pipeline(this.#context, { argv: ["true"] }, { method: "check" }));
-    return this.#calls.track(() => doctor({ ...this.#context, check }));
+    return this.#calls.track(() =>
+      doctor({ ...this.#context, check: () => this.#check({ argv: ["true"] }) }),
+    );
   }
 
   close(): Promise<void> {
@@ -194,6 +185,10 @@ export class OpenGate implements Gate {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #check(request: Request): Promise<CheckResult> {
+    return checkResult(await pipeline(this.#context, request, { method: "check" }));
   }
 
   #answer(id: string, reply: Reply): Promise<void> {

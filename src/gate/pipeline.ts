@@ -1,6 +1,6 @@
-import { RunningEntry } from "../runtime/entry.js";
 import { handOver } from "../runtime/jobs/hand-over.js";
 import { NEVER_STARTED } from "../runtime/outcomes.js";
+import { Supervisor } from "../runtime/supervisor.js";
 import { commitDecision } from "../store/transactions/requests.js";
 import { awaitAnswer } from "./approval/answer.js";
 import { Call, type Caller } from "./call.js";
@@ -72,17 +72,18 @@ export async function pipeline(gate: GateContext, given: Request, caller: Caller
       streamed: caller.method === "start",
     };
     // For a job, a keeper process takes steps 5 to 7.
-    if (request.background) return call.finish(context, await handOver(gate, admitted));
-    const entry = new RunningEntry(gate, admitted);
+    if (request.background && !call.signal.aborted)
+      return call.finish(context, await handOver(gate, admitted));
+    const supervisor = new Supervisor(gate, admitted);
 
     // 5. Prepare: free the instance that this one replaces, and build a sandbox that waits before `exec`.
-    await entry.prepare();
+    await supervisor.prepare();
 
     // 6. Execute: let the command run, and supervise it until no process is left.
-    if (flow.is("admitted")) await entry.execute();
-    if (flow.is("running")) await entry.supervise((streams) => call.started(streams));
+    if (flow.is("admitted")) await supervisor.execute();
+    if (flow.is("running")) await supervisor.supervise((streams) => call.started(streams));
 
     // 7. Record: write the outcome that the machine settled on, which frees the owner.
-    return call.finish(context, await entry.record());
+    return call.finish(context, await supervisor.record());
   });
 }

@@ -67,6 +67,7 @@ export const instanceMachine = setup({
       ({ kept, usedAtMs }, { entries, nowMs }) =>
         entries === 0 && nowMs >= usedAtMs + (kept?.idleTimeoutMs ?? 0),
     ),
+    // Even with entries: nothing can join them, and their owner would otherwise stay occupied.
     holderLost: whenObserved(({ kept }, { entries, isHolderAlive }) =>
       kept?.holder === null ? entries === 0 : !isHolderAlive,
     ),

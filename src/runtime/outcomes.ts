@@ -25,11 +25,6 @@ export const KILLED: Interruption = {
   remedy: "Send it again if it is still wanted.",
 };
 
-export const KILLED_UNSTARTED: Outcome = withoutExit("killed", "killed", {
-  cause: "The command was ended at its caller's request, before it started.",
-  remedy: KILLED.remedy,
-});
-
 export const ABANDONED_ENTRY: Outcome = withoutExit("uncertain", "abandoned", {
   cause: "The process that admitted this command died before recording how it ended.",
   remedy: CHECK_FIRST,
@@ -63,6 +58,10 @@ export function launchFailure(error: unknown): Outcome {
 
 export function outcomeAfter(interruption: Interruption, ending: Ending): Outcome {
   return { ...interruption, ...exitAfterInterruption(ending), notices: [] };
+}
+
+export function outcomeBeforeStart({ status, code, message, remedy }: Interruption): Outcome {
+  return withoutExit(status, code, { cause: `${message} It never started.`, remedy });
 }
 
 export function timedOut(timeoutMs: number): Interruption {

@@ -5,11 +5,14 @@ import { Capture } from "./capture.js";
 /** Once an entry has ended, its pipe holds little more, unless a process elsewhere was given the other end. */
 const DRAIN_LIMIT_MS: number = 1000;
 const DRAIN_LIMIT_BYTES: number = 2 * 1024 * 1024;
+const TAIL_BYTES: number = 2048;
 
 /** One output of an entry: captured for the result and, if wanted, passed on with backpressure. */
 export class Output {
   readonly capture: Capture;
   readonly stream: Readable | null;
+  /** Its last words, which may explain a failure, however little is captured. */
+  tail: Buffer = Buffer.alloc(0);
   readonly #source: Readable;
   readonly #closed: Promise<void>;
   /** Counts down while draining. */
@@ -37,6 +40,7 @@ export class Output {
 
   #take(chunk: Buffer): void {
     this.capture.add(chunk);
+    this.tail = Buffer.concat([this.tail, chunk.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
     const wantsMore = this.stream?.push(chunk) ?? true;
     if (this.#allowanceBytes === null) {
       if (!wantsMore) this.#source.pause();

@@ -4,9 +4,9 @@ import { known } from "../machine/context.js";
 import type { Notice } from "../machine/outcome.js";
 import { afterAbort } from "../signals.js";
 import { recordOutcomes } from "../store/transactions/requests.js";
-import type { Admitted } from "./entry.js";
 import { redactDerived } from "./redaction.js";
 import type { Runtime } from "./runtime.js";
+import type { Admitted } from "./supervisor.js";
 import type { Captured, RunResult } from "./types.js";
 
 export const NO_OUTPUT: Captured = { stdout: "", stderr: "", truncated: false };

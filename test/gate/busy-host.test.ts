@@ -99,16 +99,19 @@ test("a record that cannot be flushed starts nothing, and its owner is freed (fe
   expect(existsSync(join(workspace, "ran"))).toBe(false);
 });
 
-test("a request that is aborted between its commit and its start never runs", async () => {
-  const { gate, workspace, records } = await open();
-  const abort = new AbortController();
-  gate.on("decision", () => abort.abort());
-  expect(await gate.run({ ...TOUCH, signal: abort.signal })).toMatchObject({
-    status: "killed",
-    signal: null,
-  });
-  expect([existsSync(join(workspace, "ran")), records().at(-1).status]).toEqual([false, "killed"]);
-});
+test.each([false, true])(
+  "a request that is aborted between its commit and its start never runs (job: %s)",
+  async (background) => {
+    const { gate, workspace, records } = await open();
+    const abort = new AbortController();
+    gate.on("decision", () => abort.abort());
+    expect(await gate.run({ ...TOUCH, background, signal: abort.signal })).toMatchObject({
+      status: "killed",
+      signal: null,
+    });
+    expect([existsSync(join(workspace, "ran")), records().at(-1).status]).toEqual([false, "killed"]);
+  },
+);
 
 describe("while another process holds the lock, an abort", () => {
   const UNRECORDED = [{ code: "outcome-unrecorded" }];

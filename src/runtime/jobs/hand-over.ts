@@ -8,11 +8,11 @@ import { ownScript } from "../../spawn/own-script.js";
 import type { JobDescription } from "../../store/jobs.js";
 import { withholdJob } from "../../store/transactions/jobs.js";
 import { timeLimit } from "../../time-limit.js";
-import type { Admitted } from "../entry.js";
 import { launchFailure } from "../outcomes.js";
 import { recordOutcome } from "../record.js";
 import { redactInvocation } from "../redaction.js";
 import type { Runtime } from "../runtime.js";
+import type { Admitted } from "../supervisor.js";
 import type { RunResult } from "../types.js";
 import { findJob, resultOfJob } from "./results.js";
 

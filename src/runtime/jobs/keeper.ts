@@ -6,8 +6,8 @@ import { digestOf } from "../../policy/digest.js";
 import { reviveBackend } from "../../spawn/registry.js";
 import { openStore, type Store } from "../../store/store.js";
 import { takeOverJob } from "../../store/transactions/jobs.js";
-import { type Admitted, RunningEntry } from "../entry.js";
 import { closeRuntime, openRuntime } from "../runtime.js";
+import { type Admitted, Supervisor } from "../supervisor.js";
 import type { Captured, Handle } from "../types.js";
 import type { KeeperInput } from "./hand-over.js";
 import { LogWriter } from "./log.js";
@@ -37,7 +37,7 @@ export async function keep(input: KeeperInput, onLaunched: () => void): Promise<
             // Once the job has ended, nothing else listens.
             .on("error", () => {})
         : data;
-    const entry = new RunningEntry(runtime, {
+    const supervisor = new Supervisor(runtime, {
       flow,
       key: { id, workspace, owner },
       backend,
@@ -46,14 +46,14 @@ export async function keep(input: KeeperInput, onLaunched: () => void): Promise<
       streamed: false,
       archive: archiveIn(store.jobs.folderOf(id)),
     });
-    await entry.prepare();
-    if (flow.is("admitted")) await entry.execute();
+    await supervisor.prepare();
+    if (flow.is("admitted")) await supervisor.execute();
     if (flow.is("running"))
-      await entry.supervise(({ resize }) => {
+      await supervisor.supervise(({ resize }) => {
         onLaunched();
         if (request.pty) void followSize(store, id, resize, ended.signal);
       });
-    await entry.record();
+    await supervisor.record();
   } finally {
     ended.abort();
     store.jobs.discardInput(id);

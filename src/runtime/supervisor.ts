@@ -1,0 +1,202 @@
+import { messageOf } from "../errors.js";
+import { known } from "../machine/context.js";
+import type { RequestFlow } from "../machine/drive.js";
+import type { Notice, Outcome } from "../machine/outcome.js";
+import type { Plan } from "../machine/plan.js";
+import { onAbort } from "../signals.js";
+import type { Backend, LaunchContext, Launched, Sandbox } from "../spawn/backend.js";
+import { buildSandbox } from "../spawn/registry.js";
+import type { RequestKey } from "../store/entries.js";
+import { recordHolder } from "../store/transactions/instances.js";
+import { recordRoot, rememberCwd } from "../store/transactions/requests.js";
+import { type ViewWatch, watchView } from "../view/watch.js";
+import { withoutCwdReport } from "./carried-cwd.js";
+import { feed, type Input } from "./input.js";
+import { freeRetired, sweepInstances } from "./instances.js";
+import { withLimit } from "./limit-outcome.js";
+import {
+  type Interruption,
+  KILLED,
+  launchFailure,
+  ordered,
+  outcomeBeforeStart,
+  outcomeOf,
+  timedOut,
+} from "./outcomes.js";
+import { Output } from "./output.js";
+import { NO_OUTPUT, recordOutcome } from "./record.js";
+import { RefusedHosts } from "./refused-hosts.js";
+import type { Runtime } from "./runtime.js";
+import type { Captured, Handle, RunResult } from "./types.js";
+
+/** Between TERM and KILL. */
+const GRACE_MS: number = 2000;
+
+/** An admitted request, as its gate or its keeper holds it. */
+export interface Admitted {
+  readonly flow: RequestFlow;
+  readonly key: RequestKey;
+  readonly backend: Backend;
+  readonly request: { readonly stdin: Input; readonly maxOutputBytes: number };
+  readonly signal: AbortSignal;
+  readonly streamed: boolean;
+  /** Takes the output of a job. It has had all of it before the outcome is recorded. */
+  readonly archive?: { write(chunk: Buffer): void; finish(captured: Captured): Notice[] };
+}
+
+export type Streams = Pick<Handle, "stdin" | "stdout" | "stderr" | "resize">;
+
+/** Steps 5 to 7 of the pipeline. Each tells the machine how it went. */
+export class Supervisor {
+  readonly #runtime: Runtime;
+  readonly #admitted: Admitted;
+  readonly #plan: Plan;
+  readonly #refusedHosts: RefusedHosts;
+  /** Each stops listening for one cause of interruption. */
+  readonly #stops: (() => void)[] = [];
+  #interruption: Interruption | null = null;
+  #watch: ViewWatch | undefined;
+  #sandbox: Sandbox | undefined;
+  #launched: Launched | undefined;
+  #sweep: Promise<void> | undefined;
+  #captured: Captured = NO_OUTPUT;
+  #endedIn: string | undefined;
+
+  constructor(runtime: Runtime, admitted: Admitted) {
+    this.#runtime = runtime;
+    this.#admitted = admitted;
+    this.#plan = known(admitted.flow.context, "plan");
+    this.#refusedHosts = new RefusedHosts(runtime, admitted.key, this.#plan.invocation);
+  }
+
+  async prepare(): Promise<void> {
+    const { flow, backend, key, signal } = this.#admitted;
+    const { id, workspace, owner } = key;
+    const { mode, view, unprotected, background } = this.#plan;
+    this.#stops.push(onAbort(signal, () => this.#interrupt(KILLED)));
+    if (owner !== null || background)
+      this.#stops.push(this.#runtime.orders.listen(id, (order) => this.#interrupt(ordered(order))));
+    try {
+      if (owner !== null && mode === "fresh-instance")
+        await freeRetired(this.#runtime, { workspace, owner }, id);
+      const onLost = (notice: Notice): void =>
+        this.#interrupt({ ...notice, status: "killed", code: "protection-lost" }, 0);
+      this.#watch = watchView(view, onLost, unprotected);
+      const context = await this.#launchContext();
+      this.#sandbox = await buildSandbox(backend, known(flow.context, "admission"), context);
+    } catch (error) {
+      this.#notLaunched(launchFailure(error));
+    }
+  }
+
+  async execute(): Promise<void> {
+    try {
+      if (this.#sandbox === undefined) throw new Error("no sandbox was built");
+      if (this.#interruption !== null) {
+        await this.#sandbox.discard();
+        return this.#notLaunched(outcomeBeforeStart(this.#interruption));
+      }
+      this.#launched = await this.#sandbox.start();
+      // It came while the start was under way.
+      if (this.#interruption !== null) this.#launched.terminate(0);
+      this.#admitted.flow.send({ type: "LAUNCHED" });
+    } catch (error) {
+      this.#notLaunched(launchFailure(error));
+    }
+  }
+
+  /** Waits until no process of the entry is left. */
+  async supervise(onStarted: (streams: Streams) => void): Promise<void> {
+    const { flow, key, backend, request, streamed, archive } = this.#admitted;
+    const { invocation, instance, timeoutMs, limits, pty } = this.#plan;
+    const launched = this.#launched;
+    if (launched === undefined) throw new Error("The command was not started.");
+    const onCwd = (cwd: string): void => {
+      this.#endedIn = cwd;
+    };
+    const errors = invocation.reportsCwd ? withoutCwdReport(launched.stderr, onCwd) : launched.stderr;
+    const stdout = new Output(launched.stdout, request.maxOutputBytes, streamed);
+    const stderr = new Output(errors, request.maxOutputBytes, streamed);
+    if (archive) for (const source of [launched.stdout, errors]) source.on("data", archive.write);
+    const limit =
+      timeoutMs === null ? undefined : setTimeout(() => this.#interrupt(timedOut(timeoutMs)), timeoutMs);
+    // An early end of input could pass for the whole of it.
+    const stopFeeding = feed(launched.stdin, request.stdin, (error) =>
+      this.#interrupt(
+        { ...KILLED, message: `The command was ended because its input failed: ${messageOf(error)}` },
+        0,
+      ),
+    );
+    launched.root.then((root) => root && recordRoot(this.#runtime.store, key.id, root)).catch(() => {});
+    if (instance?.id === key.id) this.#sweep = sweepInstances(this.#runtime).catch(() => {});
+    const stdin = request.stdin === "handle" ? launched.stdin : null;
+    onStarted({
+      stdin,
+      stdout: stdout.stream ?? launched.stdout,
+      stderr: stderr.stream ?? errors,
+      resize: launched.resize,
+    });
+
+    const ending = await launched.ended;
+    // On a busy host a timer or an abort can come after the command's exit, and before we read it.
+    const interruption = ending.kind === "killed" || ending.interrupted ? this.#interruption : null;
+    clearTimeout(limit);
+    stopFeeding();
+    await Promise.all([stdout.drain(), stderr.drain()]);
+
+    const truncated = stdout.capture.truncated || stderr.capture.truncated;
+    this.#captured = { stdout: stdout.capture.text(), stderr: stderr.capture.text(), truncated };
+    const tail = (pty ? stdout : stderr).tail.toString();
+    const outcome = withLimit(
+      outcomeOf(ending, interruption, () => backend.diagnose?.(tail)),
+      ending,
+      limits,
+      tail,
+    );
+    const notices = [
+      ...outcome.notices,
+      ...(this.#watch?.finish(tail) ?? []),
+      ...(archive?.finish(this.#captured) ?? []),
+    ];
+    flow.send({ type: "ENDED", outcome: this.#refusedHosts.explain({ ...outcome, notices }) });
+  }
+
+  async record(): Promise<RunResult> {
+    for (const stop of this.#stops) stop();
+    const cwd = this.#endedIn;
+    // If this fails, the next command starts where this one did.
+    if (cwd?.startsWith("/") && cwd !== this.#plan.cwd)
+      rememberCwd(this.#runtime.store, this.#admitted.key, cwd).catch(() => {});
+    const result = await recordOutcome(this.#runtime, this.#admitted);
+    await this.#sweep;
+    return { ...result, ...this.#captured, ...(cwd !== undefined && { cwd }) };
+  }
+
+  /** The first cause is the one reported. A later one may still shorten the grace. */
+  #interrupt(interruption: Interruption, graceMs: number = GRACE_MS): void {
+    this.#interruption ??= interruption;
+    this.#launched?.terminate(graceMs);
+  }
+
+  #notLaunched(outcome: Outcome): void {
+    this.#watch?.finish("");
+    this.#admitted.flow.send({ type: "NOT_LAUNCHED", outcome });
+  }
+
+  /** If the instance was replaced meanwhile, the backend sees that the holder is of another generation. */
+  async #launchContext(): Promise<LaunchContext> {
+    const { store } = this.#runtime;
+    const { id, workspace, owner } = this.#admitted.key;
+    // A one-off owner has no instance to join or to record.
+    const key = { workspace, owner: owner ?? "" };
+    const isJoining = this.#plan.mode === "occupied-container";
+    return {
+      lease: store.leases.own().descriptor,
+      holder: isJoining
+        ? await store.database.reading(() => store.owners.find(key).instance?.kept?.holder ?? null)
+        : null,
+      recordHolder: (holder) => recordHolder(store, key, id, holder),
+      onRefusedHost: (refusal) => this.#refusedHosts.add(refusal),
+    };
+  }
+}
