@@ -27,6 +27,8 @@ export class Call {
   readonly arrivedMs: number = performance.now();
   readonly request: CheckedRequest;
   readonly caller: Caller;
+  /** These run when the request is over, however it ends. */
+  readonly cleanUps: (() => void)[] = [];
   readonly #gate: GateContext;
   readonly #abort: AbortController = new AbortController();
   /** Aborts with the request's signal, its handle's `kill` or the closing gate. */
@@ -48,17 +50,16 @@ export class Call {
     steps: (call: Call) => Promise<Value>,
   ): Promise<Value> {
     const call = new Call(gate, request, caller);
-    const stops = [request.signal, gate.calls.closing].map((signal) =>
-      onAbort(signal, () => call.#abort.abort()),
-    );
-    stops.push(holdErrors(request.stdin));
+    for (const signal of [request.signal, gate.calls.closing])
+      call.cleanUps.push(onAbort(signal, () => call.#abort.abort()));
+    call.cleanUps.push(holdErrors(request.stdin));
     try {
       return await steps(call);
     } catch (error) {
       call.#span?.fail(error);
       throw error;
     } finally {
-      for (const stop of stops) stop();
+      for (const cleanUp of call.cleanUps) cleanUp();
     }
   }
 

@@ -1,3 +1,4 @@
+import { mustWait } from "../machine/classify.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
 import type { OwnerSnapshot } from "../machine/inputs.js";
@@ -17,7 +18,9 @@ import { hasTimedOut, isBeyondLimits } from "./parse-deadline.js";
 export function decide(context: RequestContext): Decided | null {
   const { gate, flow, key, call } = context;
   const { snapshot, instance } = observeOwner(gate.store, key, context.pinnedDigest);
-  if (instance?.state === "starting" && context.mayAwaitHolder) return null;
+  // One that is to queue takes its place at once, to keep the order of arrival.
+  if (instance?.state === "starting" && !mustWait(flow.context, snapshot) && context.mayAwaitHolder)
+    return null;
   const observation = context.observe(snapshot, call.signal.aborted);
   const conclusion = flow.decide(observation, () => readApproval(context), context.takesTurn);
   const record = (): DecisionRecord => decisionRecord(gate, flow.context, conclusion);

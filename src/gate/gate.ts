@@ -66,10 +66,18 @@ export class OpenGate implements Gate {
   }
 
   propose(request: Request, reference: string): Promise<Approval | null> {
-    return this.#calls.track(async () => {
-      expect.text(reference, "reference", MAX_REFERENCE_BYTES);
-      const context = await pipeline(this.#context, request, { method: "propose", reference });
-      return this.#context.store.database.reading(() => proposedQuestion(context));
+    return new Promise((resolve, reject) => {
+      const propose = async (): Promise<void> => {
+        expect.text(reference, "reference", MAX_REFERENCE_BYTES);
+        // A proposal has a result only if it is aborted.
+        const context = await pipeline(this.#context, request, {
+          method: "propose",
+          reference,
+          onResult: () => resolve(null),
+        });
+        resolve(await this.#context.store.database.reading(() => proposedQuestion(context)));
+      };
+      this.#calls.track(propose).catch(reject);
     });
   }
 

@@ -8,7 +8,7 @@ import type { GateContext } from "./context.js";
 import { decide, forecast } from "./decide.js";
 import { RequestContext } from "./observe.js";
 import { checkRequest } from "./request.js";
-import { answerIfLockedOut, unadmittedResult } from "./results.js";
+import { answerEarlyOnAbort, unadmittedResult } from "./results.js";
 import type { Request } from "./types.js";
 
 /**
@@ -22,24 +22,29 @@ export async function pipeline(gate: GateContext, given: Request, caller: Caller
   const request = checkRequest(given, caller.method);
 
   return Call.during(gate, request, caller, async (call) => {
-    // 2. Observe, before the lock: the policy in force, the view, and where the request's names lead.
+    // 2. Observe: the policy in force, the view, and where the request's names lead.
     await pace.observe();
     const context = new RequestContext(gate, call);
+    // `flow` is this request's machine, and `route` the backend that its policy and target choose.
     const { flow, key, route } = context;
     if (caller.method === "check") return store.database.reading(() => forecast(context));
 
-    const stopWatching = answerIfLockedOut(context);
+    const stopAnsweringEarly = answerEarlyOnAbort(context);
+    call.cleanUps.push(stopAnsweringEarly);
     try {
       for (;;) {
+        // What dead gates left is ended and recorded first, so that the owner's state is true.
         await recovery.run();
         await context.lookUp();
 
         // 3. Decide: under the write lock, the machine gets the owner's state and any stored answer.
-        // 4. Commit: the decision is on disk before anything acts on it.
+        // 4. Commit: the record is on disk before anything acts on it. For an admitted request, the same
+        //    transaction uses up its grant, retires the instance that it replaces, and adds its entry.
         const decided = await commitDecision(store, key, () => decide(context));
         if (decided?.record) call.reportDecision(flow.context, decided.record.conclusion);
 
-        // A request waits without the lock, and is then observed and decided afresh.
+        // A request waits without the lock, and is then observed and decided afresh. The machine is not
+        // even asked while another request is starting the owner's instance.
         if (decided === null) await queue.awaitHolder(context);
         else if (flow.is("queued")) await queue.awaitTurn(context);
         else if (flow.is("awaiting")) await awaitAnswer(context);
@@ -48,38 +53,34 @@ export async function pipeline(gate: GateContext, given: Request, caller: Caller
         context.refresh();
       }
     } catch (error) {
-      // Its entry, or its place in the queue, may have been written all the same.
+      // Its entry, or its place in the queue, may have been written all the same. Recovery closes it.
       flow.send({ type: "COMMIT_FAILED" });
       if (flow.is("unrecorded") || flow.context.path.includes("queued")) recovery.owe(key, NEVER_STARTED);
       throw error;
     } finally {
-      stopWatching();
       queue.leave(key);
     }
     if (caller.method === "propose") return context;
 
-    // Nothing above starts, uses or ends anything for this request. Nothing below is possible without an admission.
-    flow.send({ type: "COMMITTED" });
-    if (!flow.is("admitted") || route.backend === null)
+    // A request that is not admitted ends here, having started, used and ended nothing.
+    if (!flow.is("committing") || route.backend === null)
       return call.finish(context, unadmittedResult(context));
+    flow.send({ type: "COMMITTED" });
     await pace.launch();
-    const admitted = {
-      flow,
-      key,
-      request,
-      backend: route.backend,
-      signal: call.signal,
-      streamed: caller.method === "start",
-    };
-    // For a job, a keeper process takes steps 5 to 7.
-    if (request.background && !call.signal.aborted)
+    const streamed = caller.method === "start";
+    const admitted = { flow, key, request, streamed, backend: route.backend, signal: call.signal };
+    if (request.background && !call.signal.aborted) {
+      // For a job, a keeper process takes steps 5 to 7.
+      stopAnsweringEarly();
       return call.finish(context, await handOver(gate, admitted));
+    }
     const supervisor = new Supervisor(gate, admitted);
 
     // 5. Prepare: free the instance that this one replaces, and build a sandbox that waits before `exec`.
     await supervisor.prepare();
 
     // 6. Execute: let the command run, and supervise it until no process is left.
+    stopAnsweringEarly();
     if (flow.is("admitted")) await supervisor.execute();
     if (flow.is("running")) await supervisor.supervise((streams) => call.started(streams));
 

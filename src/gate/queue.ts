@@ -7,13 +7,15 @@ import { onAbort, withSignals } from "../signals.js";
 import type { RequestKey } from "../store/entries.js";
 import type { RequestContext } from "./observe.js";
 
+type Wake = (why: "first" | "job") => void;
+
 /**
  * This gate's waiting requests. The stored queue orders them among all processes. Here the first for each
  * owner watches the store, and the rest sleep. A wait only peeks: the machine decides again, under the lock.
  */
 export class RequestQueue {
   /** For each owner, in order of arrival, each request with what wakes it. */
-  readonly #lines: Map<string | null, Map<string, (() => void) | null>> = new Map();
+  readonly #lines: Map<string | null, Map<string, Wake | null>> = new Map();
 
   join({ id, owner }: RequestKey): void {
     this.#lines.set(owner, (this.#lines.get(owner) ?? new Map()).set(id, null));
@@ -23,17 +25,19 @@ export class RequestQueue {
     const line = this.#lines.get(owner);
     if (!line?.delete(id)) return;
     if (line.size === 0) this.#lines.delete(owner);
-    else line.values().next().value?.();
+    else line.values().next().value?.("first");
   }
 
   async awaitTurn(context: RequestContext): Promise<void> {
     const { flow, key, call, takesTurn } = context;
     const observation = known(flow.context, "observation");
-    const isTurn = (owner: OwnerSnapshot): boolean =>
-      !mustWait(flow.context, owner) ||
-      (takesTurn !== undefined && !isBehindCommands(flow.context, { ...observation, owner }));
+    const isTurn = (owner: OwnerSnapshot): boolean => {
+      if (owner.instance?.jobs) for (const wake of this.#lines.get(key.owner)?.values() ?? []) wake?.("job");
+      const isBehind = takesTurn === undefined || isBehindCommands(flow.context, { ...observation, owner });
+      return !(isBehind && mustWait(flow.context, owner));
+    };
     await withSignals([call.signal], context.patienceLeftMs, async (signal) => {
-      await this.#awaitFront(key, signal);
+      await this.#sleep(context, signal);
       await watchOwner(context, isTurn, signal);
     });
   }
@@ -45,13 +49,13 @@ export class RequestQueue {
     await watchOwner(context, isOver, context.call.signal);
   }
 
-  /** A proposal has no place in the line. */
-  async #awaitFront({ id, owner }: RequestKey, signal: AbortSignal): Promise<void> {
+  /** A proposal has no place in the line. A request that takes turns does not sleep behind a job. */
+  async #sleep({ key: { id, owner }, takesTurn }: RequestContext, signal: AbortSignal): Promise<void> {
     const line = this.#lines.get(owner);
     if (!line?.has(id) || line.keys().next().value === id) return;
     let stopListening = (): void => {};
     await new Promise<void>((wake) => {
-      line.set(id, wake);
+      line.set(id, (why) => (why === "first" || takesTurn !== undefined) && wake());
       stopListening = onAbort(signal, wake);
     });
     stopListening();

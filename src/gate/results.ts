@@ -2,7 +2,7 @@ import { classify } from "../machine/classify.js";
 import { conclusionOf, waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import { CANCELLED } from "../machine/refusal.js";
-import { failure } from "../runtime/outcomes.js";
+import { failure, KILLED, outcomeBeforeStart } from "../runtime/outcomes.js";
 import { forecastOwner } from "../runtime/owners.js";
 import { NO_OUTPUT, STILL_WAITING } from "../runtime/record.js";
 import type { RunResult } from "../runtime/types.js";
@@ -24,12 +24,27 @@ export function unadmittedResult({ flow, key: { id }, asked }: RequestContext): 
   return { ...result, ...refusal, ...pending };
 }
 
-/** The machine can only refuse an aborted request, so its caller need not wait for the lock. The record follows. */
-export function answerIfLockedOut({ gate: { store }, flow, key, call }: RequestContext): () => void {
+/** A request that is aborted before its start never starts, so its caller need not wait for the database. */
+export function answerEarlyOnAbort({ gate: { store }, flow, key, call }: RequestContext): () => void {
   const answer = (): void => {
-    if (flow.context.refusal !== null || flow.is("committing") || flow.is("unstartable")) return;
-    const mode = classify(call.request.target, forecastOwner(store, key, null));
-    call.answer({ id: key.id, mode, ...REFUSED, ...CANCELLED, notices: [STILL_WAITING] });
+    const early = { id: key.id, ...REFUSED, notices: [STILL_WAITING] };
+    if (flow.is("committing") || flow.is("admitted")) {
+      const { mode, backend } = known(flow.context, "plan");
+      call.answer({
+        ...outcomeBeforeStart(KILLED),
+        ...early,
+        status: "killed",
+        mode,
+        backend,
+        ...waiverOf(flow.context),
+      });
+    } else if (flow.is("received") || flow.is("queued") || flow.is("awaiting")) {
+      call.answer({
+        ...early,
+        ...CANCELLED,
+        mode: classify(call.request.target, forecastOwner(store, key, null)),
+      });
+    }
   };
   return afterAbort(call.signal, () => void store.database.reading(answer).catch(() => {}));
 }

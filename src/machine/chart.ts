@@ -55,6 +55,7 @@ export const requestMachine = setup({
       assertEvent(event, "LOCKED");
       const { request } = context;
       const { observation, takesTurn } = event;
+      // An adapter's call has no `wait` of its own. While it takes turns, it waits behind foreground commands only.
       const wait =
         takesTurn === undefined ? request.wait : takesTurn && isBehindCommands(context, observation);
       const mode = classify(request.target, observation.owner);

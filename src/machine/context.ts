@@ -23,7 +23,7 @@ export interface Context extends MachineInput {
 }
 
 export type MachineEvent =
-  /** `takesTurn` replaces the request's `wait`: while it is true, the request waits if `isBehindCommands`. */
+  /** `takesTurn` comes with an adapter's call, and turns false when its patience runs out. */
   | { readonly type: "LOCKED"; readonly observation: Observation; readonly takesTurn?: boolean | undefined }
   | { readonly type: "APPROVAL_READ"; readonly approval: ApprovalEvidence }
   | { readonly type: "COMMITTED" }

@@ -1,5 +1,6 @@
 import { releaseInstance } from "../spawn/registry.js";
 import type { OwnerKey } from "../store/owners.js";
+import type { Store } from "../store/store.js";
 import {
   beginDrain,
   endDrain,
@@ -44,9 +45,7 @@ export async function stopOwner(
 export async function freeRetired(runtime: Runtime, key: OwnerKey, forEntry?: string): Promise<void> {
   const { store } = runtime;
   const { ids, retired } = await store.database.reading(() => ({
-    ids: store.entries
-      .ofOwner(key)
-      .flatMap(({ id, ending, inInstance }) => (ending && !inInstance ? id : [])),
+    ids: evicted(store, key),
     retired: listRetired(store).filter(
       ({ workspace, owner }) => workspace === key.workspace && owner === key.owner,
     ),
@@ -75,6 +74,13 @@ export async function sweepInstances(runtime: Runtime): Promise<void> {
   });
   for (const { instance, reason, ...key } of due)
     await retireUnused(store, key, instance, reason ?? "crowded-out");
-  const retired = await store.database.reading(() => listRetired(store));
+  // Whoever retired one that still has entries is waiting for those, and frees it.
+  const retired = await store.database.reading(() =>
+    listRetired(store).filter((key) => evicted(store, key).length === 0),
+  );
   for (const key of retired.slice(0, MAX_SWEPT_AT_ONCE)) await freeRetired(runtime, key);
+}
+
+function evicted({ entries }: Store, key: OwnerKey): string[] {
+  return entries.ofOwner(key).flatMap(({ id, ending, inInstance }) => (ending && !inInstance ? id : []));
 }

@@ -12,7 +12,9 @@ import type { Captured, RunResult } from "./types.js";
 export const NO_OUTPUT: Captured = { stdout: "", stderr: "", truncated: false };
 
 /** For a caller who has aborted, and is not kept waiting for the lock. */
-export const STILL_WAITING: Notice = unrecorded("The database is busy.");
+export const STILL_WAITING: Notice = unrecorded(
+  "The call was aborted, and the write is still waiting for the database.",
+);
 
 /** Writes the outcome of a settled request. The command has run, so its caller gets the result even if the record must wait. */
 export function recordOutcome(
@@ -36,7 +38,7 @@ export function recordOutcome(
       });
     const owe = (error: unknown): void => {
       runtime.recovery.owe(key, recorded);
-      give(unrecorded(messageOf(error)));
+      give(unrecorded(`${messageOf(error)} The write is tried again while the gate is open.`));
     };
     void recordOutcomes(runtime.store, [[key, recorded]])
       .then(() => give(), owe)
@@ -44,10 +46,6 @@ export function recordOutcome(
   });
 }
 
-function unrecorded(cause: string): Notice {
-  return {
-    code: "outcome-unrecorded",
-    message: "This outcome is not in the journal yet.",
-    remedy: `${cause} The write is tried again while the gate is open.`,
-  };
+function unrecorded(remedy: string): Notice {
+  return { code: "outcome-unrecorded", message: "This outcome is not in the journal yet.", remedy };
 }

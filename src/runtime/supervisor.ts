@@ -1,7 +1,7 @@
 import { messageOf } from "../errors.js";
 import { known } from "../machine/context.js";
 import type { RequestFlow } from "../machine/drive.js";
-import type { Notice, Outcome } from "../machine/outcome.js";
+import type { Notice } from "../machine/outcome.js";
 import type { Plan } from "../machine/plan.js";
 import { onAbort } from "../signals.js";
 import type { Backend, LaunchContext, Launched, Sandbox } from "../spawn/backend.js";
@@ -85,7 +85,7 @@ export class Supervisor {
       const context = await this.#launchContext();
       this.#sandbox = await buildSandbox(backend, known(flow.context, "admission"), context);
     } catch (error) {
-      this.#notLaunched(launchFailure(error));
+      await this.#notLaunched(error);
     }
   }
 
@@ -94,14 +94,14 @@ export class Supervisor {
       if (this.#sandbox === undefined) throw new Error("no sandbox was built");
       if (this.#interruption !== null) {
         await this.#sandbox.discard();
-        return this.#notLaunched(outcomeBeforeStart(this.#interruption));
+        return await this.#notLaunched(null);
       }
       this.#launched = await this.#sandbox.start();
       // It came while the start was under way.
       if (this.#interruption !== null) this.#launched.terminate(0);
       this.#admitted.flow.send({ type: "LAUNCHED" });
     } catch (error) {
-      this.#notLaunched(launchFailure(error));
+      await this.#notLaunched(error);
     }
   }
 
@@ -178,7 +178,12 @@ export class Supervisor {
     this.#launched?.terminate(graceMs);
   }
 
-  #notLaunched(outcome: Outcome): void {
+  /** A stop can make a launch fail before its order is heard, and is then the true cause. */
+  async #notLaunched(error: unknown): Promise<void> {
+    const { database, entries } = this.#runtime.store;
+    const order = await database.reading(() => entries.find(this.#plan.id)?.ending).catch(() => null);
+    const interruption = this.#interruption ?? (order && ordered(order));
+    const outcome = interruption ? outcomeBeforeStart(interruption) : launchFailure(error);
     this.#watch?.finish("");
     this.#admitted.flow.send({ type: "NOT_LAUNCHED", outcome });
   }

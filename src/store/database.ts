@@ -4,6 +4,7 @@ import type Sqlite from "better-sqlite3";
 import { type Pace, pacer } from "../pace.js";
 import { ChangeFeed } from "./change-feed.js";
 import { databaseFailure, isBusy } from "./failure.js";
+import { stateFailure } from "./folder.js";
 import { formatOf, MIGRATIONS, migrate } from "./migrations.js";
 import { DATABASE_FILE_NAME } from "./open-named.js";
 import { openSqlite } from "./sqlite.js";
@@ -28,6 +29,7 @@ export class Database {
   readonly #statements: Map<string, Sqlite.Statement> = new Map();
   #afterCommit: (() => void)[] = [];
   #rowsChanged: number = 0;
+  #lastWriteMs: number = 0;
   #lastInLine: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
 
@@ -57,11 +59,13 @@ export class Database {
 
   /** Runs `work` once, under the write lock. Calls from this process take the lock in the order they came. */
   async locked<T>(durability: Durability, work: () => T): Promise<T> {
-    const deadlineMs = deadline();
+    const arrivedMs = performance.now();
+    // Time behind our own writes, while they make progress, does not count.
+    const deadlineMs = (): number => Math.max(arrivedMs, this.#lastWriteMs) + LOCK_TIMEOUT_MS;
     const commits = (): unknown => this.get<{ data_version: number }>("PRAGMA data_version")?.data_version;
     const turn = this.#lastInLine
       .then(this.#pace)
-      .then(() => whenFree(this.#connection.name, deadlineMs, () => this.#write(work), commits));
+      .then(() => whenFree(this.#connection.name, deadlineMs(), () => this.#write(work), commits));
     this.#lastInLine = turn.then(() => this.#log.restartIfLong()).catch(() => {});
     const { result, hasChanged } = await turn;
     if (hasChanged && durability === "FULL") await this.flush();
@@ -70,7 +74,8 @@ export class Database {
 
   /** Waits until every commit so far, of any process, would survive a power cut. */
   flush(): Promise<void> {
-    return this.#log.flush().catch((error) => Promise.reject(databaseFailure(this.#connection.name, error)));
+    const action = `A change to ${this.#connection.name} may take effect, but could not be flushed to disk`;
+    return this.#log.flush().catch((error) => Promise.reject(stateFailure(action, error)));
   }
 
   /** Runs `work` on one consistent snapshot, without the lock. */
@@ -112,6 +117,7 @@ export class Database {
         if (isEmpty && this.#log.bytes > 0) throw Object.assign(new Error("busy"), { code: "SQLITE_BUSY" });
         return work();
       });
+      this.#lastWriteMs = performance.now();
       const hasChanged = this.#rowsChanged > before;
       if (hasChanged) this.changes.announce();
       return { result, hasChanged };

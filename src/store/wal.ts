@@ -40,7 +40,8 @@ export class WriteAheadLog {
     if (this.bytes <= this.#restartAtBytes) return;
     try {
       const { Worker } = await import("node:worker_threads");
-      const options = { workerData: this.#database, execArgv: [], stdout: true, stderr: true };
+      // The host's preloads must not run there: one that keeps a timer would keep the worker alive.
+      const options = { workerData: this.#database, env: {}, execArgv: [], stdout: true, stderr: true };
       const worker = new Worker(join(PACKAGE_FOLDER, "dist/bundle/store/wal-main.js"), options);
       await new Promise((resolve) => worker.on("error", () => {}).once("exit", resolve));
     } finally {

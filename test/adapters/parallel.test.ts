@@ -84,6 +84,20 @@ test("a call does not wait for a job, even one that starts while it waits", asyn
   expect(await toolbox.run({ command: "true" })).toMatchObject(BUSY);
 });
 
+test("a call does not wait for a job behind a request that does", async () => {
+  const { gate } = await openFor(UNSHARED);
+  const { release } = await occupy(gate, OPTIONS.owner);
+  const request = { owner: OPTIONS.owner, wait: true };
+  const job = gate.run({ ...request, command: "sleep 120", background: true });
+  const waiter = gate.run({ ...request, command: "true" });
+  const call = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read").run({ command: "true" });
+  await queued(gate, 3);
+  await release();
+  expect(await call).toMatchObject(BUSY);
+  await gate.kill((await job).id);
+  expect(await waiter).toMatchObject({ exitCode: 0 });
+});
+
 test("a wait ends with the call's timeout or its signal, and the command does not run", async () => {
   const { gate, has } = await openFor(UNSHARED);
   const run = new AbortController();

@@ -1,17 +1,19 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Journal } from "../../src/store/journal.js";
+import { openStore } from "../../src/store/store.js";
 import { MAX_WAL_BYTES, WriteAheadLog } from "../../src/store/wal.js";
 import { currentUser, scratch, scriptValue, waitFor } from "../support/index.js";
+import { SHARED } from "./instances/kit.js";
 import { occupy, open, query } from "./open.js";
 
 const TOUCH = { owner: "a", argv: ["touch", "ran"] };
 
 function lock(state) {
   const holder = new Sqlite(join(state, "state.db")).exec("BEGIN IMMEDIATE");
-  onTestFinished(() => void holder.close());
-  return () => holder.exec("COMMIT");
+  return () => holder.close();
 }
 
 test("a burst of 200 calls is spread over many turns of the event loop", async () => {
@@ -23,11 +25,10 @@ test("a burst of 200 calls is spread over many turns of the event loop", async (
     if (turns.length < 200) setImmediate(count);
   };
   count();
-  // A slow flush releases its calls together, so the turn is read where the decision is made.
-  const { flush } = WriteAheadLog.prototype;
-  const spy = vi.spyOn(WriteAheadLog.prototype, "flush").mockImplementation(function () {
-    turns.push(turn);
-    return flush.call(this);
+  const { append } = Journal.prototype;
+  const spy = vi.spyOn(Journal.prototype, "append").mockImplementation(function (record) {
+    if (record.kind === "decision") turns.push(turn);
+    return append.call(this, record);
   });
   onTestFinished(() => spy.mockRestore());
   const results = await Promise.all(Array.from({ length: 200 }, () => gate.run({ argv: ["true"] })));
@@ -88,12 +89,50 @@ test("the log stays near its bound, and loses no record", async () => {
   ]);
 });
 
+test("a preload of the host's that keeps a timer does not hold up the log's worker", async () => {
+  const where = scratch();
+  const preload = where.write("../outside/preload.cjs", "setInterval(() => {}, 1000);");
+  const codes = await scriptValue(
+    where,
+    `const gate = await openGate({ workspace, state, policy: { default: "deny" } });
+     const codes = new Set();
+     for (let n = 0; n < 100; n++) codes.add((await gate.run({ argv: ["rm", "x".repeat(100_000)] })).code);
+     print([...codes]);
+     process.exit();`,
+    { env: { NODE_OPTIONS: `--require ${preload}` } },
+  );
+  expect(codes).toEqual(["policy-denied"]);
+});
+
+test("time behind the gate's own writes does not count as a stuck lock (feigned clock)", async () => {
+  const { database } = await openStore(scratch().state);
+  onTestFinished(() => database.close());
+  const [real, state] = [
+    performance.now.bind(performance),
+    dirname(database.get("PRAGMA database_list").file),
+  ];
+  let aheadMs = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => real() + aheadMs);
+  onTestFinished(() => clock.mockRestore());
+  const slow = database.locked("NORMAL", () => {
+    aheadMs = 20_000;
+    database.afterCommit(() => setTimeout(lock(state), 100));
+  });
+  expect(await Promise.all([slow, database.locked("NORMAL", () => "written")])).toEqual([
+    undefined,
+    "written",
+  ]);
+});
+
 test("a record that cannot be flushed starts nothing, and its owner is freed (feigned disk error)", async () => {
   const { gate, workspace, records } = await open();
   const error = Object.assign(new Error("i/o error"), { code: "EIO" });
   const spy = vi.spyOn(WriteAheadLog.prototype, "flush").mockRejectedValueOnce(error);
   onTestFinished(() => spy.mockRestore());
-  await expect(gate.run(TOUCH)).rejects.toMatchObject({ code: "state-unusable" });
+  await expect(gate.run(TOUCH)).rejects.toMatchObject({
+    code: "state-unusable",
+    message: expect.stringContaining("flushed"),
+  });
   expect(await gate.run({ owner: "a", argv: ["ls"] })).toMatchObject({ exitCode: 0, stdout: "" });
   expect(records()[1]).toMatchObject({ kind: "outcome", status: "failed", code: "abandoned" });
   expect(existsSync(join(workspace, "ran"))).toBe(false);
@@ -130,13 +169,39 @@ describe("while another process holds the lock, an abort", () => {
     expect(existsSync(join(workspace, "ran"))).toBe(false);
   });
 
+  test("answers propose", async () => {
+    const { gate, state } = await open({ default: "ask" });
+    const unlock = lock(state);
+    expect(await gate.propose({ ...TOUCH, signal: AbortSignal.timeout(50) }, "a")).toBeNull();
+    unlock();
+    expect(await gate.approvals()).toEqual([]);
+  });
+
+  test("answers an admitted request whose holder cannot be recorded, and it never runs", async () => {
+    const { gate, state, workspace, records } = await open(SHARED);
+    const locked = new Promise((resolve) => gate.on("decision", () => resolve(lock(state))));
+    const abort = new AbortController();
+    const running = gate.run({ ...TOUCH, signal: abort.signal });
+    const unlock = await locked;
+    abort.abort();
+    expect(await running).toMatchObject({ status: "killed", notices: UNRECORDED });
+    unlock();
+    await gate.stop("a");
+    await gate.close();
+    expect(records().find(({ kind }) => kind === "outcome")).toMatchObject({
+      status: "killed",
+      code: "killed",
+    });
+    expect(existsSync(join(workspace, "ran"))).toBe(false);
+  });
+
   test("ends a running command and gives its result, which is recorded afterwards", async () => {
     const { gate, state, records } = await open();
     const { handle } = await occupy(gate, "a");
     await waitFor(() => query(state, "SELECT id FROM entries WHERE root IS NOT NULL").length > 0);
     const unlock = lock(state);
     handle.kill();
-    const remedy = expect.stringContaining("is busy");
+    const remedy = expect.stringContaining("still waiting");
     expect(await handle.result).toMatchObject({ status: "killed", notices: [{ ...UNRECORDED[0], remedy }] });
     unlock();
     await gate.close();

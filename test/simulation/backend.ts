@@ -44,7 +44,7 @@ export class SimulatedBackend extends FakeBackend {
       await host.mayCrash("after a start");
       return launched;
     };
-    return { start, discard: async () => world.oracle.onEnd(plan, { kind: "killed" }) };
+    return { start, discard: async () => {} };
   }
 
   #start(plan) {

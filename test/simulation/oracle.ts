@@ -146,12 +146,12 @@ export class Oracle {
     if (grant?.once) this.#grants.delete(grant.id);
   }
 
-  #onOutcome({ id, status }) {
+  #onOutcome({ id, status, message }) {
     this.require(!this.#outcomes.has(id), "promise 3", `${id} has two outcomes`);
     this.#outcomes.set(id, status);
     const ending = this.#endings.get(id) ?? "unstarted";
-    const truths =
-      { unstarted: ["failed"], exited: ["exited"], killed: ["killed", "timed-out"] }[ending] ?? [];
+    const unstarted = message?.endsWith("It never started.") ? ["killed"] : ["failed"];
+    const truths = { unstarted, exited: ["exited"], killed: ["killed", "timed-out"] }[ending] ?? [];
     const isTrue = ending !== "running" && [...truths, "uncertain"].includes(status);
     this.require(isTrue, "promise 3", `${id} was ${ending}, and is recorded as ${status}`);
   }

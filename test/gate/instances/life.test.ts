@@ -1,8 +1,11 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Entries } from "../../../src/store/entries.js";
+import { openStore } from "../../../src/store/store.js";
+import { orderStop } from "../../../src/store/transactions/instances.js";
 import { runCli, scratch, uniqueMarker, waitFor } from "../../support/index.js";
-import { ONE_AT_A_TIME, occupy, open } from "../open.js";
+import { ONE_AT_A_TIME, occupy, open, query } from "../open.js";
 import { holdersOf, retirementsIn, SHARED } from "./kit.js";
 
 const TRUE = { owner: "agent", argv: ["true"] };
@@ -131,4 +134,44 @@ test("a script that changed in the instance's /tmp voids its grant", async () =>
   expect(await run()).toMatchObject({ stdout: "first\n" });
   await write("echo other");
   expect(await run()).toMatchObject({ code: "approval-required" });
+});
+
+test("waiters keep their order while the instance is being started", async () => {
+  const { gate, workspace } = await open(SHARED);
+  const calls = [];
+  for (let place = 0; place < 10; place++) {
+    calls.push(gate.run({ owner: "agent", command: `printf ${place} >> order`, wait: true }));
+    await new Promise((resolve) => setTimeout(resolve, 2));
+  }
+  await Promise.all(calls);
+  expect(readFileSync(join(workspace, "order"), "utf8")).toBe("0123456789");
+});
+
+test("a stop that comes between a decision and its launch is the result's cause, and nothing runs", async () => {
+  const { gate, where, workspace } = await open(SHARED);
+  const stopped = new Promise((resolve) => gate.on("decision", () => resolve(gate.stop("agent"))));
+  expect(await gate.run({ owner: "agent", argv: ["touch", "ran"] })).toMatchObject({
+    status: "killed",
+    code: "stopped",
+  });
+  expect([(await stopped).stopped, readdirSync(workspace)]).toEqual([true, []]);
+  await waitFor(() => isFreed(where));
+});
+
+test("another owner's first command does not wait for the entries of a stop", async () => {
+  const { gate, where } = await open(SHARED);
+  await gate.run(TRUE);
+  const { handle, release } = await occupy(gate, "agent");
+  // An order that is never heard stands in for a command that is slow to end.
+  const deaf = vi.spyOn(Entries.prototype, "ordersUnder").mockReturnValue([]);
+  onTestFinished(() => deaf.mockRestore());
+  const store = await openStore(where.state);
+  await orderStop(store, { workspace: where.workspace, owner: "agent" }).finally(() =>
+    store.database.close(),
+  );
+  expect(await gate.run({ ...TRUE, owner: "other" })).toMatchObject({ exitCode: 0 });
+  expect(query(where.state, "SELECT id FROM entries")).toEqual([{ id: handle.id }]);
+  await release();
+  await gate.stop("agent");
+  expect(readdirSync(join(where.state, "instances"))).toHaveLength(1);
 });
