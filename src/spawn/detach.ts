@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { IS_WINDOWS } from "../platform.js";
 import { Descriptors } from "./linux/descriptors.js";
 import { type Argv, posixSpawn } from "./linux/posix-spawn.js";
-import { startApart } from "./windows/detach.js";
+import { startApart } from "./windows/break-away.js";
 
 /** On Windows: whether a process got out of its caller's job objects, or dies when one of them closes. */
 export type Detachment = "detached" | "retained";

@@ -4,19 +4,21 @@ import { checked, win32 } from "../../dist/spawn/windows/win32.js";
 
 const [KILL_ON_JOB_CLOSE, BREAKAWAY_OK] = [0x2000, 0x800];
 const api = win32();
-const assign = koffi.load("kernel32.dll").func("int AssignProcessToJobObject(intptr, intptr)");
+api.AssignProcessToJobObject = koffi
+  .load("kernel32.dll")
+  .func("int AssignProcessToJobObject(intptr, intptr)");
 
 /** Puts this process in a job object that closes when it exits, and kills what is in it. */
 export function enterJob(permitsBreakaway) {
   const [job, limits] = [api.CreateJobObjectW(null, null), Buffer.alloc(144)];
   limits.writeUInt32LE(KILL_ON_JOB_CLOSE | (permitsBreakaway ? BREAKAWAY_OK : 0), 16);
-  checked(api, "SetInformationJobObject", api.SetInformationJobObject(job, 9, limits, limits.length));
-  checked(api, "AssignProcessToJobObject", assign(job, api.GetCurrentProcess()));
+  checked(api, "SetInformationJobObject", job, 9, limits, limits.length);
+  checked(api, "AssignProcessToJobObject", job, api.GetCurrentProcess());
 }
 
 export function isInJob() {
   const answer = new Int32Array(1);
-  checked(api, "IsProcessInJob", api.IsProcessInJob(api.GetCurrentProcess(), 0, answer));
+  checked(api, "IsProcessInJob", api.GetCurrentProcess(), 0, answer);
   return answer[0] !== 0;
 }
 

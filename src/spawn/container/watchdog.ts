@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { IS_WINDOWS } from "../../platform.js";
 import { ownScript } from "../own-script.js";
 import { Watchdog } from "../watchdog.js";
-import { startApart } from "../windows/detach.js";
+import { startApart } from "../windows/break-away.js";
 import type { Engine, Label } from "./engine.js";
 
 export function containerWatchdog({ name, program, variables }: Engine, label: Label): Watchdog {

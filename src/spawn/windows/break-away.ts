@@ -1,9 +1,25 @@
+import { tmpdir } from "node:os";
+import { dirname } from "node:path";
 import type { Detachment } from "../detach.js";
+import type { Argv } from "../linux/posix-spawn.js";
+import { commandLineOf } from "./command-line.js";
 import { type Creation, createProcess, FLAG } from "./create-process.js";
-import { checked, type Handle, type Win32, Win32Error } from "./win32.js";
+import { type Piped, withPipes } from "./pipes.js";
+import { checked, type Handle, systemFolder, type Win32, Win32Error, win32 } from "./win32.js";
 
 const ERROR_ACCESS_DENIED: number = 5;
 const APART: number = FLAG.newProcessGroup | FLAG.detached | FLAG.noWindow;
+
+/** Starts a program of ours that is to outlive us. */
+export async function startApart(argv: Argv, variables: Creation["environment"]): Promise<Piped<Detachment>> {
+  const api = win32();
+  // A folder that a process stands in cannot be removed.
+  const cwd = systemFolder(api);
+  // Without these, Node finds no random numbers, and SQLite spills into a folder that it cannot write.
+  const environment = { SystemRoot: dirname(cwd), TEMP: tmpdir(), ...variables };
+  const creation = { application: argv[0], commandLine: commandLineOf(argv), cwd, environment, job: null };
+  return withPipes(api, true, (streams) => breakAway(api, { ...creation, streams }));
+}
 
 /** Starts a process that is to outlive us, and says whether it got out of every job object. */
 export function breakAway(api: Win32, creation: Creation): Detachment {
@@ -35,6 +51,6 @@ function createApart(api: Win32, creation: Creation): Handle {
 
 function isInJob(api: Win32, process: Handle): boolean {
   const answer = new Int32Array(1);
-  checked(api, "IsProcessInJob", api.IsProcessInJob(process, 0, answer));
+  checked(api, "IsProcessInJob", process, 0, answer);
   return answer[0] !== 0;
 }

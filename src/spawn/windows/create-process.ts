@@ -48,24 +48,12 @@ export function createProcess(
   api.InitializeProcThreadAttributeList(null, attributes.length, 0, size);
   // The list holds addresses, so it and its values lie outside V8's heap.
   const list = Buffer.allocUnsafeSlow(Math.max(Number(size[0]), 128));
-  checked(
-    api,
-    "InitializeProcThreadAttributeList",
-    api.InitializeProcThreadAttributeList(list, attributes.length, 0, size),
-  );
+  checked(api, "InitializeProcThreadAttributeList", list, attributes.length, 0, size);
   try {
     for (const handle of inherited)
-      checked(
-        api,
-        "SetHandleInformation",
-        api.SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT),
-      );
+      checked(api, "SetHandleInformation", handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
     for (const [attribute, value] of attributes) {
-      checked(
-        api,
-        "UpdateProcThreadAttribute",
-        api.UpdateProcThreadAttribute(list, 0, attribute, value, value.length, null, null),
-      );
+      checked(api, "UpdateProcThreadAttribute", list, 0, attribute, value, value.length, null, null);
     }
     const startup = Buffer.alloc(STARTUP.bytes);
     startup.writeUInt32LE(STARTUP.bytes);
@@ -80,7 +68,16 @@ export function createProcess(
     checked(
       api,
       "CreateProcessW",
-      api.CreateProcessW(application, line, null, null, 1, allFlags, block, cwd, startup, information),
+      application,
+      line,
+      null,
+      null,
+      1,
+      allFlags,
+      block,
+      cwd,
+      startup,
+      information,
     );
     api.CloseHandle(Number(information.readBigInt64LE(INFORMATION.thread)));
     return Number(information.readBigInt64LE(INFORMATION.process));

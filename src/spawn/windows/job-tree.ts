@@ -28,15 +28,11 @@ export class JobTree implements Tree {
 
   constructor(api: Win32, creation: Omit<Creation, "job">) {
     this.#api = api;
-    this.#job = checked(api, "CreateJobObjectW", api.CreateJobObjectW(null, null));
+    this.#job = checked(api, "CreateJobObjectW", null, null);
     try {
       const limits = Buffer.alloc(LIMITS.bytes);
       limits.writeUInt32LE(KILL_ON_JOB_CLOSE, LIMITS.flags);
-      checked(
-        api,
-        "SetInformationJobObject",
-        api.SetInformationJobObject(this.#job, LIMITS.kind, limits, limits.length),
-      );
+      checked(api, "SetInformationJobObject", this.#job, LIMITS.kind, limits, limits.length);
       // A hidden console of its own: with none, each console program that it starts would flash a window.
       this.#process = createProcess(api, { ...creation, job: this.#job }, FLAG.noWindow);
     } catch (error) {

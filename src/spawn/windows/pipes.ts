@@ -31,11 +31,7 @@ export async function withPipes<Value>(
     const name = `\\\\.\\pipe\\sallyport-${randomUUID()}`;
     const mode = PIPE_ACCESS_DUPLEX | FIRST_PIPE_INSTANCE;
     theirs.push(
-      checked(
-        api,
-        "CreateNamedPipeW",
-        api.CreateNamedPipeW(name, mode, REJECT_REMOTE_CLIENTS, 1, PIPE_BYTES, PIPE_BYTES, 0, null),
-      ),
+      checked(api, "CreateNamedPipeW", name, mode, REJECT_REMOTE_CLIENTS, 1, PIPE_BYTES, PIPE_BYTES, 0, null),
     );
     const socket = connect(name);
     ours.push(socket);
@@ -48,11 +44,7 @@ export async function withPipes<Value>(
     stdin?.once("finish", () => stdin.destroy());
     if (!hasStdin)
       theirs.push(
-        checked(
-          api,
-          "CreateFileW",
-          api.CreateFileW("NUL", GENERIC_READ_WRITE, SHARE_READ_WRITE, null, OPEN_EXISTING, 0, 0),
-        ),
+        checked(api, "CreateFileW", "NUL", GENERIC_READ_WRITE, SHARE_READ_WRITE, null, OPEN_EXISTING, 0, 0),
       );
     const [stdout, stderr] = [await pipe(), await pipe()];
     return { started: start(theirs as [Handle, Handle, Handle]), stdin, stdout, stderr };

@@ -71,9 +71,9 @@ export interface Win32 {
   IsProcessInJob(process: Handle, job: Handle, result: Int32Array): Bool;
 }
 
-const SIGNATURES: Readonly<
-  Record<Exclude<keyof Win32, "GetLastError">, readonly [result: string, parameters: string]>
-> = {
+const SIGNATURES: Readonly<Record<keyof Win32, readonly [result: string, parameters: string]>> = {
+  // Bound with the rest: binding it after a failure would overwrite the error. koffi carries the value across calls.
+  GetLastError: ["uint32", ""],
   GetCurrentProcess: ["intptr", ""],
   CloseHandle: ["int", "intptr"],
   CreateFileW: ["intptr", "str16, uint32, uint32, void *, uint32, uint32, intptr"],
@@ -104,8 +104,7 @@ export function win32(): Win32 {
       name,
       library.func(`${result} ${name}(${parameters})`),
     ]);
-    // Bound now: binding it after a failure would overwrite the error. koffi carries the value across calls.
-    loaded = { ...Object.fromEntries(bound), GetLastError: library.func("uint32 GetLastError()") } as Win32;
+    loaded = Object.fromEntries(bound) as Win32;
   }
   return loaded;
 }
@@ -131,17 +130,18 @@ export class Win32Error extends Error {
   }
 }
 
-/** For calls that fail with 0, or with the invalid handle. */
-export function checked(api: Win32, call: string, result: number): number {
+/** Makes a call that fails with 0, or with the invalid handle, and throws if it does. */
+export function checked<Name extends keyof Win32>(
+  api: Win32,
+  call: Name,
+  ...args: Parameters<Win32[Name]>
+): number {
+  const result: number = Reflect.apply(api[call], api, args);
   if (result === 0 || result === -1) throw new Win32Error(call, api.GetLastError());
   return result;
 }
 
 export function systemFolder(api: Win32): string {
   const name = Buffer.alloc(1024);
-  return name.toString(
-    "utf16le",
-    0,
-    2 * checked(api, "GetSystemDirectoryW", api.GetSystemDirectoryW(name, name.length / 2)),
-  );
+  return name.toString("utf16le", 0, 2 * checked(api, "GetSystemDirectoryW", name, name.length / 2));
 }
