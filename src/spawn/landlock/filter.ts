@@ -1,6 +1,14 @@
-import { type Block, finish, ifAnyBit, ifNoneOf, ifOneOf } from "../linux/bpf.js";
+import { type Block, finish, ifOneOf } from "../linux/bpf.js";
 import { AF_UNIX, SOCK_STREAM } from "../linux/constants.js";
-import { ALLOW, EPERM, loadArgument, type Rule } from "../linux/seccomp.js";
+import {
+  ALLOW,
+  EPERM,
+  loadArgument,
+  type Rule,
+  refuseBits,
+  refuseOneOf,
+  refuseUnless,
+} from "../linux/seccomp.js";
 import { SINCE } from "./ruleset.js";
 
 const ENOTSUP: Block = finish(0x00050000 | 95);
@@ -11,10 +19,6 @@ const [F_SETOWN, F_SETOWN_EX, FIOSETOWN, SIOCSPGRP] = [8, 15, 0x8901, 0x8902];
 const S_IWOTH: number = 0o002;
 const PRIO_PROCESS: number = 0;
 const IOPRIO_WHO_PROCESS: number = 1;
-
-function unless(argument: number, allowed: readonly number[], verdict: Block = EPERM): Block {
-  return [...loadArgument(argument), ...ifNoneOf(allowed, verdict)];
-}
 
 /** What namespaces would have kept apart, and Landlock does not govern. */
 const ALWAYS: readonly Rule[] = [
@@ -37,14 +41,8 @@ const ALWAYS: readonly Rule[] = [
     EPERM,
   ],
   // Any file of the caller's is in reach of these, and another user could then write it.
-  [
-    ["chmod", "fchmod"],
-    [...loadArgument(1), ...ifAnyBit(S_IWOTH, EPERM)],
-  ],
-  [
-    ["fchmodat", "fchmodat2"],
-    [...loadArgument(2), ...ifAnyBit(S_IWOTH, EPERM)],
-  ],
+  [["chmod", "fchmod"], refuseBits(1, S_IWOTH)],
+  [["fchmodat", "fchmodat2"], refuseBits(2, S_IWOTH)],
   // An ACL could open any file of the caller's to another user, and show in no mode.
   [
     [
@@ -63,18 +61,18 @@ const ALWAYS: readonly Rule[] = [
   // Each of these could starve the host, whose UID it shares. 0 means the caller.
   [
     ["prlimit64", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler"],
-    unless(0, [0]),
+    refuseUnless(0, [0]),
   ],
-  [["setpriority"], [...unless(0, [PRIO_PROCESS]), ...unless(1, [0])]],
-  [["ioprio_set"], [...unless(0, [IOPRIO_WHO_PROCESS]), ...unless(1, [0])]],
+  [["setpriority"], [...refuseUnless(0, [PRIO_PROCESS]), ...refuseUnless(1, [0])]],
+  [["ioprio_set"], [...refuseUnless(0, [IOPRIO_WHO_PROCESS]), ...refuseUnless(1, [0])]],
 ];
 
 /** A filter cannot tell one process from another, so only a signal to its own group is left. */
 const WITHOUT_SCOPES: readonly Rule[] = [
   [["kill"], [...loadArgument(0), ...ifOneOf([0], ALLOW), ...EPERM]],
   [["tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal"], EPERM],
-  [["fcntl"], [...loadArgument(1), ...ifOneOf([F_SETOWN, F_SETOWN_EX], EPERM)]],
-  [["ioctl"], [...loadArgument(1), ...ifOneOf([FIOSETOWN, SIOCSPGRP], EPERM)]],
+  [["fcntl"], refuseOneOf(1, [F_SETOWN, F_SETOWN_EX])],
+  [["ioctl"], refuseOneOf(1, [FIOSETOWN, SIOCSPGRP])],
 ];
 
 /** A pair of datagram sockets could still send to any path. */
@@ -82,7 +80,7 @@ const WITHOUT_SOCKET_PATHS: readonly Rule[] = [
   [["socket"], EAFNOSUPPORT],
   [
     ["socketpair"],
-    unless(
+    refuseUnless(
       1,
       [SOCK_STREAM, SOCK_SEQPACKET].flatMap((type) => SOCKET_FLAGS.map((flags) => type | flags)),
     ),
@@ -93,7 +91,7 @@ const WITHOUT_SOCKET_PATHS: readonly Rule[] = [
 export function rulesFor(abi: number): Rule[] {
   return [
     ...(abi >= SINCE.unixSockets
-      ? [[["socket"], unless(0, [AF_UNIX], EAFNOSUPPORT)] as const]
+      ? [[["socket"], refuseUnless(0, [AF_UNIX], EAFNOSUPPORT)] as const]
       : WITHOUT_SOCKET_PATHS),
     ...(abi >= SINCE.scopes ? [] : WITHOUT_SCOPES),
     ...ALWAYS,

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { orNull } from "../../errors.js";
 import { Pidfd } from "./pidfd.js";
 
 /** Names one process for the length of a boot, in a form that can be stored. */
@@ -77,11 +78,7 @@ export function pinStrandedInits(group: number): Pidfd[] {
 
 /** For a process with one thread. False in any doubt. */
 export function isChildless(pid: number): boolean {
-  try {
-    return readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8") === "";
-  } catch {
-    return false;
-  }
+  return orNull(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")) === "";
 }
 
 export function statusOf(pid: number): ProcessStatus | null {
@@ -117,11 +114,7 @@ export function childrenOf(pid: number): number[] {
 }
 
 function threadsOf(pid: number): number[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`).map(Number);
-  } catch {
-    return [];
-  }
+  return orNull(() => readdirSync(`/proc/${pid}/task`))?.map(Number) ?? [];
 }
 
 let thisBoot: string | undefined;
@@ -133,9 +126,5 @@ export function bootId(): string {
 
 /** A process may end at any moment, and take its files with it. */
 export function readOrEmpty(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return "";
-  }
+  return orNull(() => readFileSync(path, "utf8")) ?? "";
 }

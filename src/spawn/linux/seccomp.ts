@@ -31,7 +31,7 @@ export type Rule = readonly [calls: readonly Syscall[], check: Block];
 
 const ARGUMENT_RULES: readonly Rule[] = [
   // Typing into a terminal runs commands in whatever shell reads it next.
-  [["ioctl"], [...loadArgument(1), ...ifOneOf([TIOCSTI, TIOCLINUX], EPERM)]],
+  [["ioctl"], refuseOneOf(1, [TIOCSTI, TIOCLINUX])],
   // A setuid file left in the workspace would lend the caller's identity to other users of the host.
   [["openat"], [...loadArgument(2), ...ifAnyBit(O_CREAT | O_TMPFILE_BIT, refuseSetIdFile(3))]],
   [["open"], [...loadArgument(1), ...ifAnyBit(O_CREAT | O_TMPFILE_BIT, refuseSetIdFile(2))]],
@@ -43,13 +43,10 @@ const ARGUMENT_RULES: readonly Rule[] = [
   // A nested user namespace hands back every capability. Nothing but this rule prevents one.
   [["clone", "unshare"], refuseBits(0, CLONE_NEWUSER)],
   // Some families, such as AF_VSOCK, reach across network namespaces.
-  [
-    ["socket", "socketpair"],
-    [...loadArgument(0), ...ifNoneOf([AF_UNIX, AF_INET, AF_INET6, AF_NETLINK], EPERM)],
-  ],
+  [["socket", "socketpair"], refuseUnless(0, [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK])],
   // The sandbox's init reports the exit status. Debuggers may have any other process.
-  [["ptrace"], refuseInit(1)],
-  [["process_vm_readv", "process_vm_writev"], refuseInit(0)],
+  [["ptrace"], refuseOneOf(1, [INIT_PID])],
+  [["process_vm_readv", "process_vm_writev"], refuseOneOf(0, [INIT_PID])],
 ];
 
 /** These take their orders in memory, which a filter cannot read. On ENOSYS programs use older calls. */
@@ -102,7 +99,7 @@ export function loadArgument(index: number): Block {
   return load(ARGUMENTS_OFFSET_BYTES + 8 * index);
 }
 
-function refuseBits(argumentIndex: number, mask: number): Block {
+export function refuseBits(argumentIndex: number, mask: number): Block {
   return [...loadArgument(argumentIndex), ...ifAnyBit(mask, EPERM)];
 }
 
@@ -110,6 +107,14 @@ function refuseSetIdFile(modeIndex: number): Block {
   return refuseBits(modeIndex, S_ISUID | S_ISGID);
 }
 
-function refuseInit(pidIndex: number): Block {
-  return [...loadArgument(pidIndex), ...ifOneOf([INIT_PID], EPERM)];
+export function refuseOneOf(argumentIndex: number, refused: readonly number[]): Block {
+  return [...loadArgument(argumentIndex), ...ifOneOf(refused, EPERM)];
+}
+
+export function refuseUnless(
+  argumentIndex: number,
+  allowed: readonly number[],
+  verdict: Block = EPERM,
+): Block {
+  return [...loadArgument(argumentIndex), ...ifNoneOf(allowed, verdict)];
 }
