@@ -1,16 +1,18 @@
 // The broker. systemd or the operator starts it under a UID of its own, which its commands get. It holds the listening
 // socket, a connection for each entry, and a watchdog. It runs until it is signalled, and every command ends with it.
-import { delimiter } from "node:path";
+
+import { closeSync, constants, existsSync, openSync, readdirSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { messageOf, SallyportError } from "../errors.js";
 import type { Finding } from "../machine/inputs.js";
+import type { Instances } from "../spawn/backend.js";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import { openStateFolder } from "../store/folder.js";
 import { ownCode } from "../view/host/own-code.js";
 import { activatedListener, type Listener, listenAt, realSocketPath } from "./listener.js";
-import { Server } from "./server.js";
+import { acceptClients } from "./server.js";
 import { Service } from "./service.js";
-import { sweepInstances } from "./sweep.js";
 
 export interface BrokerOptions {
   /** Not needed under socket activation. */
@@ -57,7 +59,7 @@ export async function startBroker({
 
     listener ??= await listenAt(socket, socketMode);
     await sweepInstances(state, backend.instances);
-    const server = new Server(listener, allowedUids, service, log);
+    const server = acceptClients(listener, allowedUids, service, log);
     return {
       socket,
       close: () => {
@@ -77,4 +79,21 @@ export async function startBroker({
 function orThrow<Found>(finding: Finding<Found>): Found {
   if ("found" in finding) return finding.found;
   throw new Error(`${finding.obstacle.cause} ${finding.obstacle.remedy}`.replace(/\.$/, ""));
+}
+
+/** Frees instances whose holders died while no broker was there to be told. */
+async function sweepInstances(state: string, instances: Instances): Promise<void> {
+  const folder = join(state, "instances");
+  for (const id of existsSync(folder) ? readdirSync(folder) : []) {
+    if (!hasReader(join(folder, id, "use"))) await instances.release(id, null);
+  }
+}
+
+function hasReader(fifo: string): boolean {
+  try {
+    closeSync(openSync(fifo, constants.O_WRONLY | constants.O_NONBLOCK));
+    return true;
+  } catch {
+    return false;
+  }
 }

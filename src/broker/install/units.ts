@@ -1,4 +1,5 @@
 import { SallyportError } from "../../errors.js";
+import { MAX_SOCKET_PATH_BYTES } from "../../policy/bounds.js";
 
 export interface Deployment {
   /** Node, and the CLI's script. */
@@ -22,7 +23,6 @@ export const PATHS = {
   account: `etc/sysusers.d/${UNIT}.conf`,
 } as const;
 
-const MAX_SOCKET_BYTES: number = 107;
 /** To systemd and the kernel these mean "nobody" or "no UID". */
 const RESERVED_UIDS: readonly number[] = [65534, 65535, 2 ** 32 - 1];
 
@@ -120,7 +120,8 @@ function check({ command: [node, script], socket, socketGroup, allowedUids, uid 
   // ListenStream knows no quoting: it trims blanks, and a backslash can join the next line.
   if (!socket.startsWith("/") || /[\p{Cc}\\]|[\s/]$/u.test(socket))
     fail("--socket must be a file's absolute path, with no control character, backslash or final blank.");
-  if (Buffer.byteLength(socket) > MAX_SOCKET_BYTES) fail(`--socket may have ${MAX_SOCKET_BYTES} bytes.`);
+  if (Buffer.byteLength(socket) > MAX_SOCKET_PATH_BYTES)
+    fail(`--socket may have ${MAX_SOCKET_PATH_BYTES} bytes.`);
   if (/[\p{Cc}"'\\]/u.test(node)) fail(`systemd cannot start a program at ${JSON.stringify(node)}.`);
   if (/\p{Cc}/u.test(script)) fail(`A unit cannot name ${JSON.stringify(script)}.`);
 }

@@ -1,5 +1,4 @@
-import type { Label } from "./engine.js";
-import type { Setup } from "./settings.js";
+import type { Label, Setup } from "./engine.js";
 
 /** Without a `source`, it is an empty file system in memory. */
 export interface Volume {

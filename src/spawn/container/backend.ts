@@ -14,11 +14,10 @@ import type {
 import { cacheFolder } from "../caches.js";
 import { sandboxOf, withCleanup } from "../tree.js";
 import type { Watchdog } from "../watchdog.js";
-import type { Label } from "./engine.js";
+import type { Label, Settings, Setup } from "./engine.js";
 import { Instance } from "./instance.js";
 import { removeWritten } from "./leftovers.js";
 import { fingerprintOf, probeContainer, testContainerIsolation } from "./probe.js";
-import type { Settings, Setup } from "./settings.js";
 import { buildContainer } from "./start.js";
 import { containerWatchdog } from "./watchdog.js";
 

@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { dirname, parse } from "node:path";
 import type { Readable, Writable } from "node:stream";
+import type { ContainerEvidence } from "../../machine/inputs.js";
 import { IS_WINDOWS } from "../../platform.js";
-import type { EngineName } from "../../policy/types.js";
+import type { ContainerPolicy, EngineName } from "../../policy/types.js";
 import { launchInJob } from "../windows/backend.js";
 import { commandLineOf } from "../windows/command-line.js";
 
@@ -93,4 +94,17 @@ export async function removeLabelled(engine: Engine, label: Label): Promise<void
 export function lastWords(stderr: string): string {
   const lines = stderr.split("\n").filter((line) => line.trim() !== "" && !/^(See|Run) '/.test(line));
   return (lines.at(-1) ?? "").trim().replace(/\.$/, "").slice(0, 500);
+}
+
+export interface Settings extends Pick<ContainerPolicy, "image" | "maps"> {
+  readonly engine: Engine;
+  /** The digest of the policy's `[container]`. */
+  readonly declared: string;
+  /** The folder under which instances and entries keep their files. */
+  readonly state: string;
+}
+
+/** The settings, with what the probe made of them. */
+export interface Setup extends Settings {
+  readonly probed: ContainerEvidence;
 }

@@ -1,9 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { ContainerEvidence } from "../../machine/inputs.js";
 import type { IdRange } from "../../policy/types.js";
-import { call } from "./engine.js";
+import { call, type Settings } from "./engine.js";
 import { spell } from "./inspection.js";
-import type { Settings } from "./settings.js";
 
 const HIGHEST_ULIMIT: number = 1_048_576;
 

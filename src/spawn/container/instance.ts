@@ -9,9 +9,8 @@ import type { EntrySpec } from "../remote/messages.js";
 import { coveredNames, sharedFolders } from "../shared-view.js";
 import { withCleanup } from "../tree.js";
 import { runArguments } from "./arguments.js";
-import { CALL_TIMEOUT_MS, call, type Label, removeLabelled } from "./engine.js";
+import { CALL_TIMEOUT_MS, call, type Label, removeLabelled, type Settings, type Setup } from "./engine.js";
 import { removeWritten } from "./leftovers.js";
-import type { Settings, Setup } from "./settings.js";
 import { buildContainer } from "./start.js";
 import { makeFile } from "./volumes.js";
 

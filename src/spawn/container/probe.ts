@@ -8,10 +8,9 @@ import { VERSION } from "../../version.js";
 import type { Probe } from "../backend.js";
 import { ownSpec, PEER_SCRIPT, runProbe, SHARED_TMP, testIsolation } from "../self-test.js";
 import { sandboxOf } from "../tree.js";
-import { call } from "./engine.js";
+import { call, type Settings, type Setup } from "./engine.js";
 import { askEngine, ownUlimits } from "./host-options.js";
 import { Instance } from "./instance.js";
-import type { Settings, Setup } from "./settings.js";
 import { buildContainer } from "./start.js";
 
 const DEFAULT_PATH: string = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

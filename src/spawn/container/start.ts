@@ -10,12 +10,11 @@ import type { EntrySpec } from "../remote/messages.js";
 import { coveredNames, sharedView } from "../shared-view.js";
 import { mapEnding } from "../tree.js";
 import { runArguments } from "./arguments.js";
-import { type Client, type Label, removeLabelled, startClient } from "./engine.js";
+import { type Client, type Label, removeLabelled, type Setup, startClient } from "./engine.js";
 import { awaitInit, commandLine, INIT } from "./init.js";
 import { expectedFiles, requireMaps, requireMounts } from "./inspection.js";
 import { entryFolder, noteEntry, removeEntryFolder } from "./leftovers.js";
-import type { Setup } from "./settings.js";
-import { ContainerTree, containerName } from "./tree.js";
+import { containerName, containerTree } from "./tree.js";
 import { MountSources } from "./volumes.js";
 
 /** The kept instance that an entry is one of. */
@@ -58,7 +57,7 @@ export async function buildContainer(
     requireMounts(await awaitInit(client), volumes, expected);
     if (maps) requireMaps(Number(readFileSync(pidFile, "utf8")), maps);
 
-    const tree = mapEnding(new ContainerTree(engine, id, client, sources.report), (ending) => {
+    const tree = mapEnding(containerTree(engine, id, client, sources.report), (ending) => {
       removeEntryFolder(state, id);
       return { ...ending, limit: signalledLimit(ending, limits) };
     });

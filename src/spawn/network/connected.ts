@@ -5,7 +5,7 @@ import type { LaunchContext, WaitingTree } from "../backend.js";
 import { withCleanup } from "../tree.js";
 import { Dialer } from "./dialer.js";
 import { EntryProxy } from "./proxy.js";
-import { Publisher } from "./publish.js";
+import { publishPorts } from "./publish.js";
 import { type InstanceNetwork, SocketHelper } from "./socket-helper.js";
 
 type Variables = Readonly<Record<string, string>>;
@@ -18,7 +18,7 @@ export function withNetwork(
   build: (variables: Variables) => WaitingTree,
 ): Promise<WaitingTree> {
   const proxy = network.allow.length === 0 ? null : new EntryProxy(new Dialer(network, onRefusedHost));
-  const publisher = network.publish.length === 0 ? null : new Publisher(network.publish, inside);
+  const publisher = network.publish.length === 0 ? null : publishPorts(network.publish, inside);
   const close = (): void => {
     proxy?.close();
     publisher?.close();

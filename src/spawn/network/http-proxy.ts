@@ -1,10 +1,4 @@
-import {
-  createServer,
-  type IncomingMessage,
-  type Server,
-  type ServerResponse,
-  STATUS_CODES,
-} from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { messageOf } from "../../errors.js";
 import type { Answers, Client } from "./client.js";
@@ -20,37 +14,25 @@ const ANSWERS: Answers = {
 };
 
 /** Serves the clients that speak HTTP: plain requests and CONNECT. Node's parser reads them. */
-export class HttpProxy {
-  readonly #server: Server = createServer({
+export function httpProxy(dialer: Dialer): (client: Client) => void {
+  const clients = new WeakMap<Duplex, Client>();
+  const server = createServer({
     maxHeaderSize: MAX_HEADER_BYTES,
     requireHostHeader: false,
     insecureHTTPParser: false,
-  });
-  readonly #clients: WeakMap<Duplex, Client> = new WeakMap();
-  readonly #dialer: Dialer;
+  })
+    .on("request", (request, response) => serveRequest(request, response).catch(() => response.destroy()))
+    .on("connect", serveConnect);
 
-  constructor(dialer: Dialer) {
-    this.#dialer = dialer;
-    this.#server
-      .on("request", (request, response) => this.#request(request, response).catch(() => response.destroy()))
-      .on("connect", ({ url = "" }, socket, head) => this.#connect(url, socket, head));
-  }
-
-  serve(client: Client): void {
-    this.#clients.set(client.socket, client);
-    this.#server.emit("connection", client.socket);
-    client.socket.resume();
-  }
-
-  #connect(authority: string, socket: Duplex, head: Buffer): void {
-    const [client, destination] = [this.#clients.get(socket), parseAuthority(authority)];
+  function serveConnect({ url: authority = "" }: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const [client, destination] = [clients.get(socket), parseAuthority(authority)];
     if (head.length > 0) socket.unshift(head);
     if (destination === null) client?.hangUp(refusal(400, USAGE));
-    else void client?.tunnel(() => this.#dialer.dial(destination, "https", client.gone), ANSWERS);
+    else void client?.tunnel(() => dialer.dial(destination, "https", client.gone), ANSWERS);
   }
 
-  async #request(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const client = this.#clients.get(request.socket);
+  async function serveRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const client = clients.get(request.socket);
     if (client === undefined || client.begin() > MAX_PIPELINED) return void request.socket.destroy();
     response.once("close", () => client.finish());
     const target = parseTarget(request.url ?? "");
@@ -58,13 +40,19 @@ export class HttpProxy {
     // The host's own proxy would echo the request, with its credentials.
     if (request.method === "TRACE") return refuse(response, 405, "TRACE is not passed on");
     try {
-      const way = await this.#dialer.dial(target.destination, "http", client.gone);
+      const way = await dialer.dial(target.destination, "http", client.gone);
       await forward(request, response, way, target);
     } catch (error) {
       if (response.headersSent) response.destroy();
       else refuse(response, statusOf(error), messageOf(error));
     }
   }
+
+  return (client) => {
+    clients.set(client.socket, client);
+    server.emit("connection", client.socket);
+    client.socket.resume();
+  };
 }
 
 function statusOf(error: unknown): number {

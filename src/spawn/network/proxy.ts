@@ -1,7 +1,7 @@
 import { createServer, type Server, type Socket } from "node:net";
 import { Client } from "./client.js";
 import type { Dialer } from "./dialer.js";
-import { HttpProxy } from "./http-proxy.js";
+import { httpProxy } from "./http-proxy.js";
 import { SOCKS_VERSION, serveSocks } from "./socks.js";
 
 const MAX_CONNECTIONS: number = 256;
@@ -10,16 +10,19 @@ const ASKED_WITHIN_MS: number = 10_000;
 /** One entry's way out: HTTP, CONNECT and SOCKS5 on one port, told apart by the first byte. */
 export class EntryProxy {
   readonly server: Server;
-  readonly #dialer: Dialer;
-  readonly #http: HttpProxy;
   readonly #sockets: Set<Socket> = new Set();
 
   constructor(dialer: Dialer, patienceMs: number = ASKED_WITHIN_MS) {
-    this.#dialer = dialer;
-    this.#http = new HttpProxy(dialer);
+    const serveHttp = httpProxy(dialer);
+    const serve = async (client: Client): Promise<void> => {
+      const peeked = await client.take((bytes) => ({ length: 0, first: bytes[0] }));
+      if (peeked === null) client.socket.destroy();
+      else if (peeked.first === SOCKS_VERSION) await serveSocks(client, dialer);
+      else serveHttp(client);
+    };
     this.server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
       this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
-      this.#serve(new Client(socket, patienceMs)).catch(() => socket.destroy());
+      serve(new Client(socket, patienceMs)).catch(() => socket.destroy());
     });
     this.server.maxConnections = MAX_CONNECTIONS;
     this.server.on("error", () => {});
@@ -28,12 +31,5 @@ export class EntryProxy {
   close(): void {
     this.server.close();
     for (const socket of this.#sockets) socket.destroy();
-  }
-
-  async #serve(client: Client): Promise<void> {
-    const peeked = await client.take((bytes) => ({ length: 0, first: bytes[0] }));
-    if (peeked === null) client.socket.destroy();
-    else if (peeked.first === SOCKS_VERSION) await serveSocks(client, this.#dialer);
-    else this.#http.serve(client);
   }
 }
