@@ -39,6 +39,10 @@ export class Expectations {
     this.that(fits, field, `a whole number from ${min} to ${max}`, value);
   }
 
+  callback(value: unknown, field: string): void {
+    this.that(value === undefined || typeof value === "function", field, "a function", value);
+  }
+
   flag(value: unknown, field: string): asserts value is boolean | undefined {
     this.that(value === undefined || typeof value === "boolean", field, "true or false", value);
   }
@@ -51,6 +55,9 @@ export class Expectations {
     return new SallyportError(this.#code, message);
   }
 }
+
+/** For the options of any public call. A request has a code of its own. */
+export const expect: Expectations = new Expectations("invalid-options");
 
 /** Never the text itself, which may hold a credential. */
 function kindOf(value: unknown): string {

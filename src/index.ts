@@ -1,16 +1,12 @@
-import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { codeOf } from "./errno.js";
-import { messageOf } from "./errors.js";
-import { Expectations } from "./expect.js";
+import { expect } from "./expect.js";
 import { openContext } from "./gate/context.js";
 import { OpenGate } from "./gate/gate.js";
 import type { Gate, OnAsk } from "./gate/types.js";
-import { pinPolicy } from "./operator/pin.js";
+import { pinPolicy, realFolder } from "./operator/pin.js";
 import { MAX_PATH_BYTES } from "./paths.js";
 import { MAX_DURATION_MS } from "./policy/duration.js";
 import type { PolicyInput } from "./policy/types.js";
-import { printable } from "./printable.js";
 import { defaultStateFolder } from "./store/folder.js";
 import { openStore } from "./store/store.js";
 
@@ -40,7 +36,6 @@ export interface GateOptions {
 }
 
 const DEFAULT_ASK_TIMEOUT_MS: number = 5 * 60_000;
-const expect: Expectations = new Expectations("invalid-options");
 
 /** Pins the policy that the caller named, probes the host if need be, and opens a gate. */
 export async function openGate(options: GateOptions = {}): Promise<Gate> {
@@ -50,7 +45,7 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   expect.text(state, "state", MAX_PATH_BYTES);
   expect.that(state !== "", "state", "a folder's path", state);
   const { onAsk, askTimeoutMs: timeoutMs = DEFAULT_ASK_TIMEOUT_MS } = options;
-  expect.that(onAsk === undefined || typeof onAsk === "function", "onAsk", "a function", onAsk);
+  expect.callback(onAsk, "onAsk");
   expect.integer(timeoutMs, "askTimeoutMs", 1, MAX_DURATION_MS);
   const approver = onAsk === undefined ? null : { onAsk, timeoutMs };
 
@@ -64,16 +59,5 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   } catch (error) {
     await store.database.close();
     throw error;
-  }
-}
-
-function realFolder(path: string): string {
-  expect.text(path, "workspace", MAX_PATH_BYTES);
-  try {
-    if (!statSync(path).isDirectory()) throw new Error("it is not a folder");
-    return realpathSync.native(path);
-  } catch (error) {
-    const cause = codeOf(error) === "ENOENT" ? "it does not exist" : messageOf(error);
-    throw expect.error(printable(`workspace: cannot use "${path}": ${cause}.`));
   }
 }

@@ -1,7 +1,8 @@
+import { expect } from "../expect.js";
 import { Archive } from "./archive.js";
 import { compare } from "./compare.js";
 import { entry, log } from "./log.js";
-import { checkDate, checkOptions, expect, FILTER_FIELDS, loadPolicy, stateFolder } from "./options.js";
+import { checkDate, checkOptions, FILTER_FIELDS, loadPolicy, stateFolder } from "./options.js";
 import { prune } from "./prune.js";
 import { replay } from "./replay.js";
 import { gather } from "./report/gather.js";

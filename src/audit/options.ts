@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import { MAX_PATH_BYTES } from "../paths.js";
 import { decode } from "../policy/decode.js";
 import type { Policy, PolicyInput } from "../policy/types.js";
@@ -17,14 +17,11 @@ export const FILTER_FIELDS: readonly (keyof LogFilter)[] = [
   "decision",
   "rule",
 ];
-export const expect: Expectations = new Expectations("invalid-options");
 
 /** Checks the fields that several calls share. `known` are this call's, besides `onProgress`. */
 export function checkOptions(options: LogFilter & ProgressOptions, known: readonly string[]): void {
   expect.fields(options, "options", [...known, "onProgress"]);
-  const { onProgress } = options;
-  const isCallable = onProgress === undefined || typeof onProgress === "function";
-  expect.that(isCallable, "onProgress", "a function", onProgress);
+  expect.callback(options.onProgress, "onProgress");
   for (const field of ["owner", "workspace", "rule"] as const) {
     if (options[field] !== undefined) expect.text(options[field], field, MAX_PATH_BYTES);
   }

@@ -1,9 +1,6 @@
-import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { messageOf } from "../errors.js";
-import { POLICY_FILE_NAME } from "../operator/pin.js";
+import { POLICY_FILE_NAME, realFolder } from "../operator/pin.js";
 import { defaultStateFolder, openStateFolder } from "../store/folder.js";
-import { usageError } from "./failure.js";
 import type { CommonOptions } from "./options.js";
 
 /** The policy file and state folder that a gate with the same options would use. */
@@ -16,13 +13,4 @@ export function locatePolicy({ policy, state, workspace = "." }: CommonOptions):
   const own = join(realFolder(workspace), POLICY_FILE_NAME);
   const path = policy === undefined ? own : resolve(policy);
   return { path, state: openStateFolder(state ?? defaultStateFolder()), isWorkspaceOwn: path === own };
-}
-
-function realFolder(workspace: string): string {
-  try {
-    if (!statSync(workspace).isDirectory()) throw new Error("it is not a folder");
-    return realpathSync.native(workspace);
-  } catch (error) {
-    throw usageError(`Cannot use the workspace ${workspace}: ${messageOf(error)}`);
-  }
 }

@@ -1,12 +1,16 @@
-import { lstatSync } from "node:fs";
+import { lstatSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
+import { expect } from "../expect.js";
+import { MAX_PATH_BYTES } from "../paths.js";
 import { BUILT_IN_POLICY } from "../policy/built-in.js";
 import { decode } from "../policy/decode.js";
 import { describe } from "../policy/describe.js";
 import { sha256 } from "../policy/digest.js";
 import { invalidPolicy } from "../policy/problems.js";
 import type { Policy, PolicyInput } from "../policy/types.js";
+import { printable } from "../printable.js";
 import { type Pin, type PolicyOrigin, readPin, readPinRecord } from "../store/pins.js";
 import { readPolicySource, refuseIfExposed } from "../store/policy-source.js";
 import { claimPin, keepRevision, replacePin, unlessCorrupt } from "./records.js";
@@ -105,5 +109,17 @@ function isPresent(path: string): boolean {
     return true;
   } catch (error) {
     return codeOf(error) !== "ENOENT";
+  }
+}
+
+/** A workspace must be a folder, and is known by its real path. */
+export function realFolder(path: string): string {
+  expect.text(path, "workspace", MAX_PATH_BYTES);
+  try {
+    if (!statSync(path).isDirectory()) throw new Error("it is not a folder");
+    return realpathSync.native(path);
+  } catch (error) {
+    const cause = codeOf(error) === "ENOENT" ? "it does not exist" : messageOf(error);
+    throw expect.error(printable(`workspace: cannot use "${path}": ${cause}.`));
   }
 }

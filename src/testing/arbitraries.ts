@@ -1,13 +1,11 @@
 import type { Arbitrary } from "fast-check";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { Invocation } from "../policy/types.js";
 import { scenarios as machineScenarios } from "./machine/arbitraries.js";
 import type { Scenario } from "./public-scenario.js";
 import { spell, spellingChoices } from "./search/spelling.js";
 
 export { policies } from "./machine/arbitraries.js";
-
-const expect: Expectations = new Expectations("invalid-options");
 
 /** Requests, as `argv` or `command`, that would each run this command. They shrink towards its plain text. */
 export function spellings(argv: readonly string[]): Arbitrary<Invocation> {

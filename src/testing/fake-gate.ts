@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import { type GateContext, openContext } from "../gate/context.js";
 import { OpenGate } from "../gate/gate.js";
 import type { Gate } from "../gate/types.js";
@@ -15,7 +15,6 @@ import { openStore, type Store } from "../store/store.js";
 export type FakeGateOptions = Pick<GateOptions, "policy" | "workspace" | "onAsk">;
 
 const ASK_TIMEOUT_MS: number = 5 * 60_000;
-const expect: Expectations = new Expectations("invalid-options");
 
 export async function openFakeGate(backend: Backend, options: FakeGateOptions): Promise<Gate> {
   expect.fields(options, "options", ["policy", "workspace", "onAsk"]);

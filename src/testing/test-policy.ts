@@ -1,7 +1,7 @@
 import { AssertionError } from "node:assert";
 import { randomInt } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { PolicyInput } from "../policy/types.js";
 import { checkExamples, claimsOfRules } from "./claims/from-rules.js";
 import { claimsFileBeside, loadClaims, loadPolicy } from "./claims/load.js";
@@ -26,7 +26,6 @@ export interface TestOptions {
 const MAX_SEED: number = 2 ** 31 - 1;
 const MAX_RUNS: number = 10_000_000;
 const CASES_PER_PROGRESS: number = 250;
-const expect: Expectations = new Expectations("invalid-options");
 
 /** Searches for a request that breaks each claim. It starts no command, and needs no state folder. */
 export async function testPolicy(options: TestOptions = {}): Promise<TestReport> {
@@ -34,7 +33,7 @@ export async function testPolicy(options: TestOptions = {}): Promise<TestReport>
   const { policy = "sallyport.toml", seed = randomInt(MAX_SEED), onProgress = () => {} } = options;
   expect.integer(seed, "seed", 0, MAX_SEED);
   if (options.runs !== undefined) expect.integer(options.runs, "runs", 1, MAX_RUNS);
-  expect.that(typeof onProgress === "function", "onProgress", "a function", onProgress);
+  expect.callback(onProgress, "onProgress");
 
   const loaded = loadPolicy(policy);
   const { claims: stated = typeof policy === "string" ? claimsFileBeside(policy) : undefined } = options;

@@ -87,7 +87,7 @@ describe("trust", () => {
 
   it.each([
     [["trust", "--yes"], "there is no such file"],
-    [["trust", "--yes", "--workspace", "missing"], "Cannot use the workspace"],
+    [["trust", "--yes", "--workspace", "missing"], 'workspace: cannot use "missing": it does not exist'],
     [["init", "--policy", "policy.json"], "init writes TOML"],
   ])("%j names its cause", async (args, cause) => {
     expect(await runCli(scratch(), args)).toMatchObject({
