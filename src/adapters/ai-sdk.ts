@@ -3,7 +3,7 @@ import type { ModelMessage, Tool } from "ai";
 import { z } from "zod";
 import type { Gate } from "../gate/types.js";
 import { answersIn } from "./ai-sdk-answers.js";
-import { answerTo, COMMAND, jobTools, PAGER, TIMEOUT } from "./core/job-tools.js";
+import { answerTo, COMMAND, jobTools, TIMEOUT } from "./core/job-tools.js";
 import { textOf } from "./core/reply.js";
 import { type AdapterOptions, type Call, Toolbox } from "./core/toolbox.js";
 
@@ -32,7 +32,7 @@ const CALL: z.ZodType<Call> = z.strictObject({
 });
 
 export function sallyportTools(gate: Gate, options: AdapterOptions): SallyportTools {
-  const toolbox = new Toolbox(gate, options, PAGER);
+  const toolbox = new Toolbox(gate, options);
 
   async function statusOf(call: Call, context: Context): Promise<ApprovalStatus> {
     // The SDK asks again on resuming, and version 6 drops an approved call that says it needs no approval.

@@ -6,11 +6,11 @@ import type {
 } from "deepagents";
 import { type StructuredTool, tool } from "langchain";
 import type { Gate } from "../gate/types.js";
-import { jobTools, PAGER, START_JOB } from "./core/job-tools.js";
+import { jobTools, START_JOB } from "./core/job-tools.js";
 import { textOf } from "./core/reply.js";
-import { type AdapterOptions, DEFAULT_TIMEOUT_MS, Toolbox } from "./core/toolbox.js";
+import { type AdapterOptions, Toolbox } from "./core/toolbox.js";
 import { Files } from "./deepagents/files.js";
-import { type Means, Operation } from "./deepagents/operation.js";
+import { Operation } from "./deepagents/operation.js";
 
 export type { AdapterOptions };
 
@@ -22,17 +22,12 @@ export interface SallyportSandbox {
 }
 
 export function sallyportSandbox(gate: Gate, options: AdapterOptions): SallyportSandbox {
-  const toolbox = new Toolbox(gate, options, PAGER);
-  const means: Means = {
-    gate,
-    toolbox,
-    owner: options.owner,
-    timeoutMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
-  };
+  const toolbox = new Toolbox(gate, options);
+
   const startJob = tool(
     ({ command }: { command: string }) =>
       attempt(
-        means,
+        toolbox,
         async (operation) => textOf(await operation.command({ command, background: true })),
         String,
       ),
@@ -41,21 +36,21 @@ export function sallyportSandbox(gate: Gate, options: AdapterOptions): Sallyport
   const others = jobTools(toolbox).map(({ run, ...declared }) =>
     tool((input: unknown, { signal }: { signal?: AbortSignal }) => run(input, signal), declared),
   );
-  return { backend: backendOf(means), tools: [startJob, ...others] };
+  return { backend: backendOf(toolbox), tools: [startJob, ...others] };
 }
 
-function backendOf(means: Means): SandboxBackendProtocolV2 {
+function backendOf(toolbox: Toolbox): SandboxBackendProtocolV2 {
   const onFiles = <Result>(work: (files: Files) => Promise<Result>): Promise<Result | { error: string }> =>
     attempt<Result | { error: string }>(
-      means,
+      toolbox,
       (operation) => work(new Files(operation)),
       (error) => ({ error }),
     );
   return {
-    id: `sallyport:${means.owner}`,
+    id: `sallyport:${toolbox.owner}`,
     execute: (command) =>
       attempt(
-        means,
+        toolbox,
         async (operation) => {
           const reply = await operation.command({ command });
           const { status, exitCode, truncated } = reply;
@@ -101,11 +96,11 @@ function backendOf(means: Means): SandboxBackendProtocolV2 {
 }
 
 async function attempt<Result>(
-  means: Means,
+  toolbox: Toolbox,
   work: (operation: Operation) => Promise<Result>,
   failed: (message: string) => Result,
 ): Promise<Result> {
-  const operation = new Operation(means);
+  const operation = new Operation(toolbox);
   try {
     return await work(operation);
   } catch (error) {

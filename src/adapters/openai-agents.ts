@@ -10,9 +10,9 @@ import {
   tool,
 } from "@openai/agents";
 import { z } from "zod";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { Gate } from "../gate/types.js";
-import { answerTo, jobTools, PAGER, type PlainTool, START_JOB } from "./core/job-tools.js";
+import { answerTo, jobTools, type PlainTool, START_JOB } from "./core/job-tools.js";
 import { textOf } from "./core/reply.js";
 import { type AdapterOptions, Toolbox } from "./core/toolbox.js";
 import { callIdOf, proposeBatch, referenceOf, runBatch } from "./openai-agents-batch.js";
@@ -30,10 +30,9 @@ export interface SallyportShell extends Shell {
 }
 
 const SHELL: string = "shell";
-const expect: Expectations = new Expectations("invalid-options");
 
 export function sallyportShell(gate: Gate, options: ShellOptions): SallyportShell {
-  const toolbox = new Toolbox(gate, options, PAGER, ["signal"]);
+  const toolbox = new Toolbox(gate, options, ["signal"]);
   const { signal } = options;
   expect.signal(signal);
   // `run` gets only the action. The event before it carries the same object, with the call's id.

@@ -6,7 +6,7 @@ import { reportFailure, usageError } from "./failure.js";
 import { addCommonOptions } from "./options.js";
 import { watchOutput } from "./output.js";
 
-type Loader = () => Promise<{ define(command: Command): void }>;
+type Loader = () => Promise<{ HELP: string; define(command: Command): void }>;
 
 /** In the order of `--help`. Each file keeps its heavy imports inside its action. */
 const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
@@ -70,8 +70,9 @@ async function programFor(wanted: string): Promise<Command> {
     .exitOverride();
   for (const [name, load] of SUBCOMMANDS) {
     if (name !== wanted && SUBCOMMANDS.has(wanted)) continue;
-    const command = program.command(name);
-    (await load()).define(command);
+    const { HELP, define } = await load();
+    const command = program.command(name).addHelpText("after", HELP);
+    define(command);
     addCommonOptions(command);
   }
   return program;

@@ -30,6 +30,10 @@ export function print(line: string): void {
   process.stdout.write(`${printable(line)}\n`);
 }
 
+export function printLines(text: string): void {
+  for (const line of text.split("\n")) print(line);
+}
+
 export function printJson(value: unknown): void {
   process.stdout.write(`${JSON.stringify(value)}\n`);
 }

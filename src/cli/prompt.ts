@@ -20,7 +20,7 @@ export function terminalApprover(): OnAsk | undefined {
 }
 
 /** `null` at the end of input, or once the answer is no longer awaited. */
-async function readReply(prompt: string, signal: AbortSignal): Promise<string | null> {
+export async function readReply(prompt: string, signal?: AbortSignal): Promise<string | null> {
   process.stderr.write(prompt);
   const lines = createInterface({ input: process.stdin, terminal: false, signal });
   for await (const line of lines) {

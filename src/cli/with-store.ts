@@ -45,7 +45,7 @@ export function withJobs<Value>(
   });
 }
 
-export function realWorkspace(path: string): string {
+export function realWorkspace(path: string = "."): string {
   try {
     return realpathSync.native(path);
   } catch {

@@ -63,7 +63,7 @@ test("deepagents' file tools take turns too", async () => {
 });
 
 test("calls run side by side where the owner can be shared", async () => {
-  const toolbox = new Toolbox((await openFor()).gate, OPTIONS, "read");
+  const toolbox = new Toolbox((await openFor()).gate, OPTIONS);
   const meet = (mine, theirs) =>
     toolbox.run({ command: `touch ${mine}; until [ -e ${theirs} ]; do sleep 0.05; done` });
   expect(await Promise.all([meet("a", "b"), meet("b", "a")])).toMatchObject([
@@ -74,7 +74,7 @@ test("calls run side by side where the owner can be shared", async () => {
 
 test("a call does not wait for a job, even one that starts while it waits", async () => {
   const { gate } = await openFor(UNSHARED);
-  const toolbox = new Toolbox(gate, OPTIONS, "read");
+  const toolbox = new Toolbox(gate, OPTIONS);
   const { release } = await occupy(gate, OPTIONS.owner);
   const job = toolbox.run({ command: "sleep 120", background: true });
   const behind = toolbox.run({ command: "true" });
@@ -103,8 +103,8 @@ test("a wait ends with the call's timeout or its signal, and the command does no
   const run = new AbortController();
   const { release } = await occupy(gate, OPTIONS.owner);
   const command = "touch ran";
-  expect(await new Toolbox(gate, OPTIONS, "read").run({ command, timeoutMs: 50 })).toMatchObject(BUSY);
-  const aborted = new Toolbox(gate, OPTIONS, "read").run({ command }, run.signal);
+  expect(await new Toolbox(gate, OPTIONS).run({ command, timeoutMs: 50 })).toMatchObject(BUSY);
+  const aborted = new Toolbox(gate, OPTIONS).run({ command }, run.signal);
   await queued(gate, 1);
   run.abort();
   expect(await aborted).toMatchObject({ code: "cancelled" });
@@ -116,7 +116,7 @@ test("a call that waits for a person holds up no other", async () => {
   const asked = [];
   const onAsk = () => new Promise((answer) => asked.push(answer));
   const { gate } = await open(UNSHARED, scratch(), { onAsk });
-  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read");
+  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 });
   const { release } = await occupy(gate, OPTIONS.owner);
   const [asking, plain] = [toolbox.run({ command: ASKS }), toolbox.run({ command: "true" })];
   await queued(gate, 2);
@@ -128,7 +128,7 @@ test("a call that waits for a person holds up no other", async () => {
 
 test("calls wait in the gate's own queue, in order with its other requests, and the journal replays", async () => {
   const { gate, state, workspace } = await openFor(UNSHARED);
-  const toolbox = new Toolbox(gate, OPTIONS, "read");
+  const toolbox = new Toolbox(gate, OPTIONS);
   await occupy(gate, "another owner");
   const { release } = await occupy(gate, OPTIONS.owner);
   const calls = [0, 1, 2, 3].map((place) => {
@@ -146,7 +146,7 @@ test("calls wait in the gate's own queue, in order with its other requests, and 
 
 test("1,024 calls wait, and the next is refused", async () => {
   const { gate } = await openFor(UNSHARED);
-  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 }, "read");
+  const toolbox = new Toolbox(gate, { ...OPTIONS, timeoutMs: 600_000 });
   await occupy(gate, OPTIONS.owner);
   const run = new AbortController();
   let answered = 0;

@@ -5,9 +5,9 @@ import { OPTIONS, openFor } from "./framework.js";
 
 test("pages back the whole of an abridged output, splitting no character", async () => {
   const { gate } = await openFor();
-  const toolbox = new Toolbox(gate, { ...OPTIONS, maxOutputCharacters: 101 }, "read");
+  const toolbox = new Toolbox(gate, { ...OPTIONS, maxOutputCharacters: 101 });
   const { id, truncated, stdout } = await toolbox.run({ command: "printf '😀%.0s' {1..200}; echo oops >&2" });
-  expect([truncated, stdout]).toEqual([true, expect.stringContaining(`use read with id ${id}`)]);
+  expect([truncated, stdout]).toEqual([true, expect.stringContaining(`use read_output with id ${id}`)]);
   const pages = [await toolbox.read(id)];
   while (!pages.at(-1).ended) pages.push(await toolbox.read(id, pages.at(-1).nextOffset));
   expect(pages.map(({ text }) => text).join("")).toBe(`${"😀".repeat(200)}oops\n`);
@@ -23,13 +23,13 @@ test("keeps a bounded number of transcripts", () => {
 
 test("gives an owner no hold on another's jobs or questions", async () => {
   const { gate, answers } = await openFor();
-  const [mine, theirs] = [OPTIONS, { owner: "other" }].map((options) => new Toolbox(gate, options, "read"));
+  const [mine, theirs] = [OPTIONS, { owner: "other" }].map((options) => new Toolbox(gate, options));
   const { id } = await mine.run({ command: "sleep 60", background: true });
   for (const method of ["read", "wait", "kill"])
     await expect(theirs[method](id)).rejects.toMatchObject({ code: "not-found" });
   await mine.propose({ command: "mktemp" }, "call");
-  await theirs.answer({ command: "mktemp" }, "call", true);
-  await mine.answer({ command: "mktemp -d" }, "call", true);
+  await theirs.runApproved({ command: "mktemp" }, "call");
+  await mine.runApproved({ command: "mktemp -d" }, "call");
   expect([await theirs.jobs(), answers()]).toEqual([[], []]);
 });
 
@@ -39,5 +39,5 @@ test.each([
   [{ ...OPTIONS, maxOutputCharacters: 1 }, /^maxOutputCharacters:/],
   [{ ...OPTIONS, onError: true }, /^onError:/],
 ])("refuses the options %j", (options, complaint) => {
-  expect(() => new Toolbox({ propose() {} }, options, "read")).toThrow(complaint);
+  expect(() => new Toolbox({ propose() {} }, options)).toThrow(complaint);
 });

@@ -1,9 +1,7 @@
 import { z } from "zod";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import { textOf } from "./reply.js";
-import type { Toolbox } from "./toolbox.js";
-
-export const PAGER: string = "read_output";
+import { PAGER, type Toolbox } from "./toolbox.js";
 
 export const COMMAND: z.ZodString = z.string().describe("Bash text.");
 export const TIMEOUT: z.ZodOptional<z.ZodNumber> = z.number().int().min(1).max(MAX_DURATION_MS).optional();

@@ -1,6 +1,9 @@
 import type { RunResult } from "../../runtime/types.js";
 import { abridge } from "./transcripts.js";
 
+/** How much of a command's output is kept for paging. */
+export const CAPTURED_BYTES: number = 4 * 1024 * 1024;
+
 /** What a model is told of a command. It is built field by field, so that no remedy can slip in. */
 export interface Reply
   extends Pick<

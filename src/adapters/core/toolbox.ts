@@ -1,21 +1,20 @@
 import { messageOf, SallyportError } from "../../errors.js";
-import { Expectations } from "../../expect.js";
-import { checkOwner, PATIENCE, type PatientRequest } from "../../gate/request.js";
-import type { Gate } from "../../gate/types.js";
+import { expect } from "../../expect.js";
+import { isAbout } from "../../gate/approval/propose.js";
+import { checkOwner, checkRequest, PATIENCE, type PatientRequest } from "../../gate/request.js";
+import type { Gate, Request } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import type { Job } from "../../runtime/jobs/types.js";
 import type { RunResult } from "../../runtime/types.js";
 import type { Approval } from "../../store/approvals.js";
-import { isAboutTheCall } from "../fault.js";
-import { Questions } from "./questions.js";
-import { type Reply, replyOf, transcriptOf } from "./reply.js";
-import { boundary, Transcripts } from "./transcripts.js";
+import { isAboutTheCall, unlessAnswered } from "../fault.js";
+import { CAPTURED_BYTES, type Reply, replyOf, transcriptOf } from "./reply.js";
+import { type Page, pageAt, Transcripts } from "./transcripts.js";
 
-export const DEFAULT_TIMEOUT_MS: number = 120_000;
+/** The name under which the model finds `read`. */
+export const PAGER: string = "read_output";
+const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
-const CAPTURED_BYTES: number = 4 * 1024 * 1024;
-
-const expect: Expectations = new Expectations("invalid-options");
 
 /** What the host fixes. The gate brings the policy and the workspace. */
 export interface AdapterOptions {
@@ -35,26 +34,17 @@ export interface Call {
   readonly timeoutMs?: number | undefined;
 }
 
-export interface Page {
-  readonly text: string;
-  readonly nextOffset: number;
-  /** Nothing comes after this page. */
-  readonly ended: boolean;
-}
-
 /** One owner's commands and jobs, as a model may see them. Every adapter is a thin layer over this. */
 export class Toolbox {
-  readonly questions: Questions;
+  readonly gate: Gate;
+  readonly owner: string;
+  readonly timeoutMs: number;
   readonly #onError: (error: unknown) => void;
-  readonly #gate: Gate;
-  readonly #owner: string;
-  readonly #timeoutMs: number;
   readonly #maxCharacters: number;
-  readonly #hint: (id: string, offset: number) => string;
   readonly #transcripts: Transcripts = new Transcripts();
 
-  /** `pager` is the name under which the model finds `read`. `ownOptions` are those that the adapter reads itself. */
-  constructor(gate: Gate, options: AdapterOptions, pager: string, ownOptions: readonly string[] = []) {
+  /** `ownOptions` are those that the adapter reads itself. */
+  constructor(gate: Gate, options: AdapterOptions, ownOptions: readonly string[] = []) {
     expect.that(typeof gate?.propose === "function", "gate", "what `await openGate()` gives", gate);
     expect.fields(options, "options", [
       "owner",
@@ -70,51 +60,56 @@ export class Toolbox {
       onError = (error: unknown): void => process.emitWarning(messageOf(error), "Sallyport"),
     } = options;
     checkOwner(owner);
-    expect.that(typeof onError === "function", "onError", "a function", onError);
+    expect.callback(onError, "onError");
     expect.integer(timeoutMs, "timeoutMs", 1, MAX_DURATION_MS);
     expect.integer(maxOutputCharacters, "maxOutputCharacters", 100, CAPTURED_BYTES);
-    this.#gate = gate;
-    this.#owner = owner;
-    this.#timeoutMs = timeoutMs;
+    this.gate = gate;
+    this.owner = owner;
+    this.timeoutMs = timeoutMs;
     this.#maxCharacters = maxOutputCharacters;
-    this.questions = new Questions(gate, owner);
     this.#onError = onError;
-    this.#hint = (id, offset) => `use ${pager} with id ${id} and offset ${offset}`;
   }
 
   /** The stored question, if the call needs a person's answer. `reference` is the framework's id for the call. */
   propose(call: Call, reference: string, signal?: AbortSignal): Promise<Approval | null> {
-    return this.#gate.propose({ ...this.#requestOf(call), signal }, reference);
-  }
-
-  /** Passes a person's answer on to the question that was stored for this call, in whichever process. */
-  async answer(call: Call, reference: string, isApproved: boolean): Promise<void> {
-    const asked = await this.question(call, reference);
-    if (asked !== null) await this.questions.answer(asked, isApproved);
+    return this.gate.propose({ ...this.#requestOf(call), signal }, reference);
   }
 
   /** What `propose` stored for this call, while it is unanswered. */
   question(call: Call, reference: string): Promise<Approval | null> {
-    return this.questions.find(this.#requestOf(call), reference);
+    return this.questionAbout(this.#requestOf(call), reference);
+  }
+
+  /** Questions are read from the store, so any process can resume a run. */
+  async questionAbout(request: Request, reference: string): Promise<Approval | null> {
+    const checked = checkRequest(request);
+    return (await this.gate.approvals()).find((asked) => isAbout(asked, checked, reference)) ?? null;
   }
 
   /** `cwd` is the host's to give. Default: where the owner's last command ended. */
   async run(call: Call, signal?: AbortSignal, cwd?: string): Promise<Reply> {
-    return this.#tell(await this.#gate.run({ ...this.#requestOf(call), signal, cwd }));
+    return this.#tell(await this.gate.run({ ...this.#requestOf(call), signal, cwd }));
   }
 
   /** Only for a call that a person approved. It starts in the folder that they were shown, unless `cwd` is given. */
   async runApproved(call: Call, reference: string, signal?: AbortSignal, cwd?: string): Promise<Reply> {
     let asked = await this.question(call, reference);
     if (asked !== null && cwd !== undefined)
-      asked = await this.#gate.propose({ ...this.#requestOf(call), signal, cwd }, reference);
-    if (asked !== null) await this.questions.answer(asked, true);
+      asked = await this.gate.propose({ ...this.#requestOf(call), signal, cwd }, reference);
+    if (asked !== null) await unlessAnswered(this.gate.approve(asked.id));
     return this.run(call, signal, cwd ?? asked?.cwd);
   }
 
-  /** For hooks in which a throw would end the run. A question that is missed here stays pending. */
+  /** A framework never shows a tool its rejected calls. A throw here would end the run, so a missed question stays pending. */
   async recordRejections(isRejected: (reference: string, asked: Approval) => boolean): Promise<void> {
-    await this.questions.declineWhere(isRejected).catch(this.#onError);
+    try {
+      for (const asked of await this.gate.approvals()) {
+        if (asked.owner === this.owner && asked.reference !== undefined && isRejected(asked.reference, asked))
+          await unlessAnswered(this.gate.decline(asked.id));
+      }
+    } catch (error) {
+      this.#onError(error);
+    }
   }
 
   /** What a model may be told of a thrown error. Any but its own mistakes go to the host instead. */
@@ -125,7 +120,7 @@ export class Toolbox {
   }
 
   async jobs(): Promise<Pick<Job, "id" | "command" | "status" | "exitCode">[]> {
-    const own = (await this.#gate.jobs()).filter(({ owner }) => owner === this.#owner);
+    const own = (await this.gate.jobs()).filter(({ owner }) => owner === this.owner);
     return own.map(({ id, command, argv, status, exitCode }) => ({
       id,
       command: command ?? argv?.join(" "),
@@ -139,51 +134,46 @@ export class Toolbox {
     expect.integer(offset, "offset", 0, Number.MAX_SAFE_INTEGER);
     const whole = this.#transcripts.find(id);
     if (whole === undefined) {
-      const { text, nextOffset, ended } = await this.#gate.logs(await this.#own(id), {
+      const { text, nextOffset, ended } = await this.gate.logs(await this.#own(id), {
         offset,
         maxBytes: this.#maxCharacters,
       });
       return { text, nextOffset, ended };
     }
-    const nextOffset = Math.min(whole.length, boundary(whole, offset + this.#maxCharacters));
-    return {
-      text: whole.slice(boundary(whole, offset), nextOffset),
-      nextOffset,
-      ended: nextOffset === whole.length,
-    };
+    return pageAt(whole, offset, this.#maxCharacters);
   }
 
-  async wait(id: string, timeoutMs: number = this.#timeoutMs, signal?: AbortSignal): Promise<Reply> {
-    return this.#tellOfJob(await this.#gate.wait(await this.#own(id), { timeoutMs, signal }));
+  async wait(id: string, timeoutMs: number = this.timeoutMs, signal?: AbortSignal): Promise<Reply> {
+    return this.#tellOfJob(await this.gate.wait(await this.#own(id), { timeoutMs, signal }));
   }
 
   async kill(id: string): Promise<Reply> {
-    return this.#tellOfJob(await this.#gate.kill(await this.#own(id)));
+    return this.#tellOfJob(await this.gate.kill(await this.#own(id)));
   }
 
   #requestOf({ command, background, timeoutMs }: Call): PatientRequest {
-    const limit = timeoutMs ?? (background ? undefined : this.#timeoutMs);
+    const limit = timeoutMs ?? (background ? undefined : this.timeoutMs);
     return {
       command,
       background,
       timeoutMs: limit,
       // Models make parallel calls.
-      [PATIENCE]: limit ?? this.#timeoutMs,
-      owner: this.#owner,
+      [PATIENCE]: limit ?? this.timeoutMs,
+      owner: this.owner,
       carryCwd: true,
       maxOutputBytes: CAPTURED_BYTES,
     };
   }
 
   #tell(result: RunResult): Reply {
-    const reply = replyOf(result, this.#maxCharacters, (offset) => this.#hint(result.id, offset));
+    const reply = replyOf(result, this.#maxCharacters, (offset) => pageHint(result.id, offset));
     if (reply.truncated) this.#transcripts.keep(result.id, transcriptOf(result));
     return reply;
   }
 
   /** A job's log mixes its two outputs, so no offset into one of them fits it. */
   #tellOfJob(result: RunResult): Reply {
-    return replyOf(result, this.#maxCharacters, () => this.#hint(result.id, 0));
+    return replyOf(result, this.#maxCharacters, () => pageHint(result.id, 0));
   }
 
   /** Another owner's job is as good as absent. */
@@ -191,4 +181,8 @@ export class Toolbox {
     if ((await this.jobs()).some((job) => job.id === id)) return id;
     throw new SallyportError("not-found", "No job or kept output has this id.");
   }
+}
+
+function pageHint(id: string, offset: number): string {
+  return `use ${PAGER} with id ${id} and offset ${offset}`;
 }

@@ -22,8 +22,24 @@ export class Transcripts {
   }
 }
 
+export interface Page {
+  readonly text: string;
+  readonly nextOffset: number;
+  /** Nothing comes after this page. */
+  readonly ended: boolean;
+}
+
+export function pageAt(whole: string, offset: number, maxCharacters: number): Page {
+  const nextOffset = Math.min(whole.length, boundary(whole, offset + maxCharacters));
+  return {
+    text: whole.slice(boundary(whole, offset), nextOffset),
+    nextOffset,
+    ended: nextOffset === whole.length,
+  };
+}
+
 /** `at`, or just before it if that would split a character. */
-export function boundary(text: string, at: number): number {
+function boundary(text: string, at: number): number {
   return /[\udc00-\udfff]/.test(text[at] ?? "") ? at - 1 : at;
 }
 

@@ -6,6 +6,7 @@ import { onAbort } from "../../signals.js";
 import { START_JOB } from "../core/job-tools.js";
 import type { Reply } from "../core/reply.js";
 import type { Call, Toolbox } from "../core/toolbox.js";
+import { unlessAnswered } from "../fault.js";
 import { Review } from "./review.js";
 
 export const MAX_FILE_BYTES: number = 16 * 1024 * 1024;
@@ -24,28 +25,21 @@ const FILE_TOOLS: readonly string[] = [
 /** Its message is for the model. */
 export class Stopped extends Error {}
 
-export interface Means {
-  readonly gate: Gate;
-  readonly toolbox: Toolbox;
-  readonly owner: string;
-  readonly timeoutMs: number;
-}
-
 /** One thing that the agent asked for, which may take several commands. */
 export class Operation {
-  readonly #means: Means;
+  readonly #toolbox: Toolbox;
   readonly #commandReview: Review = new Review(["execute", START_JOB.name]);
   readonly #fileReview: Review = new Review(FILE_TOOLS);
   /** A backend is not handed the run's signal, but is called in the run's context. */
   readonly #signal: AbortSignal | undefined = getConfig()?.signal;
 
-  constructor(means: Means) {
-    this.#means = means;
+  constructor(toolbox: Toolbox) {
+    this.#toolbox = toolbox;
   }
 
   /** A command that the model wrote. */
   async command(call: Call): Promise<Reply> {
-    const { toolbox } = this.#means;
+    const toolbox = this.#toolbox;
     const { reference } = this.#commandReview;
     if (reference === null) return toolbox.run(call, this.#signal);
     const stored = await toolbox.question(call, reference);
@@ -57,7 +51,7 @@ export class Operation {
 
   /** A command of ours, from the workspace, with its output whole. It throws unless the command exited. */
   async helper(given: Pick<Request, "argv" | "command" | "stdin">): Promise<RunResult> {
-    const { gate, toolbox, owner, timeoutMs } = this.#means;
+    const { gate, owner, timeoutMs } = this.#toolbox;
     const request = {
       ...given,
       owner,
@@ -68,11 +62,11 @@ export class Operation {
     };
     const { reference } = this.#fileReview;
     if (reference !== null) {
-      const stored = await toolbox.questions.find(request, reference);
+      const stored = await this.#toolbox.questionAbout(request, reference);
       const asked = stored ?? (await gate.propose(request, reference));
       const answer = asked && this.#fileReview.ask(asked, stored !== null);
       if (answer === false) await this.#reject(reference);
-      if (asked && answer) await toolbox.questions.answer(asked, true);
+      if (asked && answer) await unlessAnswered(gate.approve(asked.id));
     }
     const result = await (given.stdin === undefined ? gate.run(request) : runToItsEnd(gate, request));
     if (result.status === "exited") return result;
@@ -81,17 +75,17 @@ export class Operation {
 
   /** Known once a command has run. */
   async workspace(): Promise<string> {
-    return (await this.#means.gate.owners(this.#means.owner))[0]?.workspace ?? "/";
+    return (await this.#toolbox.gate.owners(this.#toolbox.owner))[0]?.workspace ?? "/";
   }
 
   /** What the model is told of `error`. An interrupt is thrown on. */
   explain(error: unknown): string {
     if (isGraphInterrupt(error)) throw error;
-    return error instanceof Stopped ? error.message : this.#means.toolbox.explain(error);
+    return error instanceof Stopped ? error.message : this.#toolbox.explain(error);
   }
 
   async #reject(reference: string): Promise<never> {
-    await this.#means.toolbox.recordRejections((given) => given === reference);
+    await this.#toolbox.recordRejections((given) => given === reference);
     throw new Stopped("Refused: this call was not approved.");
   }
 }

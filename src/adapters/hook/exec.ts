@@ -1,10 +1,8 @@
 import type { Request } from "../../gate/types.js";
 import type { RunResult } from "../../runtime/types.js";
-import { type Reply, replyOf, transcriptOf } from "../core/reply.js";
+import { CAPTURED_BYTES, type Reply, replyOf, transcriptOf } from "../core/reply.js";
 import type { BashCall } from "./input.js";
 import { keep, MAX_CHARACTERS, type OutputScope, pageHint } from "./kept-output.js";
-
-const CAPTURED_BYTES: number = 4 * 1024 * 1024;
 
 /** The hook and the line that it writes must ask for the same, or a grant would not cover it. */
 export function requestOf(

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { codeOf } from "../../errno.js";
 import { SallyportError } from "../../errors.js";
 import { sha256 } from "../../policy/digest.js";
-import { boundary } from "../core/transcripts.js";
+import { pageAt } from "../core/transcripts.js";
 import type { Setup } from "./rewrite.js";
 
 /** Below the 30,000 at which Claude Code cuts a command's output itself. */
@@ -44,10 +44,12 @@ export function keep(scope: OutputScope, id: string, text: string): boolean {
 
 export function pageOf(scope: OutputScope, id: string, offset: number): string {
   try {
-    const whole = readFileSync(fileOf(scope, id), "utf8");
-    const end = boundary(whole, offset + MAX_CHARACTERS);
-    const page = whole.slice(boundary(whole, offset), end);
-    return end < whole.length ? `${page}\n[... ${pageHint(id, end)} ...]\n` : page;
+    const { text, nextOffset, ended } = pageAt(
+      readFileSync(fileOf(scope, id), "utf8"),
+      offset,
+      MAX_CHARACTERS,
+    );
+    return ended ? text : `${text}\n[... ${pageHint(id, nextOffset)} ...]\n`;
   } catch (error) {
     throw codeOf(error) === "ENOENT" ? new SallyportError("not-found", "No kept output has this id.") : error;
   }

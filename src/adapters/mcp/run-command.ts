@@ -5,7 +5,6 @@ import type {
   McpServer,
   ServerContext,
 } from "@modelcontextprotocol/server";
-import type { Gate } from "../../gate/types.js";
 import { APPROVAL_DENIED } from "../../machine/refusal.js";
 import type { Approval } from "../../store/approvals.js";
 import { type Reply, textOf } from "../core/reply.js";
@@ -17,7 +16,6 @@ const QUESTION_KEY: string = "approval";
 
 export interface Service {
   readonly sdk: Sdk;
-  readonly gate: Gate;
   readonly toolbox: Toolbox;
   readonly questions: Questions;
   /** Whether an answer to the client's form counts as a person's. */
@@ -32,7 +30,7 @@ export async function runCommand(
   call: Call,
   context: ServerContext,
 ): Promise<CallToolResult | InputRequiredResult> {
-  const { sdk, gate, toolbox, questions } = service;
+  const { sdk, toolbox, questions } = service;
   const { signal, inputResponses, requestState } = context.mcpReq;
   const askedId = requestState<string>();
   if (askedId !== undefined) {
@@ -40,7 +38,7 @@ export async function runCommand(
     if (response.kind !== "elicit" || response.action === "cancel")
       return textResult("Refused: This command needs approval, and no answer came.", true);
     const isApproved = response.action === "accept" && response.content?.approve === true;
-    if ((await questions.answer(gate, askedId, call, isApproved)) && !isApproved) {
+    if ((await questions.answer(toolbox.gate, askedId, call, isApproved)) && !isApproved) {
       // Records the refusal. Unlike a run, it cannot start anything, whatever has changed meanwhile.
       await toolbox.propose(call, askedId, signal);
       return textResult(`Refused: ${APPROVAL_DENIED.message}`, true);

@@ -2,13 +2,13 @@ import type { CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { messageOf } from "../../errors.js";
 import { VERSION } from "../../version.js";
-import { PAGER, TIMEOUT } from "../core/job-tools.js";
+import { TIMEOUT } from "../core/job-tools.js";
+import { PAGER } from "../core/toolbox.js";
 import { faultForModel } from "../fault.js";
 import { replyResult, runCommand, type Service, textResult } from "./run-command.js";
 
-export { PAGER };
-
 const ID: z.ZodString = z.string().max(256);
+
 /** Serves on stdin and stdout until the client leaves or `signal` aborts. */
 export async function serve(service: Service, signal: AbortSignal): Promise<void> {
   const transport = new service.sdk.StdioServerTransport();

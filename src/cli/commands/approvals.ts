@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { CommonOptions } from "../options.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, printLines } from "../output.js";
 import { withStore } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport approvals
   sallyport approvals --workspace . --json`;
@@ -11,7 +11,6 @@ Examples:
 export function define(command: Command): void {
   command
     .description("show the commands that wait for approval, in every workspace unless one is named")
-    .addHelpText("after", HELP)
     .action(list);
 }
 
@@ -24,6 +23,6 @@ async function list(options: CommonOptions): Promise<void> {
   for (const { id, askedAtMs, text } of pending) {
     print(`id       ${id}`);
     print(`asked    ${new Date(askedAtMs).toISOString()}`);
-    for (const line of `${text}\n`.split("\n")) print(line);
+    printLines(`${text}\n`);
   }
 }

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { grantOf } from "../../gate/approval/answer.js";
 import { noSuchApproval, recordAnswer } from "../../store/transactions/approvals.js";
 import { type CommonOptions, once, parseDurationMs } from "../options.js";
-import { print, printJson } from "../output.js";
+import { printJson, printLines } from "../output.js";
 import { withStore } from "../with-store.js";
 
 interface ApproveOptions extends CommonOptions {
@@ -10,7 +10,7 @@ interface ApproveOptions extends CommonOptions {
   readonly until?: Date;
 }
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport approve ID
   sallyport approve ID --for 2h`;
@@ -25,7 +25,6 @@ export function define(command: Command): void {
         .argParser(parseTime)
         .conflicts("for"),
     )
-    .addHelpText("after", HELP)
     .action(approve);
 }
 
@@ -46,7 +45,7 @@ async function approve(id: string, options: ApproveOptions): Promise<void> {
     suggestedRule === null
       ? ""
       : `\n\nTo stop being asked, add to the policy and trust it:\n${suggestedRule}`;
-  for (const line of `${text}\n\nApproved ${scope}.${rule}`.split("\n")) print(line);
+  printLines(`${text}\n\nApproved ${scope}.${rule}`);
 }
 
 function parseTime(text: string, previous: unknown): Date {

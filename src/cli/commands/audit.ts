@@ -1,12 +1,18 @@
-import type { Command } from "commander";
-import { defineLog } from "./audit/log.js";
-import { definePrune } from "./audit/prune.js";
-import { defineReplay } from "./audit/replay.js";
-import { defineReport } from "./audit/report.js";
-import { defineSuggest } from "./audit/suggest.js";
-import { defineVerify } from "./audit/verify.js";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { CHOICES } from "../../audit/record.js";
+import { once, onePath, parseCount } from "../options.js";
+import { prune, replay, verify } from "./audit/chain.js";
+import { log, report, suggest } from "./audit/read.js";
 
-const HELP: string = `
+const UNIT_MS: Readonly<Record<string, number>> = {
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+  d: 86_400_000,
+  w: 604_800_000,
+};
+
+export const HELP: string = `
 Only prune writes to the state folder. The others also work on a read-only copy.
 
 Examples:
@@ -16,11 +22,57 @@ Examples:
   sallyport audit report --since 7d --output report.html`;
 
 export function define(command: Command): void {
-  command.description("read, verify and replay the journal").addHelpText("after", HELP);
-  defineLog(command.command("log"));
-  defineVerify(command.command("verify"));
-  defineReplay(command.command("replay"));
-  defineReport(command.command("report"));
-  defineSuggest(command.command("suggest"));
-  definePrune(command.command("prune"));
+  command.description("read, verify and replay the journal");
+  addFilterOptions(command.command("log"))
+    .description("print the journal's records, or one request in full")
+    .argument("[id]", "a request; its first eight characters are enough")
+    .option("-f, --follow", "go on with new records as they come")
+    .action(log);
+  command
+    .command("verify")
+    .description("check the hash chain, and print its head; exits 1 on a fault")
+    .option("--head <digest>", "a head kept elsewhere, which the chain must still hold", once)
+    .action(verify);
+  command
+    .command("replay")
+    .description("decide every recorded request again, with no effects; exits 1 on a difference")
+    .option("--against <file>", "show what this policy would have changed", onePath)
+    .action(replay);
+  addFilterOptions(command.command("report"))
+    .description("write one self-contained HTML page about the recorded requests")
+    .option("-o, --output <file>", "where to write the page (default: stdout)", onePath)
+    .action(report);
+  command
+    .command("suggest")
+    .description("print rules for what was approved again and again, and name rules that never matched")
+    .option("--min-approvals <count>", "how often a command must have been approved (default: 3)", parseCount)
+    .action(suggest);
+  command
+    .command("prune")
+    .description("remove old records, and keep the rest verifiable")
+    .requiredOption("--before <time>", "a date, or an age such as 90d", parseMoment)
+    .action(prune);
+}
+
+function addFilterOptions(command: Command): Command {
+  return command
+    .option("--owner <name>", "only this owner's", once)
+    .option("--since <time>", "from this time on: a date, or an age such as 2h or 30d", parseMoment)
+    .option("--until <time>", "before this time", parseMoment)
+    .addOption(new Option("--mode <mode>", "only this mode").choices(CHOICES.mode))
+    .addOption(new Option("--decision <decision>", "only this decision").choices(CHOICES.decision))
+    .option("--rule <id>", "only where this rule matched", once);
+}
+
+function parseMoment(text: string, previous: unknown): Date {
+  const [, amount, unit = ""] = /^(\d{1,9})([smhdw])$/.exec(once(text, previous)) ?? [];
+  const isDate =
+    /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)/.test(text) &&
+    new Date(text.slice(0, 10)).getUTCDate() === Number(text.slice(8, 10));
+  const moment = isDate
+    ? new Date(text)
+    : new Date(Date.now() - Number(amount) * (UNIT_MS[unit] ?? Number.NaN));
+  if (Number.isNaN(moment.getTime()))
+    throw new InvalidArgumentError("Expected a time such as 2026-01-31T09:00Z, or an age such as 30d.");
+  return moment;
 }

@@ -14,7 +14,7 @@ interface ServeOptions extends CommonOptions {
 /** Anyone who can reach the socket can cause a log line. */
 const MAX_LINES_PER_SECOND: number = 10;
 
-const HELP: string = `
+export const HELP: string = `
 Here --state is the broker's own folder (default: the socket's path with ".state" added).
 Examples:
   sallyport broker --socket /run/sallyport/broker.sock --socket-mode 0660 --allow-uid 1000
@@ -26,7 +26,6 @@ export function define(command: Command): void {
     .option("--socket <path>", "where to listen, unless systemd passes the socket", onePath)
     .option("--socket-mode <mode>", "the socket's permissions, in octal (default: 0600)", parseMode)
     .option("--allow-uid <uid>", "a UID that may ask for launches; repeat for more", addUid)
-    .addHelpText("after", HELP)
     .hook("preSubcommand", (_, subcommand) => {
       // Otherwise `broker --socket PATH install` would install with another socket.
       const { policy, state, workspace, ...own } = command.opts();

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { CheckResult } from "../../gate/types.js";
 import { EXIT } from "../exit-status.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, printLines } from "../output.js";
 import { addRequestOptions, type RequestOptions, requestFrom } from "../request.js";
 import { withGate } from "../with-gate.js";
 
-const HELP: string = `
+export const HELP: string = `
 Exit status: 0 for allow; 126 for ask or deny; 125 Sallyport's own error.
 
 Examples:
@@ -13,10 +13,7 @@ Examples:
   sallyport check --policy strict.toml --json -c 'rm -r build'`;
 
 export function define(command: Command): void {
-  addRequestOptions(command)
-    .description("say what run would decide, and start nothing")
-    .addHelpText("after", HELP)
-    .action(check);
+  addRequestOptions(command).description("say what run would decide, and start nothing").action(check);
 }
 
 async function check(argv: string[], options: RequestOptions): Promise<void> {
@@ -37,7 +34,7 @@ function show({ decision, mode, code, message, remedy, rules, parts }: CheckResu
   }
   for (const rule of rules)
     print(`${ruleName(rule.id, rule.line)}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
-  if (remedy) for (const line of `remedy: ${remedy}`.trimEnd().split("\n")) print(line);
+  if (remedy) printLines(`remedy: ${remedy}`.trimEnd());
 }
 
 function ruleName(id: string, line: number | undefined): string {

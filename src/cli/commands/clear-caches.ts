@@ -3,7 +3,7 @@ import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withGate } from "../with-gate.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport clear-caches agent-1`;
 
@@ -11,7 +11,6 @@ export function define(command: Command): void {
   command
     .description("remove an owner's npm, pip and cargo caches")
     .argument("<owner>", "an owner of the workspace")
-    .addHelpText("after", HELP)
     .action(clear);
 }
 

@@ -4,7 +4,7 @@ import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withStore } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport deny ID`;
 
@@ -12,7 +12,6 @@ export function define(command: Command): void {
   command
     .description("decline a pending approval, or take back a grant")
     .argument("<id>", "from `sallyport approvals`, or the refusal")
-    .addHelpText("after", HELP)
     .action(deny);
 }
 

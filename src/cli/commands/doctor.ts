@@ -5,7 +5,7 @@ import type { CommonOptions } from "../options.js";
 import { printJson, printTable } from "../output.js";
 import { withGate } from "../with-gate.js";
 
-const HELP: string = `
+export const HELP: string = `
 Exit status: 1 if a problem stops every command; 125 Sallyport's own error.
 
 Examples:
@@ -13,10 +13,7 @@ Examples:
   sallyport doctor --policy strict.toml --json`;
 
 export function define(command: Command): void {
-  command
-    .description("say what this host can enforce, and how to fix what it cannot")
-    .addHelpText("after", HELP)
-    .action(doctor);
+  command.description("say what this host can enforce, and how to fix what it cannot").action(doctor);
 }
 
 async function doctor(options: CommonOptions): Promise<void> {

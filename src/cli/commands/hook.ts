@@ -19,7 +19,7 @@ interface HookOptions extends CommonOptions {
   readonly prompt: boolean;
 }
 
-const HELP: string = `
+export const HELP: string = `
 It reads one PreToolUse event on stdin. Any error exits 2, which blocks the call.
 
 Examples:
@@ -32,7 +32,6 @@ export function define(command: Command): void {
     .option("--owner <name>", "whom the commands run for (default: one for each session)", once)
     .option("--no-prompt", "never ask through Claude Code; leave it to `sallyport approve`")
     .option("--deadline <duration>", "block the call if undecided by then (default: 25s)", parseDurationMs)
-    .addHelpText("after", HELP)
     .action(hook);
   defineSteps(command);
 }

@@ -11,13 +11,13 @@ import { print, printJson } from "../output.js";
 import { locatePolicy } from "../policy-file.js";
 import { withGate } from "../with-gate.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport init
   sallyport init --policy ~/agents.toml`;
 
 export function define(command: Command): void {
-  command.description("write a starting policy and trust it").addHelpText("after", HELP).action(init);
+  command.description("write a starting policy and trust it").action(init);
 }
 
 async function init(options: CommonOptions): Promise<void> {

@@ -7,7 +7,7 @@ import { withJobs } from "../with-store.js";
 
 const MAX_SHOWN_CHARACTERS: number = 60;
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport jobs --owner agent-1`;
 
@@ -15,7 +15,6 @@ export function define(command: Command): void {
   command
     .description("list background jobs, in every workspace unless one is named")
     .option("--owner <name>", "only this owner's", once)
-    .addHelpText("after", HELP)
     .action(list);
 }
 

@@ -3,16 +3,12 @@ import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { withJobs } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport kill ID`;
 
 export function define(command: Command): void {
-  command
-    .description("end a job and all that it started")
-    .argument("<id>", "the job")
-    .addHelpText("after", HELP)
-    .action(kill);
+  command.description("end a job and all that it started").argument("<id>", "the job").action(kill);
 }
 
 async function kill(id: string, options: CommonOptions): Promise<void> {

@@ -14,7 +14,7 @@ interface LogsOptions extends CommonOptions {
   readonly maxBytes?: number;
 }
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport logs ID --follow
   sallyport logs ID --offset 65536 --json`;
@@ -26,7 +26,6 @@ export function define(command: Command): void {
     .option("-f, --follow", "go on until the job ends")
     .option("--offset <bytes>", "where to start", parseCount)
     .option("--max-bytes <bytes>", "print one page of at most this size", parseCount)
-    .addHelpText("after", HELP)
     .action(logs);
 }
 

@@ -15,7 +15,7 @@ interface McpOptions extends CommonOptions {
   readonly elicit: boolean;
 }
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport mcp --workspace ~/app --owner agent-1
   sallyport mcp --policy ~/policies/app.toml --no-elicit --ask-timeout 10m`;
@@ -28,13 +28,12 @@ export function define(command: Command): void {
     .option("--max-output <characters>", "how much the model gets at once (default: 16000)", parseCount)
     .option("--no-elicit", "never ask through the client; wait for `sallyport approve`")
     .option("--ask-timeout <duration>", "how long to wait for that (default: 50s)", parseDurationMs)
-    .addHelpText("after", HELP)
     .action(mcp);
 }
 
 async function mcp(options: McpOptions): Promise<void> {
   const { elicit, owner = "mcp", askTimeout = DEFAULT_ASK_TIMEOUT_MS } = options;
-  const [{ loadSdk }, { PAGER, serve }, { Questions }, { Toolbox }] = await Promise.all([
+  const [{ loadSdk }, { serve }, { Questions }, { Toolbox }] = await Promise.all([
     import("../../adapters/mcp/sdk.js"),
     import("../../adapters/mcp/server.js"),
     import("../../adapters/mcp/questions.js"),
@@ -46,6 +45,6 @@ async function mcp(options: McpOptions): Promise<void> {
   const { signal } = new Interruption();
   const fixed = { owner, timeoutMs: options.timeout, maxOutputCharacters: options.maxOutput };
   await withGate({ ...options, onAsk: questions.onAsk, askTimeoutMs: askTimeout }, (gate) =>
-    serve({ sdk, gate, toolbox: new Toolbox(gate, fixed, PAGER), questions, elicit, log: warn }, signal),
+    serve({ sdk, toolbox: new Toolbox(gate, fixed), questions, elicit, log: warn }, signal),
   ).finally(() => process.stdin.destroy());
 }

@@ -5,7 +5,7 @@ import { print, printJson, printTable } from "../output.js";
 import { withGate } from "../with-gate.js";
 import { realWorkspace, withStore } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport owners
   sallyport owners --workspace ~/app --json`;
@@ -14,14 +14,13 @@ export function define(command: Command): void {
   command
     .description("list the named owners of a workspace")
     .option("--reset <owner>", "make a mapped owner ordinary again", once)
-    .addHelpText("after", HELP)
     .action(list);
 }
 
 async function list(options: CommonOptions & { readonly reset?: string }): Promise<void> {
   if (options.reset !== undefined) {
     const { resetOwner } = await import("../../store/transactions/instances.js");
-    const key = { workspace: realWorkspace(options.workspace ?? "."), owner: options.reset };
+    const key = { workspace: realWorkspace(options.workspace), owner: options.reset };
     await withStore(options, (store) => resetOwner(store, key));
   }
   const owners = await withGate(options, (gate) => gate.owners());

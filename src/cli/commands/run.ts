@@ -18,7 +18,7 @@ interface RunOptions extends RequestOptions {
   readonly timeout?: number;
 }
 
-const HELP: string = `
+export const HELP: string = `
 Exit status: the command's own; 124 timed out; 125 Sallyport's own error;
 126 refused; 127 no such program; 128 + the signal when killed.
 
@@ -37,7 +37,6 @@ export function define(command: Command): void {
     .option("--pty", "give the command a terminal (default: when run at one)")
     .option("--no-pty", "give it pipes, even at a terminal")
     .option("--timeout <duration>", "end the command after this long, such as 30s or 10m", parseDurationMs)
-    .addHelpText("after", HELP)
     .action(run);
 }
 

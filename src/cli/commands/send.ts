@@ -5,7 +5,7 @@ import { printJson } from "../output.js";
 import { withGate } from "../with-gate.js";
 import { withJobs } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport send ID 'print(1 + 1)'
   sallyport send ID --end`;
@@ -16,7 +16,6 @@ export function define(command: Command): void {
     .argument("<id>", "the job")
     .argument("[line]", "the text, to which a newline is added")
     .option("--end", "then close the job's stdin")
-    .addHelpText("after", HELP)
     .action(send);
 }
 

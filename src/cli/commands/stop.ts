@@ -6,7 +6,7 @@ import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { realWorkspace, withRuntime } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport stop agent-1
   sallyport stop agent-1 --drain`;
@@ -16,14 +16,13 @@ export function define(command: Command): void {
     .description("end all that an owner runs, and free its instance")
     .argument("<owner>", "an owner of the workspace")
     .option("--drain", "take no more entries, and let the running ones end by themselves")
-    .addHelpText("after", HELP)
     .action(stop);
 }
 
 async function stop(owner: string, options: CommonOptions & { readonly drain?: true }): Promise<void> {
   checkOwner(owner);
   const { stopOwner } = await import("../../runtime/instances.js");
-  const key = { workspace: realWorkspace(options.workspace ?? "."), owner };
+  const key = { workspace: realWorkspace(options.workspace), owner };
   const interruption = new Interruption();
   const result = await withRuntime(options, (runtime) =>
     stopOwner(runtime, key, options.drain ?? false, interruption.signal),

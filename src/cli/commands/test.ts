@@ -15,7 +15,7 @@ interface Options extends CommonOptions {
 }
 
 const ERASE_LINE: string = "\r\u001b[K";
-const HELP: string = `
+export const HELP: string = `
 With no claims file, it tests the rules' examples, and each deny and ask in many spellings.
 Exit status: 0 if every claim held; 1 for a counterexample; 125 Sallyport's own error.
 
@@ -30,7 +30,6 @@ export function define(command: Command): void {
     .option("--seed <number>", "repeat an earlier search (default: random)", parseCount)
     .option("--runs <count>", "random cases for each claim (default: 1000)", parseCount)
     .option("--junit <file>", "also write the report as JUnit XML", onePath)
-    .addHelpText("after", HELP)
     .action(test);
 }
 

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { differenceToReview } from "../../operator/difference.js";
@@ -11,13 +10,14 @@ import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { locatePolicy } from "../policy-file.js";
+import { readReply } from "../prompt.js";
 import { realWorkspace, withRuntime } from "../with-store.js";
 
 interface TrustOptions extends CommonOptions {
   readonly yes?: true;
 }
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport trust
   sallyport trust --policy ci.toml --yes`;
@@ -26,7 +26,6 @@ export function define(command: Command): void {
   command
     .description("review what changed in a policy file, and put it in force")
     .option("--yes", "do not ask; for scripts")
-    .addHelpText("after", HELP)
     .action(trust);
 }
 
@@ -44,7 +43,7 @@ async function trust(options: TrustOptions): Promise<void> {
   if (!options.yes) await confirm(path);
   const pinned = await trustPolicy({ path, state, reviewed });
   const busy = await withRuntime(options, (runtime) =>
-    busyUnderOlderPolicy(runtime, realWorkspace(options.workspace ?? "."), pinned.digest),
+    busyUnderOlderPolicy(runtime, realWorkspace(options.workspace), pinned.digest),
   );
   if (options.json) return printJson({ ...pinned, busy });
   print(`Trusted ${path} (${pinned.digest})`);
@@ -69,13 +68,6 @@ async function busyUnderOlderPolicy(
 
 async function confirm(path: string): Promise<void> {
   if (!isatty(0) || !isatty(2)) throw usageError("trust asks at a terminal. In a script, pass --yes.");
-  process.stderr.write(`Trust ${printable(path)}? [y/N] `);
-  if (!/^y(es)?$/i.test(await readAnswer())) throw usageError("The policy was not trusted.");
-}
-
-async function readAnswer(): Promise<string> {
-  const lines = createInterface({ input: process.stdin });
-  const { value = "" } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return value.trim();
+  const reply = await readReply(`Trust ${printable(path)}? [y/N] `);
+  if (reply !== "y" && reply !== "yes") throw usageError("The policy was not trusted.");
 }

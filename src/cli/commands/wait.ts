@@ -4,7 +4,7 @@ import { type CommonOptions, parseDurationMs } from "../options.js";
 import { printResult, warn } from "../output.js";
 import { withJobs } from "../with-store.js";
 
-const HELP: string = `
+export const HELP: string = `
 Examples:
   sallyport wait ID --timeout 1m`;
 
@@ -13,7 +13,6 @@ export function define(command: Command): void {
     .description("wait for a job, and exit as it did")
     .argument("<id>", "the job")
     .option("--timeout <duration>", "exit 124 after this long, and leave the job running", parseDurationMs)
-    .addHelpText("after", HELP)
     .action(wait);
 }
 

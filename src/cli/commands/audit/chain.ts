@@ -1,18 +1,25 @@
-import type { Command } from "commander";
+// The subcommands that check or shorten the journal.
+
 import type { Comparison, Replay } from "../../../audit/types.js";
 import { EXIT } from "../../exit-status.js";
-import { type CommonOptions, onePath } from "../../options.js";
+import { usageError } from "../../failure.js";
+import type { CommonOptions } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withAudit, workspaceOf } from "./common.js";
+import { withAudit, withProgress, workspaceOf } from "./common.js";
 
-export function defineReplay(command: Command): void {
-  command
-    .description("decide every recorded request again, with no effects; exits 1 on a difference")
-    .option("--against <file>", "show what this policy would have changed", onePath)
-    .action(replay);
+export async function verify(options: CommonOptions & { readonly head?: string }): Promise<void> {
+  const result = await withAudit(options, "Verifying", (audit, onProgress) =>
+    audit.verify({ head: options.head, onProgress }),
+  );
+  if (!result.ok) process.exitCode = EXIT.problem;
+  if (options.json) return printJson(result);
+  for (const { kind, message } of result.faults) print(`${kind}: ${message}`);
+  const pruned = result.prunedThrough === 0 ? "" : `, after ${result.prunedThrough} that were pruned`;
+  print(`${result.ok ? "The chain holds" : "The journal is NOT sound"}: ${result.records} records${pruned}.`);
+  print(`head ${result.head}`);
 }
 
-async function replay(options: CommonOptions & { readonly against?: string }): Promise<void> {
+export async function replay(options: CommonOptions & { readonly against?: string }): Promise<void> {
   const { against } = options;
   const result = await withAudit<Replay | Comparison>(options, "Replaying", (audit, onProgress) =>
     against === undefined
@@ -42,4 +49,18 @@ function printChanges({ changes }: Comparison): void {
 
 function named(programs: readonly string[]): string {
   return programs.length === 0 ? "" : ` (${programs.join(", ")})`;
+}
+
+export async function prune({
+  state,
+  workspace,
+  before,
+  json,
+}: CommonOptions & { readonly before: Date }): Promise<void> {
+  if (workspace !== undefined)
+    throw usageError("All workspaces share one chain, so prune takes no --workspace.");
+  const { pruneJournal } = await import("../../../audit/index.js");
+  const result = await withProgress("Verifying", (onProgress) => pruneJournal({ state, before, onProgress }));
+  if (json) printJson(result);
+  else print(`Removed ${result.removed} records.`);
 }
