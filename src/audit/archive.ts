@@ -78,16 +78,12 @@ export class Archive {
   }
 
   /** Each page is a query of its own, so that a long audit blocks neither the gates nor the event loop. */
-  async *pages({
-    after = this.start().throughSeq,
-    holding = "",
-    onProgress,
-  }: Span = {}): AsyncGenerator<readonly Row[]> {
+  async *rows({ after = this.start().throughSeq, holding = "", onProgress }: Span = {}): AsyncGenerator<Row> {
     const last = this.lastSeq();
     for (let seq = after; seq < last; await nextTurn()) {
       const page = this.#page(seq, last, holding);
       seq = page.at(-1)?.seq ?? last;
-      yield page;
+      yield* page;
       onProgress?.({ done: seq - after, total: last - after });
     }
   }
@@ -97,12 +93,10 @@ export class Archive {
     workspace: string | undefined,
     onProgress?: Span["onProgress"],
   ): AsyncGenerator<[seq: number, DecisionRecord]> {
-    for await (const page of this.pages({ holding: '"kind":"decision"', onProgress })) {
-      for (const row of page) {
-        const record = recordOf(row);
-        if (record.kind !== "decision") continue;
-        if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
-      }
+    for await (const row of this.rows({ holding: '"kind":"decision"', onProgress })) {
+      const record = recordOf(row);
+      if (record.kind !== "decision") continue;
+      if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
     }
   }
 

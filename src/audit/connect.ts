@@ -1,5 +1,4 @@
 import {
-  accessSync,
   closeSync,
   constants,
   copyFileSync,
@@ -15,6 +14,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type Sqlite from "better-sqlite3";
 import { SallyportError } from "../errors.js";
+import { mayAccess } from "../spawn/may-access.js";
 import { databaseFailure } from "../store/failure.js";
 import { formatOf, requireKnownFormat } from "../store/migrations.js";
 import { DATABASE_FILE_NAME } from "../store/open-named.js";
@@ -95,10 +95,5 @@ function mayBeOpenHere(file: string): boolean {
 }
 
 function mayWrite(file: string): boolean {
-  try {
-    for (const path of [file, dirname(file)]) accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return [file, dirname(file)].every((path) => mayAccess(path, constants.W_OK));
 }

@@ -30,13 +30,11 @@ export async function* log(archive: Archive, settings: LogSettings): AsyncGenera
 
   let after = archive.start().throughSeq;
   do {
-    for await (const page of archive.pages({ after, onProgress })) {
-      for (const row of page) {
-        if (isStopped()) return;
-        const record = withPlace(row);
-        after = row.seq;
-        if (isSelected(record) && isInScope(record, settings)) yield record;
-      }
+    for await (const row of archive.rows({ after, onProgress })) {
+      if (isStopped()) return;
+      const record = withPlace(row);
+      after = row.seq;
+      if (isSelected(record) && isInScope(record, settings)) yield record;
     }
     if (follow) await sleep(FOLLOW_POLL_MS);
   } while (follow && !isStopped());
@@ -58,8 +56,9 @@ export async function entry(archive: Archive, id: string): Promise<AuditRecord[]
 
 async function recordsWithId(archive: Archive, start: string): Promise<AuditRecord[]> {
   const records: AuditRecord[] = [];
-  for await (const page of archive.pages({ holding: `"id":"${start}` })) {
-    records.push(...page.map(withPlace).filter((record) => "id" in record && record.id.startsWith(start)));
+  for await (const row of archive.rows({ holding: `"id":"${start}` })) {
+    const record = withPlace(row);
+    if ("id" in record && record.id.startsWith(start)) records.push(record);
   }
   return records;
 }

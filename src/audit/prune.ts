@@ -7,7 +7,6 @@ import { recordOf } from "./record.js";
 import type { Pruning } from "./types.js";
 import { verify } from "./verify.js";
 
-/** Few enough that no gate waits long for the lock. */
 /** Removes the oldest records, up to the first from `before` on. A broken chain is evidence, and is left alone. */
 export async function prune(state: string, before: Date, onProgress: Span["onProgress"]): Promise<Pruning> {
   const archive = new Archive(state);
@@ -29,13 +28,11 @@ async function cutOf(
   const { throughSeq, throughHash, carried } = archive.start();
   const history = new History(carried);
   let to = { seq: throughSeq, hash: throughHash };
-  scan: for await (const page of archive.pages({ after: throughSeq })) {
-    for (const row of page) {
-      const record = recordOf(row);
-      if (record.atMs >= before.getTime()) break scan;
-      history.apply(record);
-      to = row;
-    }
+  for await (const row of archive.rows({ after: throughSeq })) {
+    const record = recordOf(row);
+    if (record.atMs >= before.getTime()) break;
+    history.apply(record);
+    to = row;
   }
   return { from: throughSeq, to, carried: history.toJSON() };
 }

@@ -22,28 +22,26 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
     if (++counts[finding.kind] <= MAX_FINDINGS) findings.push(finding);
   };
 
-  for await (const page of archive.pages({ after: throughSeq, onProgress })) {
-    for (const { seq, body } of page) {
-      const record = parseOrNull(body);
-      const about = { seq, id: record !== null && "id" in record ? record.id : null };
-      try {
-        if (record === null) throw new Error("It is not a record.");
-        const programs = (): string[] => (record.kind === "decision" ? programsOf(record) : []);
-        const message = history.apply(record);
-        if (message !== null) note({ ...about, programs: programs(), kind: "unexplained", message });
-        if (record.kind !== "decision") continue;
-        counts.decisions += 1;
-        const mismatch = replayOne(archive, record);
-        if (mismatch === null) counts.same += 1;
-        else note({ ...about, programs: programs(), ...mismatch });
-      } catch (error) {
-        note({
-          ...about,
-          programs: [],
-          kind: "different",
-          message: `It cannot be replayed: ${messageOf(error)}`,
-        });
-      }
+  for await (const { seq, body } of archive.rows({ after: throughSeq, onProgress })) {
+    const record = parseOrNull(body);
+    const about = { seq, id: record !== null && "id" in record ? record.id : null };
+    try {
+      if (record === null) throw new Error("It is not a record.");
+      const programs = (): string[] => (record.kind === "decision" ? programsOf(record) : []);
+      const message = history.apply(record);
+      if (message !== null) note({ ...about, programs: programs(), kind: "unexplained", message });
+      if (record.kind !== "decision") continue;
+      counts.decisions += 1;
+      const mismatch = replayOne(archive, record);
+      if (mismatch === null) counts.same += 1;
+      else note({ ...about, programs: programs(), ...mismatch });
+    } catch (error) {
+      note({
+        ...about,
+        programs: [],
+        kind: "different",
+        message: `It cannot be replayed: ${messageOf(error)}`,
+      });
     }
   }
   archive.requireStart(throughSeq);

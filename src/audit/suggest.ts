@@ -58,7 +58,7 @@ export async function suggest(
   }
   const rules = [...tallies]
     .filter(([, { approvals }]) => approvals >= minApprovals)
-    .map(([rule, { approvals, denials }]) => ({ rule, approvals, denials }))
+    .map(([rule, tally]) => ({ rule, ...tally }))
     .sort((left, right) => right.approvals - left.approvals);
   return { rules, neverMatched: [...unmatched], requests };
 }

@@ -51,15 +51,13 @@ export async function verify(
     }
   };
 
-  for await (const page of archive.pages({ after: throughSeq, onProgress })) {
-    for (const row of page) {
-      if (unjudged > 0) unjudged -= 1;
-      else if (faults.length + breaks.length < MAX_FAULTS) judge(row);
-      // A row with a wrong hash still counts as the head: it is reported as a fault anyway.
-      hasKeptHead ||= row.hash === keptHead;
-      previous = row;
-      records += 1;
-    }
+  for await (const row of archive.rows({ after: throughSeq, onProgress })) {
+    if (unjudged > 0) unjudged -= 1;
+    else if (faults.length + breaks.length < MAX_FAULTS) judge(row);
+    // A row with a wrong hash still counts as the head: it is reported as a fault anyway.
+    hasKeptHead ||= row.hash === keptHead;
+    previous = row;
+    records += 1;
   }
   archive.requireStart(throughSeq);
   const firstSeq = archive.firstSeq();
