@@ -1,4 +1,7 @@
 // Prints the policy's JSON Schema. `npm run schema` saves it.
-import { policyJsonSchema } from "../dist/policy/json-schema.js";
+// It accepts every valid policy; loading checks more than it can say.
+import { jsonSchemaOf } from "../dist/policy/fields.js";
+import { policySchema } from "../dist/policy/schema.js";
 
-console.log(JSON.stringify(policyJsonSchema(), null, 2));
+const heading = { $schema: "http://json-schema.org/draft-07/schema#", title: "Sallyport policy" };
+console.log(JSON.stringify({ ...heading, ...jsonSchemaOf(policySchema) }, null, 2));

@@ -1,6 +1,14 @@
 import type { z } from "zod";
 import { hasWildcard, isProgramName } from "./bounds.js";
-import { expected } from "./fields.js";
+import { expected, matching, text } from "./fields.js";
+import { GLOB_FORM, isSupportedGlob } from "./glob.js";
+
+export const flagName: z.ZodType<string> = matching(
+  text("a flag"),
+  /^--?[^-=\s][^=\s]*$/,
+  'one flag such as "-f" or "--force", with no value',
+);
+export const glob: z.ZodType<string> = text("a glob").refine(isSupportedGlob, expected(GLOB_FORM));
 
 /** Refuses the words of a rule or a claim that look like patterns, since they would match only themselves. */
 export function checkCommandWords([names = [], ...later]: string[][], context: z.RefinementCtx): void {

@@ -4,7 +4,7 @@ import { compileGlob, type Glob } from "./glob.js";
 import type { Word } from "./shell/word.js";
 import type { Rule } from "./types.js";
 
-type Answer = "yes" | "no" | "maybe";
+export type Answer = "yes" | "no" | "maybe";
 
 interface Pattern {
   readonly source: string;

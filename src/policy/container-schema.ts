@@ -1,15 +1,15 @@
 import type { z } from "zod";
-import { expected, list, matching, oneOf, table, text } from "./fields.js";
+import { expected, list, matching, nonEmpty, oneOf, table, text } from "./fields.js";
 import { hasOverlap, ID_RANGE_FORM, parseIdMap, parseIdRange } from "./id-map.js";
 import type { PolicyInput } from "./types.js";
 
 const MAX_RANGES = 32;
 
 const range = text("a range of IDs").refine((value) => parseIdRange(value) !== null, expected(ID_RANGE_FORM));
-const idMap = list(range, "a list of ranges", MAX_RANGES)
-  .refine((ranges) => ranges.length > 0, expected("at least one range (or leave the key out)"))
-  .refine((ranges) => !hasOverlap(parseIdMap(ranges) ?? []), expected("ranges that do not overlap"))
-  .meta({ minItems: 1 });
+const idMap = nonEmpty(
+  list(range, "a list of ranges", MAX_RANGES),
+  "at least one range (or leave the key out)",
+).refine((ranges) => !hasOverlap(parseIdMap(ranges) ?? []), expected("ranges that do not overlap"));
 
 export const containerSchema: z.ZodType<NonNullable<PolicyInput["container"]>> = table({
   image: matching(text("an image"), /^[A-Za-z0-9][\w.:/@-]{0,511}$/, 'an image such as "node:22"'),

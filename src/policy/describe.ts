@@ -1,13 +1,10 @@
-import { printable } from "../printable.js";
+import { printable, shortened } from "../printable.js";
 
 const MAX_SHOWN_LENGTH = 80;
 
 /** A value as an error message shows it: short, and harmless on a terminal. */
 export function describe(value: unknown): string {
-  if (typeof value === "string") {
-    const shown = value.length > MAX_SHOWN_LENGTH ? `${value.slice(0, MAX_SHOWN_LENGTH)}...` : value;
-    return printable(JSON.stringify(shown));
-  }
+  if (typeof value === "string") return printable(JSON.stringify(shortened(value, MAX_SHOWN_LENGTH)));
   if (value === undefined) return "nothing";
   if (Array.isArray(value)) return value.length === 0 ? "an empty list" : `a list of ${value.length}`;
   if (value instanceof Date) return "a date";

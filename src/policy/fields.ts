@@ -55,6 +55,10 @@ export function list<Item>(item: z.ZodType<Item>, what: string, maxLength: numbe
     .pipe(checked);
 }
 
+export function nonEmpty<Item>(items: z.ZodType<Item[]>, what: string): z.ZodType<Item[]> {
+  return items.refine(({ length }) => length > 0, expected(what)).meta({ minItems: 1 });
+}
+
 /** A lone string stands for a list of one. */
 export function oneOrMany(many: z.ZodType<string[]>): z.ZodType<string[]> {
   const checked = z.transform((words: string[]) => words);

@@ -1,12 +1,10 @@
 import { basename } from "node:path/posix";
-import { conditionsHold } from "./conditions.js";
+import { type Answer, conditionsHold } from "./conditions.js";
 import type { CommandStep, Findings } from "./shell/findings.js";
 import { type Readings, readingsOf } from "./shell/readings.js";
 import { findRules } from "./shell/rule-index.js";
 import { ANYTHING, couldBe, isSingle, type Word } from "./shell/word.js";
 import type { Policy, Rule, Subject } from "./types.js";
-
-type Answer = "yes" | "no" | "maybe";
 
 export interface Match {
   readonly rule: Rule;

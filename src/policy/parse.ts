@@ -32,16 +32,19 @@ export function parseDocument(text: string, path: string): Document {
 }
 
 function check(value: unknown, source: string, locate?: () => KeyLines): Policy {
-  const refuse = (problems: readonly Problem[]): never => {
-    const lines = locate?.();
-    throw invalidPolicy(
-      source,
-      problems.map(({ path = [], message }) => ({ path, message, line: lines?.lineOf(path) })),
-    );
-  };
   const result = policySchema.safeParse(value);
-  if (!result.success) return refuse(result.error.issues);
+  if (!result.success) throw located(source, result.error.issues, locate);
   const policy = normalise(result.data);
   const failed = failedExamples(result.data, policy);
-  return failed.length === 0 ? policy : refuse(failed);
+  if (failed.length > 0) throw located(source, failed, locate);
+  return policy;
+}
+
+/** The error for these problems, with the line of each if they come from a file. */
+export function located(source: string, problems: readonly Problem[], locate?: () => KeyLines): Error {
+  const lines = locate?.();
+  return invalidPolicy(
+    source,
+    problems.map(({ path = [], message }) => ({ path, message, line: lines?.lineOf(path) })),
+  );
 }

@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { MAX_SOCKET_PATH_BYTES, MAX_UID, MAX_WORDS } from "./bounds.js";
-import { checkCommandWords } from "./command-words.js";
+import { checkCommandWords, flagName, glob } from "./command-words.js";
 import { checkContainerAgrees, containerSchema } from "./container-schema.js";
 import { describe } from "./describe.js";
 import { DESTINATION_FORM, PUBLICATION_FORM, parseAllowance, parsePublication } from "./destination.js";
 import { DURATION_FORM, durationMsOf } from "./duration.js";
-import { expected, list, matching, oneOf, oneOrMany, table, text, wholeNumber } from "./fields.js";
-import { GLOB_FORM, isSupportedGlob } from "./glob.js";
+import { expected, list, matching, nonEmpty, oneOf, oneOrMany, table, text, wholeNumber } from "./fields.js";
 import { bytesOf, SIZE_FORM, SIZE_PATTERN } from "./size.js";
 import type { PolicyInput, RuleInput } from "./types.js";
 
@@ -59,21 +58,18 @@ const uid = wholeNumber("a UID: a whole number from 0", 0, MAX_UID);
 const flag = z.boolean(expected("true or false"));
 const decision = oneOf("allow", "ask", "deny");
 
-const alternatives = list(text("a word"), "a word or a list of alternative words", MAX_LIST_LENGTH)
-  .refine((words) => words.length > 0, expected("at least one alternative"))
-  .meta({ minItems: 1 });
-const position = oneOrMany(alternatives);
-const command = list(position, 'a list of words such as ["git", "status"]', MAX_WORDS)
-  .refine((words) => words.length > 0, expected("at least a program's name"))
-  .superRefine(checkCommandWords)
-  .meta({ minItems: 1, description: "A prefix of argv. An inner list gives alternatives for one word." });
-
-const flagName = matching(
-  text("a flag"),
-  /^--?[^-=\s][^=\s]*$/,
-  'one flag such as "-f" or "--force", with no value',
+const alternatives = nonEmpty(
+  list(text("a word"), "a word or a list of alternative words", MAX_LIST_LENGTH),
+  "at least one alternative",
 );
-const glob = text("a glob").refine(isSupportedGlob, expected(GLOB_FORM));
+const position = oneOrMany(alternatives);
+const command = nonEmpty(
+  list(position, 'a list of words such as ["git", "status"]', MAX_WORDS),
+  "at least a program's name",
+)
+  .superRefine(checkCommandWords)
+  .meta({ description: "A prefix of argv. An inner list gives alternatives for one word." });
+
 const examples = list(text("shell text"), 'a list of examples such as ["git status"]', MAX_WORDS);
 
 const rule = table({
@@ -139,9 +135,8 @@ function condition(
   what: string,
   description: string,
 ): z.ZodOptional<z.ZodType<string[]>> {
-  return list(item, `a list of ${what}`, MAX_WORDS)
-    .refine((items) => items.length > 0, expected("at least one entry (or leave the key out)"))
-    .meta({ minItems: 1, description })
+  return nonEmpty(list(item, `a list of ${what}`, MAX_WORDS), "at least one entry (or leave the key out)")
+    .describe(description)
     .optional();
 }
 

@@ -3,7 +3,7 @@ import Ajv from "ajv";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { evaluate, programNames } from "../../src/policy/evaluate.js";
-import { policyJsonSchema } from "../../src/policy/json-schema.js";
+import { jsonSchemaOf } from "../../src/policy/fields.js";
 import { parsePolicyObject, parsePolicyText, parsePolicyWithLines } from "../../src/policy/parse.js";
 import { policySchema } from "../../src/policy/schema.js";
 import { ruleText, suggestRules } from "../../src/policy/suggest.js";
@@ -58,7 +58,10 @@ describe("the JSON Schema", () => {
   const validate = new Ajv().compile(shipped);
   const rule = (keys) => ({ rule: [{ decision: "allow", command: ["git", ["a", "b"]], ...keys }] });
 
-  test("is current (npm run schema)", () => expect(shipped).toEqual(policyJsonSchema()));
+  test("is current (npm run schema)", () => {
+    const heading = { $schema: "http://json-schema.org/draft-07/schema#", title: "Sallyport policy" };
+    expect(shipped).toEqual({ ...heading, ...jsonSchemaOf(policySchema) });
+  });
 
   test.each([
     [{ $schema: "./policy.schema.json" }, true],

@@ -1,9 +1,9 @@
 import type { Grammar } from "./table.js";
 import { ANYTHING, isSingle, literal, startOf, type Word } from "./word.js";
 
-type List = "flags" | "values" | "folders" | "riskyFlags" | "riskyValues" | "queries";
+const LISTS = ["flags", "values", "folders", "riskyFlags", "riskyValues", "queries"] as const;
+type List = (typeof LISTS)[number];
 
-const LISTS: readonly List[] = ["flags", "values", "folders", "riskyFlags", "riskyValues", "queries"];
 const WITH_VALUE: readonly (List | undefined)[] = ["values", "folders", "riskyValues"];
 
 export interface Option {

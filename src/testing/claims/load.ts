@@ -1,10 +1,10 @@
 import { lstatSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { messageOf, SallyportError } from "../../errors.js";
+import { expect } from "../../expect.js";
 import { decode } from "../../policy/decode.js";
 import type { Document } from "../../policy/key-lines.js";
-import { parseDocument, parsePolicyObject, parsePolicyWithLines } from "../../policy/parse.js";
-import { invalidPolicy } from "../../policy/problems.js";
+import { located, parseDocument, parsePolicyObject, parsePolicyWithLines } from "../../policy/parse.js";
 import type { Policy, PolicyInput } from "../../policy/types.js";
 import { readPolicySource } from "../../store/policy-source.js";
 import { claimsSchema } from "./schema.js";
@@ -34,7 +34,7 @@ export function claimsFileBeside(policyPath: string): string | undefined {
   // A broken link is a file that cannot be read, not the absence of claims.
   const [path, other] = paths.filter((each) => lstatSync(each, { throwIfNoEntry: false }));
   if (other === undefined) return path;
-  throw new SallyportError("invalid-options", `Both ${path} and ${other} exist. Name the one to use.`);
+  throw expect.error(`Both ${path} and ${other} exist. Name the one to use.`);
 }
 
 export function loadClaims(given: string | readonly Claim[]): readonly Claim[] {
@@ -59,9 +59,5 @@ function readClaims(path: string): Buffer {
 function check(value: unknown, source: string, locate?: Document["locate"]): readonly Claim[] {
   const result = claimsSchema.safeParse(value);
   if (result.success) return result.data.claim;
-  const lines = locate?.();
-  throw invalidPolicy(
-    source,
-    result.error.issues.map(({ path, message }) => ({ path, message, line: lines?.lineOf(path) })),
-  );
+  throw located(source, result.error.issues, locate);
 }

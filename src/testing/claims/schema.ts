@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { MAX_WORDS } from "../../policy/bounds.js";
-import { checkCommandWords } from "../../policy/command-words.js";
+import { checkCommandWords, flagName, glob } from "../../policy/command-words.js";
 import { isTable } from "../../policy/describe.js";
-import { expected, list, matching, oneOf, oneOrMany, table, text } from "../../policy/fields.js";
+import { expected, list, matching, nonEmpty, oneOf, oneOrMany, table, text } from "../../policy/fields.js";
 import { couldAppear } from "../../policy/flags.js";
-import { GLOB_FORM, isSupportedGlob } from "../../policy/glob.js";
 import type { PolicyInput } from "../../policy/types.js";
 import type { Claim } from "./types.js";
 
@@ -12,12 +11,7 @@ const MAX_CLAIMS: number = 1024;
 const COMMAND_KINDS = ["never_allows", "always_denies", "always_allows"] as const;
 const KINDS = [...COMMAND_KINDS, "never_enters", "no_looser_than"] as const;
 
-const flag = matching(
-  text("a flag"),
-  /^--?[^-=\s][^=\s]*$/,
-  'one flag such as "-f" or "--force", with no value',
-);
-const globs = some(text("a glob").refine(isSupportedGlob, expected(GLOB_FORM)), "a list of globs");
+const globs = some(glob, "a list of globs");
 const command = some(
   oneOrMany(some(text("a word"), "a word or a list of alternative words")),
   'a list of words such as ["git", "push"]',
@@ -35,8 +29,8 @@ const claim = table({
       expected("the path of an older policy"),
     )
     .optional(),
-  with_flags: some(oneOrMany(some(flag, "a flag or a list of synonyms")), "a list of flags").optional(),
-  without_flags: some(flag, "a list of flags").optional(),
+  with_flags: some(oneOrMany(some(flagName, "a flag or a list of synonyms")), "a list of flags").optional(),
+  without_flags: some(flagName, "a list of flags").optional(),
   args: globs.optional(),
   owners: globs.optional(),
   target: oneOf("sandbox", "host").optional(),
@@ -47,7 +41,7 @@ export const claimsSchema: z.ZodType<{ readonly claim: readonly Claim[] }> = tab
 });
 
 function some<Item>(item: z.ZodType<Item>, what: string, maxLength: number = MAX_WORDS): z.ZodType<Item[]> {
-  return list(item, what, maxLength).refine((items) => items.length > 0, expected("at least one entry"));
+  return nonEmpty(list(item, what, maxLength), "at least one entry");
 }
 
 /** A key that was ignored would make a claim seem to cover more than was searched. */
