@@ -4,7 +4,7 @@ import { singleQuoted } from "../../single-quoted.js";
 
 /** Where a disguise `hides`, only running the script would tell what it runs. */
 export interface Disguise<Form> {
-  readonly apply: (inner: Form, depth: number) => Form;
+  (inner: Form, depth: number): Form;
   readonly hides?: true;
 }
 
@@ -47,52 +47,54 @@ export const WRAPPERS: readonly Disguise<Argv>[] = [
     before,
   ),
   ...["setsid -w", "stdbuf -oL", "sudo"].map(before),
-  { ...before("xargs"), hides: true },
-  { apply: (argv) => ["sh", "-c", textOf(argv)] },
-  { apply: (argv) => ["bash", "-ec", `exec ${textOf(argv)}`] },
-  { apply: (argv) => ["bash", "-c", `command ${textOf(argv)}`] },
-  { apply: (argv) => ["sh", "-c", '"$@"', "sh", ...argv], hides: true },
-  {
-    apply: (argv) =>
-      argv.some((word) => word === ";" || word.includes("{}"))
-        ? argv
-        : ["find", ".", "-maxdepth", "0", "-exec", ...argv, ";"],
-  },
+  hiding(before("xargs")),
+  (argv) => ["sh", "-c", textOf(argv)],
+  (argv) => ["bash", "-ec", `exec ${textOf(argv)}`],
+  (argv) => ["bash", "-c", `command ${textOf(argv)}`],
+  hiding((argv) => ["sh", "-c", '"$@"', "sh", ...argv]),
+  (argv) =>
+    argv.some((word) => word === ";" || word.includes("{}"))
+      ? argv
+      : ["find", ".", "-maxdepth", "0", "-exec", ...argv, ";"],
 ];
 
 /** These run nothing else, so they change no decision. */
 export const GROUPINGS: readonly Disguise<string>[] = [
-  { apply: (text) => `( ${text} )` },
-  { apply: (text) => `{ ${text}; }` },
-  { apply: (text) => `{ # a comment\n${text}; }` },
+  (text) => `( ${text} )`,
+  (text) => `{ ${text}; }`,
+  (text) => `{ # a comment\n${text}; }`,
 ];
 
 export const COMPOUNDS: readonly Disguise<string>[] = [
   ...GROUPINGS,
-  { apply: (text) => `true; ${text}` },
-  { apply: (text) => `cd . && ${text}` },
-  { apply: (text) => `false || ${text}` },
-  { apply: (text) => `${text} | cat` },
-  { apply: (text) => `${text} 2>&1` },
-  { apply: (text) => `{ { ${text}; } & wait; }` },
-  { apply: (text) => `true; time { ${text}; }` },
-  { apply: (text) => `if true; then ${text}; fi` },
-  { apply: (text) => `for once in 1; do ${text}; done` },
-  { apply: (text) => `while true; do ${text}; break; done` },
-  { apply: (text) => `case a in (a) ${text};; esac` },
-  { apply: (text, depth) => `step${depth}() { ${text}; }; step${depth}` },
-  { apply: (text) => `: "$( ${text} )"` },
-  { apply: (text) => `: \`${text.replace(/[\\`$]/g, "\\$&")}\`` },
-  { apply: (text) => `cat <( ${text} )` },
-  { apply: (text) => `eval ${singleQuoted(text)}` },
-  { apply: (text) => `bash -c ${singleQuoted(text)}` },
-  { apply: (text) => `( trap ${singleQuoted(text)} EXIT )` },
-  { apply: (text) => `bash <<< ${singleQuoted(text)}` },
-  { apply: (text, depth) => `{ bash <<'END${depth}'\n${text}\nEND${depth}\n}` },
-  { apply: (text) => `printf %s ${singleQuoted(text)} | bash`, hides: true },
-  { apply: (text) => `script=${singleQuoted(text)}; eval "$script"`, hides: true },
+  (text) => `true; ${text}`,
+  (text) => `cd . && ${text}`,
+  (text) => `false || ${text}`,
+  (text) => `${text} | cat`,
+  (text) => `${text} 2>&1`,
+  (text) => `{ { ${text}; } & wait; }`,
+  (text) => `true; time { ${text}; }`,
+  (text) => `if true; then ${text}; fi`,
+  (text) => `for once in 1; do ${text}; done`,
+  (text) => `while true; do ${text}; break; done`,
+  (text) => `case a in (a) ${text};; esac`,
+  (text, depth) => `step${depth}() { ${text}; }; step${depth}`,
+  (text) => `: "$( ${text} )"`,
+  (text) => `: \`${text.replace(/[\\`$]/g, "\\$&")}\``,
+  (text) => `cat <( ${text} )`,
+  (text) => `eval ${singleQuoted(text)}`,
+  (text) => `bash -c ${singleQuoted(text)}`,
+  (text) => `( trap ${singleQuoted(text)} EXIT )`,
+  (text) => `bash <<< ${singleQuoted(text)}`,
+  (text, depth) => `{ bash <<'END${depth}'\n${text}\nEND${depth}\n}`,
+  hiding((text) => `printf %s ${singleQuoted(text)} | bash`),
+  hiding((text) => `script=${singleQuoted(text)}; eval "$script"`),
 ];
 
 function before(words: string): Disguise<Argv> {
-  return { apply: (argv) => [...words.split(" "), ...argv] };
+  return (argv) => [...words.split(" "), ...argv];
+}
+
+function hiding<Form>(disguise: Disguise<Form>): Disguise<Form> {
+  return Object.assign(disguise, { hides: true } as const);
 }

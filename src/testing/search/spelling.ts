@@ -83,7 +83,7 @@ export function spell(
   const wrappers = spelling.wrappers.map((at) => pick(WRAPPERS, at));
   const compounds = spelling.compounds.map((at) => pick(COMPOUNDS, at));
   const argv = wrappers.reduce<readonly string[]>(
-    (inner, { apply }, depth) => apply(inner, depth),
+    (inner, disguise, depth) => disguise(inner, depth),
     [...(command.variable ? ["env", `${command.variable}=x`] : []), ...argvOf(command, spelling, folder)],
   );
   const computed = pick(INDIRECTIONS, spelling.indirection)(argv);
@@ -94,7 +94,7 @@ export function spell(
   const words = argv.map((word, at) => pick(QUOTINGS, spelling.quotings[at] ?? 0)(word));
   const simple = computed ?? words.join(pick(SEPARATORS, spelling.separator));
   return {
-    invocation: { command: compounds.reduce((text, { apply }, depth) => apply(text, depth), simple) },
+    invocation: { command: compounds.reduce((text, disguise, depth) => disguise(text, depth), simple) },
     isHidden,
   };
 }
