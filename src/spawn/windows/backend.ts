@@ -7,7 +7,7 @@ import { VERSION } from "../../version.js";
 import type { AdmittedPlan, Backend, Launched, Probe, Sandbox } from "../backend.js";
 import { batchLineOf, commandLineOf } from "./command-line.js";
 import type { Creation } from "./create-process.js";
-import { JobTree } from "./job-tree.js";
+import { jobTree } from "./job-tree.js";
 import { withPipes } from "./pipes.js";
 import { systemFolder, win32 } from "./win32.js";
 
@@ -49,10 +49,8 @@ export async function launchInJob(
   hasStdin: boolean,
 ): Promise<Launched> {
   const api = win32();
-  const { started, ...pipes } = await withPipes(
-    api,
-    hasStdin,
-    (streams) => new JobTree(api, { ...creation, streams }),
+  const { started, ...pipes } = await withPipes(api, hasStdin, (streams) =>
+    jobTree(api, { ...creation, streams }),
   );
   return { ...started, ...pipes, resize: () => {} };
 }
