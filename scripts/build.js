@@ -91,7 +91,7 @@ function asCommonJs(code, file, program) {
     .replace(/^(#!.*)?/, 'import { pathToFileURL as __fileUrlOf } from "node:url";')
     .replaceAll("import.meta.url", `__fileUrlOf(__dirname + ${path}).href`)
     // The same answers, without loading a dozen of Node's own modules for them.
-    .replaceAll("performance.now()", "(process.uptime() * 1000)")
+    .replaceAll("performance.now()", "(globalThis.process.uptime() * 1000)")
     .replace('import { isMainThread } from "node:worker_threads";', "const isMainThread = true;");
   return file === join(DIST, program) ? withoutTopLevelAwait(placed, file) : placed;
 }

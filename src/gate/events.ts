@@ -1,4 +1,4 @@
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { Mode } from "../machine/classify.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
@@ -49,8 +49,6 @@ export interface GateEvents {
 }
 
 type Listener<Name extends keyof GateEvents> = (event: GateEvents[Name]) => void;
-
-const expect: Expectations = new Expectations("invalid-options");
 
 /** The listeners of one gate. They can watch a request, and never sway it. */
 export class Events {

@@ -1,7 +1,7 @@
 import { doctor } from "../doctor/doctor.js";
 import type { Diagnosis } from "../doctor/types.js";
 import { SallyportError } from "../errors.js";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { TerminalSize } from "../machine/inputs.js";
 import { cacheOf } from "../machine/plan.js";
 import { stopOwner } from "../runtime/instances.js";
@@ -34,7 +34,6 @@ import { checkResult } from "./results.js";
 import type { CheckResult, Gate, GrantOptions, Request, StopOptions } from "./types.js";
 
 const MAX_REFERENCE_BYTES: number = 1024;
-const expect: Expectations = new Expectations("invalid-options");
 
 export class OpenGate implements Gate {
   readonly #context: GateContext;

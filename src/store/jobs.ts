@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SallyportError } from "../errors.js";
-import { Expectations } from "../expect.js";
+import { expect } from "../expect.js";
 import type { Mode } from "../machine/classify.js";
 import type { Launcher, TerminalSize } from "../machine/inputs.js";
 import type { Outcome } from "../machine/outcome.js";
@@ -12,8 +12,6 @@ import type { DetachmentRecord } from "./records.js";
 const MAX_ENDED_PER_WORKSPACE: number = 256;
 const KEPT_AFTER_END_MS: number = 7 * 24 * 3_600_000;
 const MAX_UNREAD_INPUTS: number = 64;
-
-const expect: Expectations = new Expectations("invalid-options");
 
 export interface JobDescription {
   /** With credentials redacted. */

@@ -1,14 +1,12 @@
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
-import { Expectations } from "../../expect.js";
+import { expect } from "../../expect.js";
 import { known } from "../../machine/context.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import { withSignals } from "../../signals.js";
 import { type Reply, recordAnswer } from "../../store/transactions/approvals.js";
 import type { RequestContext } from "../observe.js";
 import type { Answer, GrantOptions } from "../types.js";
-
-const expect: Expectations = new Expectations("invalid-options");
 
 export function grantOf(options: GrantOptions): Reply {
   expect.fields(options, "grant", ["until"]);

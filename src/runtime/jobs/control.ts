@@ -1,4 +1,4 @@
-import { Expectations } from "../../expect.js";
+import { expect } from "../../expect.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
 import { withSignals } from "../../signals.js";
 import { expireJobs, orderKill, postInput } from "../../store/transactions/jobs.js";
@@ -15,8 +15,6 @@ const DEFAULT_PAGE_BYTES: number = 64 * 1024;
 /** A page always has room for one character. */
 const MIN_PAGE_BYTES: number = 4;
 const MAX_PAGE_BYTES: number = 16 * 1024 * 1024;
-
-const expect: Expectations = new Expectations("invalid-options");
 
 /** What any process can do with the jobs in a state folder. */
 export class JobControl {

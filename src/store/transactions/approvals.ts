@@ -1,12 +1,10 @@
 import { SallyportError } from "../../errors.js";
-import { Expectations } from "../../expect.js";
+import { expect } from "../../expect.js";
 import type { Approver } from "../records.js";
 import type { Store } from "../store.js";
 
 /** How long an answer for one request waits for that request to come again. */
 const ONCE_LIFETIME_MS: number = 3_600_000;
-
-const expect: Expectations = new Expectations("invalid-options");
 
 export interface Answering {
   readonly id: string;
