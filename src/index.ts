@@ -18,8 +18,7 @@ export type { Mode } from "./machine/classify.js";
 export type { Notice, Status } from "./machine/outcome.js";
 export type { RefusalCode } from "./machine/refusal.js";
 export type { Decision, PolicyInput } from "./policy/types.js";
-export type { Job, LogPage } from "./runtime/jobs/types.js";
-export type { Handle, OwnerStatus, RunResult, StopResult } from "./runtime/types.js";
+export type { Handle, Job, LogPage, OwnerStatus, RunResult, StopResult } from "./runtime/types.js";
 export type { Approval } from "./store/approvals.js";
 
 export interface GateOptions {

@@ -4,11 +4,10 @@ import type { Conclusion } from "../machine/conclusion.js";
 import { type Context, known } from "../machine/context.js";
 import { programsNamed } from "../machine/program-names.js";
 import type { Invocation, Target } from "../policy/types.js";
-import type { Job } from "../runtime/jobs/types.js";
 import { watchJobEnds } from "../runtime/jobs/watcher.js";
 import { redactDerived } from "../runtime/redaction.js";
 import type { Runtime } from "../runtime/runtime.js";
-import type { RunResult } from "../runtime/types.js";
+import type { Job, RunResult } from "../runtime/types.js";
 import type { RequestKey } from "../store/entries.js";
 
 interface About {

@@ -6,17 +6,20 @@ import type { TerminalSize } from "../machine/inputs.js";
 import { cacheOf } from "../machine/plan.js";
 import { stopOwner } from "../runtime/instances.js";
 import { JobControl } from "../runtime/jobs/control.js";
+import { ownerStatuses } from "../runtime/owners.js";
+import { closeRuntime } from "../runtime/runtime.js";
 import type {
   FollowOptions,
+  Handle,
   Job,
   LogOptions,
   LogPage,
+  OwnerStatus,
+  RunResult,
   SendOptions,
+  StopResult,
   WaitOptions,
-} from "../runtime/jobs/types.js";
-import { ownerStatuses } from "../runtime/owners.js";
-import { closeRuntime } from "../runtime/runtime.js";
-import type { Handle, OwnerStatus, RunResult, StopResult } from "../runtime/types.js";
+} from "../runtime/types.js";
 import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
 import { type Reply, recordAnswer } from "../store/transactions/approvals.js";

@@ -6,13 +6,16 @@ import type { RefusalCode } from "../machine/refusal.js";
 import type { Decision, MatchedRule, Part, Target } from "../policy/types.js";
 import type {
   FollowOptions,
+  Handle,
   Job,
   LogOptions,
   LogPage,
+  OwnerStatus,
+  RunResult,
   SendOptions,
+  StopResult,
   WaitOptions,
-} from "../runtime/jobs/types.js";
-import type { Handle, OwnerStatus, RunResult, StopResult } from "../runtime/types.js";
+} from "../runtime/types.js";
 import type { Approval } from "../store/approvals.js";
 import type { GateEvents } from "./events.js";
 

@@ -1,3 +1,5 @@
+import { orphanedLength, wholeLength } from "./utf8.js";
+
 /** Keeps the head and the tail of a stream, in memory that stays near `maxBytes`. */
 export class Capture {
   readonly #headLimitBytes: number;
@@ -27,9 +29,8 @@ export class Capture {
     if (!this.truncated) return Buffer.concat([head, tail]).toString();
     if (head.length === 0) return "";
     // Neither cut may split a character.
-    const start = new TextDecoder("utf-8", { ignoreBOM: true }).decode(head, { stream: true });
-    const whole = tail.subarray(0, 4).findIndex((byte) => (byte & 0xc0) !== 0x80);
-    const end = tail.toString("utf8", whole < 0 ? Math.min(tail.length, 3) : whole);
+    const start = head.toString("utf8", 0, wholeLength(head));
+    const end = tail.toString("utf8", orphanedLength(tail));
     return `${start}\n[... ${this.#totalBytes - head.length - tail.length} bytes left out ...]\n${end}`;
   }
 }

@@ -1,7 +1,6 @@
 import type { Finding, IsolationEvidence } from "../machine/inputs.js";
 import { sha256 } from "../policy/digest.js";
 import type { Backend } from "../spawn/backend.js";
-import { kindOf } from "../spawn/registry.js";
 import type { Store } from "../store/store.js";
 import { type Probed, probe, recallProbe } from "./probes.js";
 
@@ -20,24 +19,18 @@ const NO_INSTANCES: Finding<never> = {
 export class Isolation {
   readonly #store: Store;
   readonly #backend: Backend | null;
-  readonly #subject: string;
   #held: Probed<"passed"> | null = null;
 
   constructor(store: Store, backend: Backend | null) {
     this.#store = store;
     this.#backend = backend;
-    this.#subject = `${backend && kindOf(backend)} isolation`;
   }
 
   async test({ afresh }: { readonly afresh: boolean }): Promise<Finding<"passed">> {
     const backend = this.#backend;
     if (backend === null) return UNTESTED;
-    const fingerprint = sha256(backend.fingerprint());
-    this.#held = await probe(
-      this.#store,
-      { subject: this.#subject, fingerprint, afresh },
-      async () => backend.instances?.testIsolation() ?? NO_INSTANCES,
-    );
+    const test = async (): Promise<Finding<"passed">> => backend.instances?.testIsolation() ?? NO_INSTANCES;
+    this.#held = await probe(this.#store, backend, "isolation", afresh, test);
     return this.#held.finding;
   }
 
@@ -46,7 +39,7 @@ export class Isolation {
     const backend = this.#backend;
     if (backend === null) return UNTESTED;
     const runningOn = sha256(backend.fingerprint());
-    const stored = recallProbe<"passed">(this.#store, this.#subject);
+    const stored = recallProbe<"passed">(this.#store, backend, "isolation");
     if (stored?.fingerprint === runningOn) this.#held = stored;
     if (this.#held === null) return UNTESTED;
     const { fingerprint: testedOn, finding } = this.#held;

@@ -1,5 +1,7 @@
 import type { Finding } from "../machine/inputs.js";
-import type { ProbeRecord } from "../store/records.js";
+import { sha256 } from "../policy/digest.js";
+import type { Backend } from "../spawn/backend.js";
+import { kindOf } from "../spawn/registry.js";
 import type { Store } from "../store/store.js";
 import { recordProbe } from "../store/transactions/journal.js";
 
@@ -9,27 +11,30 @@ export interface Probed<Found> {
   readonly finding: Finding<Found>;
 }
 
-type Subject = ProbeRecord["subject"];
+type Subject = "backend" | "isolation";
 
 /** The last success. Call it inside a transaction. */
-export function recallProbe<Found>({ facts }: Store, subject: Subject): Probed<Found> | null {
-  return JSON.parse(facts.recall(`probe:${subject}`) ?? "null");
+export function recallProbe<Found>(
+  { facts }: Store,
+  backend: Backend,
+  subject: Subject,
+): Probed<Found> | null {
+  return JSON.parse(facts.recall(`probe:${kindOf(backend)} ${subject}`) ?? "null");
 }
 
 /** Runs when a gate opens, never for a request. A success is remembered for as long as its fingerprint holds. */
 export async function probe<Found>(
   store: Store,
-  {
-    subject,
-    fingerprint,
-    afresh,
-  }: { readonly subject: Subject; readonly fingerprint: string; readonly afresh: boolean },
+  backend: Backend,
+  subject: Subject,
+  afresh: boolean,
   run: () => Promise<Finding<Found>>,
 ): Promise<Probed<Found>> {
-  const remembered = await store.database.reading(() => recallProbe<Found>(store, subject));
+  const fingerprint = sha256(backend.fingerprint());
+  const remembered = await store.database.reading(() => recallProbe<Found>(store, backend, subject));
   if (!afresh && remembered?.fingerprint === fingerprint) return remembered;
 
   const probed = { fingerprint, finding: await run() };
-  await recordProbe(store, { subject, ...probed });
+  await recordProbe(store, { subject: `${kindOf(backend)} ${subject}`, ...probed });
   return probed;
 }

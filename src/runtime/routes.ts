@@ -1,8 +1,7 @@
 import type { BackendEvidence, Finding, Obstacle } from "../machine/inputs.js";
-import { sha256 } from "../policy/digest.js";
 import type { BrokerAddress, Policy, Target } from "../policy/types.js";
 import type { Backend, Probe } from "../spawn/backend.js";
-import { BROKER_PROBES, brokerBackend, type Candidate, hostBackend, kindOf } from "../spawn/registry.js";
+import { BROKER_PROBES, brokerBackend, type Candidate, hostBackend } from "../spawn/registry.js";
 import type { Store } from "../store/store.js";
 import { Isolation } from "./isolation.js";
 import { probe } from "./probes.js";
@@ -107,10 +106,7 @@ export async function probed(
 ): Promise<Route> {
   if ("obstacle" in candidate) return routeOf(store, null, candidate);
   const backend = candidate.found;
-  const fingerprint = sha256(backend.fingerprint());
-  const { finding } = await probe(store, { subject: `${kindOf(backend)} backend`, fingerprint, afresh }, () =>
-    backend.probe(),
-  );
+  const { finding } = await probe(store, backend, "backend", afresh, () => backend.probe());
   return routeOf(store, backend, finding);
 }
 

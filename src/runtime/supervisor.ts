@@ -4,11 +4,11 @@ import type { RequestFlow } from "../machine/drive.js";
 import type { Notice } from "../machine/outcome.js";
 import type { Plan } from "../machine/plan.js";
 import { onAbort } from "../signals.js";
-import type { Backend, LaunchContext, Launched, Sandbox } from "../spawn/backend.js";
+import type { Backend, HostRefusal, LaunchContext, Launched, Sandbox } from "../spawn/backend.js";
 import { buildSandbox } from "../spawn/registry.js";
 import type { RequestKey } from "../store/entries.js";
 import { recordHolder } from "../store/transactions/instances.js";
-import { recordRoot, rememberCwd } from "../store/transactions/requests.js";
+import { recordRefusedHost, recordRoot, rememberCwd } from "../store/transactions/requests.js";
 import { type ViewWatch, watchView } from "../view/watch.js";
 import { withoutCwdReport } from "./carried-cwd.js";
 import { feed, type Input } from "./input.js";
@@ -25,7 +25,8 @@ import {
 } from "./outcomes.js";
 import { Output } from "./output.js";
 import { NO_OUTPUT, recordOutcome } from "./record.js";
-import { RefusedHosts } from "./refused-hosts.js";
+import { redactDerived } from "./redaction.js";
+import { withRefusedHosts } from "./refused-hosts.js";
 import type { Runtime } from "./runtime.js";
 import type { Captured, Handle, RunResult } from "./types.js";
 
@@ -51,7 +52,7 @@ export class Supervisor {
   readonly #runtime: Runtime;
   readonly #admitted: Admitted;
   readonly #plan: Plan;
-  readonly #refusedHosts: RefusedHosts;
+  readonly #refusedHosts: HostRefusal[] = [];
   /** Each stops listening for one cause of interruption. */
   readonly #stops: (() => void)[] = [];
   #interruption: Interruption | null = null;
@@ -66,7 +67,6 @@ export class Supervisor {
     this.#runtime = runtime;
     this.#admitted = admitted;
     this.#plan = known(admitted.flow.context, "plan");
-    this.#refusedHosts = new RefusedHosts(runtime, admitted.key, this.#plan.invocation);
   }
 
   async prepare(): Promise<void> {
@@ -158,7 +158,7 @@ export class Supervisor {
       ...(this.#watch?.finish(tail) ?? []),
       ...(archive?.finish(this.#captured) ?? []),
     ];
-    flow.send({ type: "ENDED", outcome: this.#refusedHosts.explain({ ...outcome, notices }) });
+    flow.send({ type: "ENDED", outcome: withRefusedHosts({ ...outcome, notices }, this.#refusedHosts) });
   }
 
   async record(): Promise<RunResult> {
@@ -201,7 +201,12 @@ export class Supervisor {
         ? await store.database.reading(() => store.owners.find(key).instance?.kept?.holder ?? null)
         : null,
       recordHolder: (holder) => recordHolder(store, key, id, holder),
-      onRefusedHost: (refusal) => this.#refusedHosts.add(refusal),
+      onRefusedHost: (refusal) => {
+        this.#refusedHosts.push(refusal);
+        // At once, since a job may run for days. If this fails, the outcome still names the host.
+        const redacted = redactDerived(this.#runtime, this.#plan.invocation, refusal);
+        recordRefusedHost(store, { ...this.#admitted.key, ...redacted }).catch(() => {});
+      },
     };
   }
 }

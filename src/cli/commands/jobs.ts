@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { shortened } from "../../printable.js";
-import type { Job } from "../../runtime/jobs/types.js";
+import type { Job } from "../../runtime/types.js";
 import { type CommonOptions, once } from "../options.js";
 import { print, printJson, printTable } from "../output.js";
 import { withJobs } from "../with-store.js";

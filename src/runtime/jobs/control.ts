@@ -4,11 +4,18 @@ import { withSignals } from "../../signals.js";
 import { expireJobs, orderKill, postInput } from "../../store/transactions/jobs.js";
 import { awaitEnds, awaitOrderedEnds } from "../await-ends.js";
 import type { Runtime } from "../runtime.js";
-import type { RunResult } from "../types.js";
+import type {
+  FollowOptions,
+  Job,
+  LogOptions,
+  LogPage,
+  RunResult,
+  SendOptions,
+  WaitOptions,
+} from "../types.js";
+import { orphanedLength, wholeLength } from "../utf8.js";
 import { readLog } from "./log.js";
 import { findJob, resultOfJob, summaryOf } from "./results.js";
-import type { FollowOptions, Job, LogOptions, LogPage, SendOptions, WaitOptions } from "./types.js";
-import { orphanedLength, wholeLength } from "./utf8.js";
 
 export const MAX_INPUT_BYTES: number = 64 * 1024;
 const DEFAULT_PAGE_BYTES: number = 64 * 1024;

@@ -3,9 +3,8 @@ import { join } from "node:path";
 import type { JobRow } from "../../store/jobs.js";
 import type { Store } from "../../store/store.js";
 import { NO_OUTPUT } from "../record.js";
-import type { Captured, RunResult } from "../types.js";
+import type { Captured, Job, RunResult } from "../types.js";
 import { readLog } from "./log.js";
-import type { Job } from "./types.js";
 
 /** `workspace` null: whichever it belongs to. */
 export function findJob(store: Store, id: string, workspace: string | null): Promise<JobRow> {

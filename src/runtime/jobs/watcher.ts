@@ -1,6 +1,6 @@
 import type { Runtime } from "../runtime.js";
+import type { Job } from "../types.js";
 import { summaryOf } from "./results.js";
-import type { Job } from "./types.js";
 
 /** Tells of each job in the workspace that ends from now on, whoever started it, until `signal` aborts. */
 export function watchJobEnds(

@@ -77,8 +77,11 @@ export function recordRoot({ database, entries }: Store, id: string, root: Entry
   return database.locked("NORMAL", () => entries.setRoot(id, root));
 }
 
-export function recordRefusedHost({ database, journal }: Store, record: NetworkRecord): Promise<unknown> {
-  return database.locked("NORMAL", () => journal.append(record));
+export function recordRefusedHost(
+  { database, journal }: Store,
+  refused: Omit<NetworkRecord, "kind" | "atMs">,
+): Promise<unknown> {
+  return database.locked("NORMAL", () => journal.append({ kind: "network", atMs: Date.now(), ...refused }));
 }
 
 export function rememberCwd({ database, facts }: Store, key: RequestKey, cwd: string): Promise<void> {
