@@ -67,7 +67,7 @@ export async function sweepInstances(runtime: Runtime): Promise<void> {
     const isOverdue = ({ instance: { kept, usedAtMs } }: (typeof all)[number]): boolean =>
       Date.now() >= usedAtMs + (kept?.idleTimeoutMs ?? 0);
     return all
-      .filter((row) => (surplus > 0 || isOverdue(row)) && store.entries.inInstanceOf(row).length === 0)
+      .filter((row) => (surplus > 0 || isOverdue(row)) && store.entries.occupancy(row).length === 0)
       .filter((row, place) => place < surplus || isOverdue(row))
       .slice(0, MAX_SWEPT_AT_ONCE)
       .map((row) => ({ ...row, reason: observeOwner(store, { ...row, id: "" }, null).instance?.retiring }));

@@ -40,7 +40,7 @@ export class Output {
 
   #take(chunk: Buffer): void {
     this.capture.add(chunk);
-    this.tail = Buffer.concat([this.tail, chunk.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
+    this.tail = (chunk.length < TAIL_BYTES ? Buffer.concat([this.tail, chunk]) : chunk).subarray(-TAIL_BYTES);
     const wantsMore = this.stream?.push(chunk) ?? true;
     if (this.#allowanceBytes === null) {
       if (!wantsMore) this.#source.pause();

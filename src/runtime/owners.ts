@@ -35,22 +35,23 @@ export function observeOwner(
   if (stored === null) return { snapshot: vacant, instance: null };
 
   const { uid, kept, drainedBy } = stored;
-  const occupants = entries.inInstanceOf(key).filter(counts);
+  const occupancy = entries.occupancy(key).filter(counts);
+  const occupants = occupancy.reduce((sum, { count }) => sum + count, 0);
   const provenGeneration = kept?.holder ? proveHolder(kept.backend, kept.holder) : null;
   const seen = {
     nowMs: Date.now(),
-    entries: occupants.length,
+    entries: occupants,
     isHolderAlive: provenGeneration !== null,
     policyDigest,
   };
   const instance = instanceAfter(stored, { type: "OBSERVED", ...seen });
-  if (instance?.state === "retiring" || (instance?.state === "single" && occupants.length === 0))
+  if (instance?.state === "retiring" || (instance?.state === "single" && occupants === 0))
     return { snapshot: vacant, instance };
   const live = {
     policyDigest: stored.policyDigest,
     uid,
-    entries: occupants.length,
-    jobs: occupants.filter(({ background }) => background).length,
+    entries: occupants,
+    jobs: occupancy.reduce((sum, { jobs }) => sum + jobs, 0),
     stopping: drainedBy !== null && leases.isHeld(drainedBy),
     kept: kept && { id: kept.id, provenGeneration },
   };

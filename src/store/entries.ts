@@ -103,8 +103,11 @@ export class Entries {
     return this.#database.all<Row>(sql, workspace, owner).map(entryOf);
   }
 
-  inInstanceOf(key: OwnerKey): Entry[] {
-    return this.ofOwner(key).filter(({ inInstance }) => inInstance);
+  /** How many entries the owner's instance has, and how many of them are jobs, by lease. */
+  occupancy({ workspace, owner }: OwnerKey): { lease: string; count: number; jobs: number }[] {
+    const sql = `SELECT lease, count(*) AS count, sum(background) AS jobs FROM entries
+      WHERE workspace = ? AND owner = ? AND sandboxed GROUP BY lease`;
+    return this.#database.all(sql, workspace, owner);
   }
 
   underLease(lease: string): Entry[] {

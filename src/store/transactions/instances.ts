@@ -37,7 +37,7 @@ export function recordFreed({ database, facts }: Store, instanceId: string): Pro
 export function retireUnused(store: Store, key: OwnerKey, seen: Instance, reason: Retirement): Promise<void> {
   return store.database.locked("NORMAL", () => {
     const isUnused = store.owners.find(key).instance?.usedAtMs === seen.usedAtMs;
-    if (isUnused && store.entries.inInstanceOf(key).length === 0) retire(store, key, reason);
+    if (isUnused && store.entries.occupancy(key).length === 0) retire(store, key, reason);
   });
 }
 
