@@ -23,7 +23,7 @@ if (release === null) {
   console.log(`MISSED throughput is not compared: git's history here lacks ${RELEASE}. Use a full clone.`);
   process.exitCode = 1;
 }
-const rounds = roundsOr(5);
+const rounds = roundsOr(15);
 
 for (const [name, owner] of Object.entries(OWNERS)) {
   const { now, before, filtered } = interleaved({
