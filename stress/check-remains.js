@@ -19,7 +19,10 @@ export async function takeBaseline(load, broker) {
     await host.call("local", "stop", owner);
   }
   await untilNone(30_000, () => processesBut(SERVICES));
-  return { host: descriptorsOf(host.child.pid), broker: descriptorsOf(broker.child.pid), mounts: mounts() };
+  const held = descriptorsOf(host.child.pid);
+  // Closing the descriptor of a log's worker would drop the gate's locks, so SQLite keeps it for the next worker.
+  const kept = held.filter((target) => target.endsWith("/state.db"));
+  return { host: [...held, ...kept], broker: descriptorsOf(broker.child.pid), mounts: mounts() };
 }
 
 /** Winds the run down in steps, and looks after each for what should have gone. */

@@ -54,7 +54,8 @@ export async function freeRetired(runtime: Runtime, key: OwnerKey, forEntry?: st
   await awaitOrderedEnds(runtime, ids);
   for (const { kept } of retired) {
     await releaseInstance(kept.backend, kept.id, kept.holder);
-    await recordFreed(store, kept.id);
+    // If this fails, it is only freed again.
+    await recordFreed(store, kept.id).catch(() => {});
   }
 }
 

@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { orNull } from "../../src/errors.js";
 import { Journal } from "../../src/store/journal.js";
 import { openStore } from "../../src/store/store.js";
 import { MAX_WAL_BYTES, WriteAheadLog } from "../../src/store/wal.js";
@@ -82,6 +83,12 @@ test("the log stays near its bound, and loses no record", async () => {
     await gate.run({ argv: ["rm", "x".repeat(100_000)] });
     longest = Math.max(longest, statSync(join(state, "state.db-wal")).size);
   }
+  // The gate's own, and the one that SQLite keeps for the next worker.
+  const isDatabase = (name) => realpathSync.native(name) === join(state, "state.db");
+  const held = readdirSync("/proc/self/fd").filter((name) =>
+    orNull(() => isDatabase(`/proc/self/fd/${name}`)),
+  );
+  expect(held).toHaveLength(2);
   expect(longest).toBeLessThan(1.1 * MAX_WAL_BYTES);
   expect([records().length, query(state, "PRAGMA integrity_check")]).toEqual([
     300,

@@ -47,8 +47,8 @@ export class Oracle {
     const open = { key: keyOf(request), digests: new Set([this.#world.digestInForce]) };
     this.#open.add(open);
     return ({ id, status, notices }) => {
-      this.#open.delete(open);
       this.look();
+      this.#open.delete(open);
       if (status === "refused")
         this.require(!this.#launched.has(id), "promise 2", `${id} was refused, and launched`);
       else if (id !== undefined && !notices.some(({ code }) => code === "outcome-unrecorded"))
