@@ -7,7 +7,7 @@ import type { Streams } from "../runtime/supervisor.js";
 import type { Handle, RunResult } from "../runtime/types.js";
 import { onAbort } from "../signals.js";
 import type { GateContext } from "./context.js";
-import { type DecisionEvent, decisionEvent, outcomeEvent } from "./events.js";
+import { type DecisionEvent, decisionEvent, type OutcomeEvent, outcomeEvent } from "./events.js";
 import type { RequestContext } from "./observe.js";
 import { type CheckedRequest, checkSize, type Method } from "./request.js";
 import { RequestSpan } from "./tracing.js";
@@ -97,8 +97,7 @@ export class Call {
   }
 
   finish(context: RequestContext, result: RunResult): RequestContext {
-    const make = (): ReturnType<typeof outcomeEvent> =>
-      outcomeEvent(context.key, result, performance.now() - this.arrivedMs);
+    const make = (): OutcomeEvent => outcomeEvent(context.key, result, performance.now() - this.arrivedMs);
     this.#span?.end(make());
     this.#gate.events.emit("outcome", make);
     this.answer(result);

@@ -32,7 +32,7 @@ export interface GateContext extends Runtime {
   readonly pace: Readonly<Record<"observe" | "launch", Pace>>;
 }
 
-export interface ContextOptions extends Pick<Setting, "workspace" | "workspaceName"> {
+interface ContextOptions extends Pick<Setting, "workspace" | "workspaceName"> {
   readonly approver?: GateContext["approver"];
 }
 

@@ -36,7 +36,7 @@ export class RequestContext {
   asked: { readonly id: string; readonly fault: string | null } | null = null;
   #holderDeadlineMs: number | undefined;
   #standing: Observation["standing"];
-  #survey: Survey;
+  survey: Survey;
   /** What was looked up, and in which kept instance. */
   #sought: { readonly instanceId: string | null; readonly finder: Finder; readonly found: Sought } | null =
     null;
@@ -51,13 +51,9 @@ export class RequestContext {
     this.key = { id: call.id, workspace: gate.workspace, owner: request.owner };
     this.route = gate.routes.for(policy, request.target);
     this.#standing = standing;
-    this.#survey = this.#surveyUnder(policy);
-    const parsed = parsedRequest(gate, policy, this.key, request, this.#survey.environment);
+    this.survey = this.#surveyUnder(policy);
+    const parsed = parsedRequest(gate, policy, this.key, request, this.survey.environment);
     this.flow = new RequestFlow({ policy, request: parsed });
-  }
-
-  get anchors(): Survey["anchors"] {
-    return this.#survey.anchors;
   }
 
   /** The digest of the policy in force, if one is. */
@@ -87,7 +83,7 @@ export class RequestContext {
 
   /** Where the host finds the file that the command would find at `path`. */
   onHost(path: string): string | null {
-    return (this.#sought?.finder ?? this.#survey).onHost(path);
+    return (this.#sought?.finder ?? this.survey).onHost(path);
   }
 
   /** Looks up the request's folder and programs ahead, to spare the lock that work. */
@@ -105,7 +101,7 @@ export class RequestContext {
     const { policy, standing } = this.gate.policy.current();
     const isSame = policy.digest === this.flow.context.policy.digest;
     this.#standing = isSame ? standing : "changed";
-    this.#survey = this.#surveyUnder(this.flow.context.policy);
+    this.survey = this.#surveyUnder(this.flow.context.policy);
     this.#sought = null;
   }
 
@@ -134,7 +130,7 @@ export class RequestContext {
     const instanceId = (this.request.target === "sandbox" && instance?.kept?.id) || null;
     if (this.#sought?.instanceId !== instanceId) {
       const folders = instanceId && this.route.backend && instanceFolders(this.route.backend, instanceId);
-      const finder = folders ? this.#survey.within(folders) : this.#survey;
+      const finder = folders ? this.survey.within(folders) : this.survey;
       this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
     }
     return this.#sought.found;
@@ -143,7 +139,7 @@ export class RequestContext {
   /** Not every backend governs `chmod`, so a command may have opened the state folder to other users. */
   #view(): Evidence["view"] {
     const { folder } = this.gate.store;
-    if (this.request.target === "host" || isPrivate(folder)) return this.#survey.view;
+    if (this.request.target === "host" || isPrivate(folder)) return this.survey.view;
     return obstacle(
       "Sallyport's state folder is no longer private.",
       `Inspect ${folder}, then give it mode 0700.`,

@@ -95,23 +95,18 @@ export function outcomeOf(
     case "unstarted":
       return failure("launch-failed", ending.obstacle ?? diagnose() ?? UNEXPLAINED);
     case "disconnected":
-      return withoutExit("uncertain", "broker-connection", {
-        cause: "The connection to the broker was lost, and how far the command got is unknown.",
-        remedy: CHECK_FIRST,
-      });
+      return uncertain("broker-connection", "The connection to the broker was lost");
     case "unattended":
-      return withoutExit("uncertain", "sandbox-lost", {
-        cause:
-          "The process in charge of the command died or fell silent, and how far the command got is unknown.",
-        remedy: CHECK_FIRST,
-      });
+      return uncertain("sandbox-lost", "The process in charge of the command died or fell silent");
     case "killed":
     case "lost":
-      return withoutExit("uncertain", "sandbox-lost", {
-        cause: "The sandbox was killed from outside, and how far the command got is unknown.",
-        remedy: CHECK_FIRST,
-      });
+      return uncertain("sandbox-lost", "The sandbox was killed from outside");
   }
+}
+
+function uncertain(code: FailureCode, because: string): Outcome {
+  const cause = `${because}, and how far the command got is unknown.`;
+  return withoutExit("uncertain", code, { cause, remedy: CHECK_FIRST });
 }
 
 /** A command that traps TERM has an exit code of its own. */

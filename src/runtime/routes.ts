@@ -46,7 +46,7 @@ export class Routes {
     store: Store,
     policy: Policy,
     candidates: readonly Candidate[],
-    shortfall: Shortfall = () => null,
+    shortfall: Shortfall,
   ): Promise<Routes> {
     const local =
       policy.broker === null ? await strongest(store, candidates, shortfall) : routeOf(store, null, UNPROBED);

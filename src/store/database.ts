@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
+import { orNull } from "../errors.js";
 import { type Pace, pacer } from "../pace.js";
 import { ChangeFeed } from "./change-feed.js";
 import { databaseFailure, isBusy } from "./failure.js";
@@ -131,7 +132,7 @@ export class Database {
     try {
       const result = work();
       this.run("COMMIT");
-      for (const tidy of this.#afterCommit) tryTo(tidy);
+      for (const tidy of this.#afterCommit) orNull(tidy);
       return result;
     } finally {
       this.#afterCommit = [];
@@ -143,15 +144,6 @@ export class Database {
     const statement = this.#statements.get(sql) ?? this.#connection.prepare(sql);
     this.#statements.set(sql, statement);
     return statement;
-  }
-}
-
-/** For what must not change a transaction's answer by failing. */
-function tryTo(extra: () => unknown): unknown {
-  try {
-    return extra();
-  } catch {
-    return undefined;
   }
 }
 
@@ -173,7 +165,7 @@ async function whenFree<T>(
     } catch (error) {
       if (!isBusy(error)) throw databaseFailure(file, error);
       const before = seen;
-      seen = commits === undefined ? undefined : (tryTo(commits) ?? before);
+      seen = commits === undefined ? undefined : (orNull(commits) ?? before);
       if (before !== undefined && before !== seen)
         giveUpAtMs = Math.min(deadline(), deadlineMs + BUSY_TIMEOUT_MS);
       if (performance.now() > giveUpAtMs) throw databaseFailure(file, error);

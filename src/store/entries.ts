@@ -43,16 +43,7 @@ export class Entries {
 
   add({ id, workspace, owner, lease, inInstance, background, waived }: Omit<Entry, "root" | "ending">): void {
     const sql = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)";
-    this.#database.run(
-      sql,
-      id,
-      workspace,
-      owner,
-      lease,
-      Number(inInstance),
-      Number(background),
-      Number(waived),
-    );
+    this.#database.run(sql, id, workspace, owner, lease, ...[inInstance, background, waived].map(Number));
   }
 
   find(id: string): Entry | null {

@@ -51,7 +51,7 @@ export async function handOver(runtime: Runtime, admitted: Admitted): Promise<Ru
   const lease = store.leases.own().name;
   const input: KeeperInput = {
     policy: flow.context.policy,
-    request: known(flow.context, "request"),
+    request: flow.context.request,
     events: flow.events,
     planDigest: digestOf(known(flow.context, "plan")),
     state: store.folder,
