@@ -36,7 +36,9 @@ export class SubreaperTree implements Tree {
     // Afterwards this process starts helpers of its own, which must not be signalled.
     if (this.#isOver) return;
     this.#interrupted ||= this.#code === null && isRunning(this.#commandPid);
-    if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
+    // An order can be read before the SIGCHLD of a command that has already ended.
+    if (!this.#interrupted) this.#endLeftovers();
+    else if (graceMs > 0) signalDescendants(process.pid, "SIGTERM");
     this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
     this.#killIfDue();
   };
@@ -62,10 +64,13 @@ export class SubreaperTree implements Tree {
       resolve(
         isKilled ? { kind: "killed" } : { kind: "exited", code, leftovers: this.#leftovers, interrupted },
       );
-    } else if (this.#killAtMs === Number.POSITIVE_INFINITY) {
-      this.#leftovers = signalDescendants(process.pid, "SIGTERM");
-      this.#killAtMs = performance.now() + LEFTOVER_GRACE_MS;
-    }
+    } else this.#endLeftovers();
+  }
+
+  #endLeftovers(): void {
+    if (this.#killAtMs !== Number.POSITIVE_INFINITY) return;
+    this.#leftovers = signalDescendants(process.pid, "SIGTERM");
+    this.#killAtMs = performance.now() + LEFTOVER_GRACE_MS;
   }
 }
 
