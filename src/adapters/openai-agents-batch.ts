@@ -32,6 +32,7 @@ export async function runBatch(
     return [notRun(`Error: at most ${MAX_COMMANDS} commands a call.`)];
   const calls = callsOf(action);
   const outputs: ShellOutputResult[] = [];
+  let skipped = "Not run, since an earlier command did not complete.";
   try {
     let cwd = approvedId === null ? undefined : await folderShown(toolbox, calls, approvedId);
     for (const [index, call] of calls.entries()) {
@@ -41,8 +42,13 @@ export async function runBatch(
       outputs.push(outputOf(reply));
       // What follows may rest on this command, as `rm -r *` does on a `cd`.
       if (reply.status !== "exited") break;
-      // Later commands follow only a change of folder that the approver could see.
-      if (CHANGES_FOLDER.test(call.command)) cwd = reply.cwd ?? cwd;
+      if (approvedId === null || (cwd !== undefined && reply.cwd === cwd)) continue;
+      // An approval follows only a change of folder that the approver could see, to a folder that is known.
+      if (reply.cwd === undefined || (cwd !== undefined && !CHANGES_FOLDER.test(call.command))) {
+        skipped = "Not run, since an earlier command may have changed folder. Send it again.";
+        break;
+      }
+      cwd = reply.cwd;
     }
   } catch (error) {
     outputs.push(notRun(`Error: ${toolbox.explain(error)}`));
@@ -50,9 +56,7 @@ export async function runBatch(
   if (approvedId !== null && outputs.length < calls.length) {
     await toolbox.recordRejections((reference) => callIdOf(reference) === approvedId);
   }
-  return calls.map(
-    (_, index) => outputs[index] ?? notRun("Not run, since an earlier command did not complete."),
-  );
+  return calls.map((_, index) => outputs[index] ?? notRun(skipped));
 }
 
 export function referenceOf(callId: string, part: number | "job"): string {

@@ -37,7 +37,7 @@ export function decide(context: RequestContext): Decided | null {
     backend: context.route.backend?.spec ?? "",
     replaces: instance && (instance.retiring ?? "idle"),
     job: plan.background ? describeJob(gate, plan) : null,
-    anchors: context.survey.anchors,
+    anchors: [...context.survey.anchors, ...(context.carried?.marks(plan) ?? [])],
   };
   return { ...decided, admitted };
 }

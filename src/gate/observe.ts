@@ -1,14 +1,15 @@
 import { RequestFlow } from "../machine/drive.js";
 import type { Evidence, Observation, OwnerSnapshot } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
+import { movesIn } from "../policy/shell/moves.js";
 import type { Policy } from "../policy/types.js";
 import { judgedInvocation } from "../policy/windows.js";
+import { CarriedCwd } from "../runtime/carried-cwd.js";
 import { UNTESTED } from "../runtime/isolation.js";
 import type { Route } from "../runtime/routes.js";
 import { instanceFolders } from "../spawn/registry.js";
 import type { RequestKey } from "../store/entries.js";
 import { isPrivate } from "../store/folder.js";
-import { cwdKey } from "../store/transactions/requests.js";
 import { measureHost } from "../view/host/measure.js";
 import { obstacle } from "../view/obstructed.js";
 import type { Finder, Survey } from "../view/survey.js";
@@ -30,6 +31,7 @@ export class RequestContext {
   readonly request: CheckedRequest;
   readonly flow: RequestFlow;
   readonly route: Route;
+  readonly carried: CarriedCwd | undefined;
   /** Only a request that may start is put to the approver at hand. */
   readonly approver: GateContext["approver"];
   /** Set once the approver at hand has been asked: about which approval, and why no answer came. */
@@ -54,6 +56,9 @@ export class RequestContext {
     this.survey = this.#surveyUnder(policy);
     const parsed = parsedRequest(gate, policy, this.key, request, this.survey.environment);
     this.flow = new RequestFlow({ policy, request: parsed });
+    this.carried = request.carryCwd
+      ? new CarriedCwd(gate.store, this.key, movesIn(parsed.invocation, withinDeadline), request.cwdKeeping)
+      : undefined;
   }
 
   /** The digest of the policy in force, if one is. */
@@ -128,7 +133,7 @@ export class RequestContext {
 
   #seek(instance: { readonly kept: { readonly id: string } | null } | null): Sought {
     const instanceId = (this.request.target === "sandbox" && instance?.kept?.id) || null;
-    if (this.#sought?.instanceId !== instanceId) {
+    if (this.carried?.refresh() || this.#sought?.instanceId !== instanceId) {
       const folders = instanceId && this.route.backend && instanceFolders(this.route.backend, instanceId);
       const finder = folders ? this.survey.within(folders) : this.survey;
       this.#sought = { instanceId, finder, found: this.#seekWith(finder) };
@@ -153,21 +158,16 @@ export class RequestContext {
       : surveyor.survey(policy, this.route.backend?.helpers ?? [], this.route.evidence);
   }
 
-  /** If the carried folder has gone, the workspace serves, or the owner could never run again. */
-  #carriedCwd(finder: Finder): Evidence["cwd"] {
-    const carried = finder.cwd(
-      this.request.carryCwd ? this.gate.store.facts.recall(cwdKey(this.key)) : undefined,
-    );
-    return "found" in carried ? carried : finder.cwd(undefined);
-  }
-
   #seekWith(finder: Finder): Sought {
     const { request } = this.flow.context;
     const { invocation, environment } = request;
     const names = [invocation, judgedInvocation(request)].flatMap((read) =>
       programNames(read, withinDeadline),
     );
-    const cwd = this.request.cwd === undefined ? this.#carriedCwd(finder) : finder.cwd(this.request.cwd);
+    const cwd =
+      this.request.cwd === undefined && this.carried
+        ? this.carried.start(finder)
+        : finder.cwd(this.request.cwd);
     const folder = "found" in cwd ? cwd.found : this.gate.workspace;
     const path = environment.PATH ?? "";
     const programs = new Map([...new Set(names)].map((name) => [name, finder.program(name, folder, path)]));

@@ -74,7 +74,7 @@ export async function pipeline(gate: GateContext, given: Request, caller: Caller
       stopAnsweringEarly();
       return call.finish(context, await handOver(gate, admitted));
     }
-    const supervisor = new Supervisor(gate, admitted);
+    const supervisor = new Supervisor(gate, { ...admitted, carried: context.carried });
 
     // 5. Prepare: free the instance that this one replaces, and build a sandbox that waits before `exec`.
     await supervisor.prepare();

@@ -4,6 +4,7 @@ import type { TerminalSize } from "../machine/inputs.js";
 import { MAX_PATH_BYTES } from "../paths.js";
 import { MAX_DURATION_MS } from "../policy/duration.js";
 import type { Invocation, Target } from "../policy/types.js";
+import type { CwdKeeping } from "../runtime/carried-cwd.js";
 import type { Input } from "../runtime/input.js";
 import type { Request } from "./types.js";
 
@@ -34,7 +35,12 @@ export type Method = "check" | "propose" | "run" | "start";
  * by side. Unlike `wait`, it never waits for a job, or where it could join, and a proposal waits too.
  */
 export const PATIENCE: unique symbol = Symbol.for("sallyport.patience");
-export type PatientRequest = Request & { readonly [PATIENCE]?: number };
+/** The adapters' own too: how `carryCwd` keeps the folder, if not as the owner's. */
+export const CWD_KEEPING: unique symbol = Symbol.for("sallyport.cwdKeeping");
+export type PatientRequest = Request & {
+  readonly [PATIENCE]?: number;
+  readonly [CWD_KEEPING]?: CwdKeeping | undefined;
+};
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
 export interface CheckedRequest {
@@ -50,6 +56,7 @@ export interface CheckedRequest {
   readonly patienceMs: number | undefined;
   readonly background: boolean;
   readonly carryCwd: boolean;
+  readonly cwdKeeping: CwdKeeping | undefined;
   readonly pty: TerminalSize | null;
   readonly maxOutputBytes: number;
 }
@@ -93,6 +100,7 @@ export function checkRequest(request: PatientRequest, method: Method = "check"):
     patienceMs: request[PATIENCE],
     background: background ?? false,
     carryCwd: owner !== undefined && request.carryCwd === true,
+    cwdKeeping: request[CWD_KEEPING],
     pty,
     maxOutputBytes,
   };

@@ -29,7 +29,7 @@ export interface Request {
   readonly target?: Target | undefined;
   /** Relative to the workspace. */
   readonly cwd?: string | undefined;
-  /** With no `cwd`, start where the owner's last such `command` ended, as a shell does. */
+  /** With no `cwd`, start where the owner's last such `command` ended. If that folder is gone or unknown, it is refused. */
   readonly carryCwd?: boolean | undefined;
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** With `start`, `true` opens the handle's `stdin`. For a job, it allows `send`. */

@@ -62,8 +62,7 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
   const instanceId = keptInstanceOf(input, mode, observation);
   const { timeoutMs, ...limits } = policy.limits;
   const { network: allow, publish, caches } = policy.sandbox;
-  const reportsCwd =
-    request.carryCwd && "command" in request.invocation && request.pty === null && !request.background;
+  const reportsCwd = request.carryCwd && "command" in request.invocation && !request.background;
   const isSandboxed = mode !== "host-native";
   const { container } = found(evidence.backend);
   return deepFreeze({

@@ -1,32 +1,117 @@
-import { pipeline, type Readable, Transform } from "node:stream";
-import { CWD_MARK } from "../spawn/program-arguments.js";
+import type { Finding } from "../machine/inputs.js";
+import type { Notice } from "../machine/outcome.js";
+import type { Plan } from "../machine/plan.js";
+import { FROM_WORKSPACE, type Moves } from "../policy/shell/moves.js";
+import { printable } from "../printable.js";
+import { singleQuoted } from "../single-quoted.js";
+import type { RequestKey } from "../store/entries.js";
+import type { Store } from "../store/store.js";
+import { cwdKey, movingKey, settleCwd, UNKNOWN_CWD } from "../store/transactions/requests.js";
+import { obstacle } from "../view/obstructed.js";
+import type { Finder } from "../view/survey.js";
+import type { RunResult } from "./types.js";
 
-const MARK: Buffer = Buffer.from(CWD_MARK);
-const MAX_REPORT_BYTES: number = MARK.length + 4096;
+const REMEDY: string = "Send a `command` that begins with `cd` and an absolute path, or give a `cwd`.";
 
-/** `stderr` less bash's report. A command can forge one, and gains nothing: each request's folder is checked anew. */
-export function withoutCwdReport(stderr: Readable, onCwd: (cwd: string) => void): Readable {
-  let held: Buffer = Buffer.alloc(0);
-  const filter = new Transform({
-    transform(chunk: Buffer, _encoding, done): void {
-      held = held.length === 0 ? chunk : Buffer.concat([held, chunk]);
-      for (let start = held.indexOf(MARK); start >= 0; start = held.indexOf(MARK)) {
-        const end = held.indexOf(0, start + MARK.length);
-        if (end < 0 && held.length - start < MAX_REPORT_BYTES) break;
-        const isReport = end >= 0 && end - start < MAX_REPORT_BYTES;
-        if (isReport) onCwd(held.toString("utf8", start + MARK.length, end));
-        this.push(held.subarray(0, isReport ? start : start + MARK.length));
-        held = held.subarray(isReport ? end + 1 : start + MARK.length);
-      }
-      // What could be the start of a report waits for the rest.
-      const last = held.lastIndexOf(0);
-      const mayBeReport =
-        last >= 0 && MARK.subarray(0, held.length - last).equals(held.subarray(last, last + MARK.length));
-      const passed = held.subarray(0, mayBeReport ? last : held.length);
-      held = held.subarray(passed.length);
-      done(null, passed);
-    },
-    flush: (done) => done(null, held),
-  });
-  return pipeline(stderr, filter, () => {});
+/** Holds a caller's own folder, in place of the owner's stored one. It starts as the workspace. */
+export interface OwnCwd {
+  path?: string;
+}
+
+/** `"unmoved"`: the command starts in the owner's folder and, like a job, does not move it. */
+export type CwdKeeping = OwnCwd | "unmoved";
+
+/**
+ * The folder that one request takes over, and hands on. No other folder ever stands in for it: while it is
+ * gone or unknown, only a command that says where it starts can run.
+ */
+export class CarriedCwd {
+  readonly #store: Store;
+  readonly #key: RequestKey;
+  readonly #moves: Moves;
+  readonly #own: OwnCwd | null;
+  readonly #isUnmoved: boolean;
+  /** The folder as it was when the request was decided. */
+  #before: string | undefined;
+  #ending: Pick<RunResult, "cwd" | "notices"> = { notices: [] };
+
+  constructor(store: Store, key: RequestKey, moves: Moves, keeping: CwdKeeping | undefined) {
+    this.#store = store;
+    this.#key = key;
+    this.#moves = moves;
+    this.#own = typeof keeping === "object" ? keeping : null;
+    this.#isUnmoved = keeping === "unmoved";
+  }
+
+  /** Reads the folder again, and says whether it has changed. */
+  refresh(): boolean {
+    const earlier = this.#before;
+    this.#before = this.#current();
+    return this.#before !== earlier;
+  }
+
+  start(finder: Finder): Finding<string> {
+    const { workspace } = this.#key;
+    const folder = this.#moves.isFromWorkspace ? workspace : this.#before;
+    const carried = folder === UNKNOWN_CWD ? null : finder.cwd(folder === workspace ? undefined : folder);
+    if (carried !== null && "found" in carried) return carried;
+    // Starting there keeps the rest of the script from running elsewhere, should its `cd` fail.
+    if (this.#moves.first !== undefined) return finder.cwd(this.#moves.first);
+    const cause =
+      carried === null
+        ? "It is not known in which folder an earlier command ended"
+        : `The working folder ${JSON.stringify(folder)} is gone or out of reach`;
+    return obstacle(`${cause}, so this command was not run. Begin it ${this.#withCd()}`, REMEDY);
+  }
+
+  /** Facts to commit with the entry. Unless `end` takes them back, its outcome makes the folder unknown. */
+  marks(plan: Plan): [key: string, value: string][] {
+    const isAtStake = plan.invocation.reportsCwd && this.#moves.mayMove && !this.#own && !this.#isUnmoved;
+    return isAtStake ? [[movingKey(this.#key.id), cwdKey(this.#key)]] : [];
+  }
+
+  /** Call it before the outcome is written. `reported` is where the shell ended, if it said so. */
+  end(plan: Plan, reported: string | undefined): void {
+    if (!plan.invocation.reportsCwd || this.#isUnmoved) return;
+    const { mayMove, first, only, isFromWorkspace } = this.#moves;
+    const isPlaced = first !== undefined || isFromWorkspace;
+    const ended = reported ?? (!mayMove || only === plan.cwd ? plan.cwd : UNKNOWN_CWD);
+    const settle = (): string => {
+      const current = this.#current();
+      // A command that ends late must not take the caller away from where it has gone since.
+      return current === this.#before && (ended !== plan.cwd || isPlaced) ? ended : current;
+    };
+    const tell = (next: string): void => {
+      this.#ending = { ...(ended !== UNKNOWN_CWD && { cwd: ended }), notices: this.#noticesOf(ended, next) };
+    };
+    if (this.#own) {
+      this.#own.path = settle();
+      tell(this.#own.path);
+    } else {
+      // This stands if the write fails.
+      tell(mayMove ? UNKNOWN_CWD : plan.cwd);
+      settleCwd(this.#store, this.#key, settle).then(tell, () => {});
+    }
+  }
+
+  addTo(result: RunResult): RunResult {
+    return { ...result, ...this.#ending, notices: [...result.notices, ...this.#ending.notices] };
+  }
+
+  #current(): string {
+    return (this.#own ? this.#own.path : this.#store.facts.recall(cwdKey(this.#key))) ?? this.#key.workspace;
+  }
+
+  #noticesOf(ended: string, next: string): Notice[] {
+    if (next === ended && next !== UNKNOWN_CWD) return [];
+    const message =
+      next === UNKNOWN_CWD
+        ? `The working folder is no longer known. Begin the next command ${this.#withCd()}`
+        : `The next command starts in ${JSON.stringify(next)}, and not where this one ended.`;
+    return [{ code: "cwd-not-carried", message: printable(message), remedy: REMEDY }];
+  }
+
+  #withCd(): string {
+    return `with \`cd ${singleQuoted(this.#key.workspace)} &&\`, or cd to another absolute path. If cd is not allowed, begin with the line \`${FROM_WORKSPACE}\`.`;
+  }
 }

@@ -8,9 +8,10 @@ import type { Backend, HostRefusal, LaunchContext, Launched, Sandbox } from "../
 import { buildSandbox } from "../spawn/registry.js";
 import type { RequestKey } from "../store/entries.js";
 import { recordHolder } from "../store/transactions/instances.js";
-import { recordRefusedHost, recordRoot, rememberCwd } from "../store/transactions/requests.js";
+import { recordRefusedHost, recordRoot } from "../store/transactions/requests.js";
 import { type ViewWatch, watchView } from "../view/watch.js";
-import { withoutCwdReport } from "./carried-cwd.js";
+import type { CarriedCwd } from "./carried-cwd.js";
+import { withoutCwdReport } from "./cwd-report.js";
 import { feed, type Input } from "./input.js";
 import { freeRetired, sweepInstances } from "./instances.js";
 import { withLimit } from "./limit-outcome.js";
@@ -41,6 +42,7 @@ export interface Admitted {
   readonly request: { readonly stdin: Input; readonly maxOutputBytes: number };
   readonly signal: AbortSignal;
   readonly streamed: boolean;
+  readonly carried?: CarriedCwd | undefined;
   /** Takes the output of a job. It has had all of it before the outcome is recorded. */
   readonly archive?: { write(chunk: Buffer): void; finish(captured: Captured): Notice[] };
 }
@@ -112,12 +114,14 @@ export class Supervisor {
     const launched = this.#launched;
     if (launched === undefined) throw new Error("The command was not started.");
     const onCwd = (cwd: string): void => {
-      this.#endedIn = cwd;
+      if (cwd.startsWith("/")) this.#endedIn = cwd;
     };
-    const errors = invocation.reportsCwd ? withoutCwdReport(launched.stderr, onCwd) : launched.stderr;
-    const stdout = new Output(launched.stdout, request.maxOutputBytes, streamed);
+    const { reportsCwd } = invocation;
+    const output = reportsCwd && pty ? withoutCwdReport(launched.stdout, onCwd) : launched.stdout;
+    const errors = reportsCwd && !pty ? withoutCwdReport(launched.stderr, onCwd) : launched.stderr;
+    const stdout = new Output(output, request.maxOutputBytes, streamed);
     const stderr = new Output(errors, request.maxOutputBytes, streamed);
-    if (archive) for (const source of [launched.stdout, errors]) source.on("data", archive.write);
+    if (archive) for (const source of [output, errors]) source.on("data", archive.write);
     const limit =
       timeoutMs === null ? undefined : setTimeout(() => this.#interrupt(timedOut(timeoutMs)), timeoutMs);
     // An early end of input could pass for the whole of it.
@@ -132,7 +136,7 @@ export class Supervisor {
     const stdin = request.stdin === "handle" ? launched.stdin : null;
     onStarted({
       stdin,
-      stdout: stdout.stream ?? launched.stdout,
+      stdout: stdout.stream ?? output,
       stderr: stderr.stream ?? errors,
       resize: launched.resize,
     });
@@ -163,13 +167,11 @@ export class Supervisor {
 
   async record(): Promise<RunResult> {
     for (const stop of this.#stops) stop();
-    const cwd = this.#endedIn;
-    // If this fails, the next command starts where this one did.
-    if (cwd?.startsWith("/") && cwd !== this.#plan.cwd)
-      rememberCwd(this.#runtime.store, this.#admitted.key, cwd).catch(() => {});
+    const { carried } = this.#admitted;
+    carried?.end(this.#plan, this.#launched === undefined ? this.#plan.cwd : this.#endedIn);
     const result = await recordOutcome(this.#runtime, this.#admitted);
     await this.#sweep;
-    return { ...result, ...this.#captured, ...(cwd !== undefined && { cwd }) };
+    return { ...(carried?.addTo(result) ?? result), ...this.#captured };
   }
 
   /** The first cause is the one reported. A later one may still shorten the grace. */

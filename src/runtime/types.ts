@@ -21,7 +21,7 @@ export interface RunResult {
   readonly truncated: boolean;
   /** What happened around the command that its caller should know. */
   readonly notices: readonly Notice[];
-  /** With `carryCwd`: the folder in which the command ended. */
+  /** With `carryCwd`: the folder in which the command ended, if that is known. */
   readonly cwd?: string;
   /** For a job on Windows. One that is `retained` dies when a job object around its caller closes. */
   readonly detachment?: "detached" | "retained";

@@ -8,9 +8,9 @@ export const CWD_MARK: string = "\0sallyport-cwd:";
 
 /**
  * On a copy of stderr, which the script may redirect, unless the script has put a file of its own in the copy's place.
- * On the script's first line, so that no line number moves.
+ * On the script's first line, so that no line number moves. `cd -P` sets PWD anew, whatever the script did to it.
  */
-const REPORT_CWD: string = `exec {__cwd}>&2; trap '{ [[ -f /dev/fd/$__cwd ]] || builtin printf "\\0${CWD_MARK.slice(1)}%s\\0" "$PWD" >&"$__cwd" || :; } 2>/dev/null' EXIT; `;
+const REPORT_CWD: string = `exec {__cwd}>&2; trap '{ builtin cd -P . || :; [[ -f /dev/fd/$__cwd ]] || builtin printf "\\0${CWD_MARK.slice(1)}%s\\0" "\${PWD-}" >&"$__cwd" || :; } 2>/dev/null' EXIT; `;
 
 /** What follows the executable. Longer text travels as a file, which `asFile` makes and names. */
 export function programArguments(

@@ -213,3 +213,18 @@ it("runs examples/hook.js", async () => {
   ]);
   expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/allow\nhello.*deny.*ask.*notes\.txt/s)]);
 });
+
+it("starts a background task in the session's folder, and does not follow it", async () => {
+  const { where, run } = session();
+  await run("mkdir sub; cd sub");
+  const sub = `${where.workspace}/sub\n`;
+  expect((await run("pwd; cd ..", { run_in_background: true })).stdout).toBe(sub);
+  expect((await run("pwd")).stdout).toBe(sub);
+});
+
+it("tells the model how to go on when its folder has gone", async () => {
+  const { where, hook, run } = session();
+  await run("mkdir sub; cd sub; rmdir ../sub");
+  expect((await hook({ command: "pwd" })).permissionDecisionReason).toContain(`cd '${where.workspace}'`);
+  expect((await run(`cd '${where.workspace}' && pwd`)).stdout).toBe(`${where.workspace}\n`);
+});

@@ -191,3 +191,15 @@ it("runs examples/mcp.js", async () => {
     expect.stringMatching(/hello.*Refused.*needs your approval.*notes\.txt/s),
   ]);
 });
+
+it.each([
+  ["their own folders by default", [], "sub"],
+  ["one folder if they name one owner", ["--owner", "both"], "other"],
+])("gives two clients %s", async (_what, flags, folder) => {
+  const first = await connect({ flags });
+  const { where } = first;
+  const second = await connect({ flags, where });
+  await first.run("mkdir sub other && cd sub");
+  await second.run(`cd ${where.workspace}/other`);
+  expect((await first.run("pwd")).text).toBe(join(where.workspace, folder));
+});

@@ -57,3 +57,13 @@ test("starts nothing once its signal has aborted, and takes only a real signal",
   expect([output[0].stderr, has("a"), has("b")]).toEqual([expect.stringMatching(/^Refused/), false, false]);
   expect(() => sallyportShell(gate, { ...OPTIONS, signal: true })).toThrow(/^signal:/);
 });
+
+test.each(["mkdir sub; cd sub; exec true", "mkdir sub; printf 'c%s sub' d > go; . ./go"])(
+  "ends an approved batch after %j",
+  async (command) => {
+    const { gate, has } = await openFor({ default: "ask", entry: { occupied: true } });
+    const { paused } = await driver.send(gate, OPTIONS, [driver.shell(command, "touch ran")]);
+    const { outputs } = await driver.resume(gate, OPTIONS, paused, [true]);
+    expect([outputs[1].stderr, has("ran")]).toEqual([expect.stringContaining("changed folder"), false]);
+  },
+);

@@ -41,3 +41,26 @@ test.each([
 ])("refuses the options %j", (options, complaint) => {
   expect(() => new Toolbox({ propose() {} }, options)).toThrow(complaint);
 });
+
+test("starts a call where the calls sent with it went", async () => {
+  const { gate, workspace } = await openFor({ default: "allow", entry: { occupied: true } });
+  const toolbox = new Toolbox(gate, OPTIONS);
+  const all = (...commands) => Promise.all(commands.map((command) => toolbox.run({ command })));
+  const [, , last] = await all("sleep 0.1; mkdir -p a/b; cd a", "cd b", "pwd");
+  expect(last.stdout).toBe(`${workspace}/a/b\n`);
+
+  // Each of these ends only if the other runs beside it.
+  const meet = (mine, theirs) =>
+    `cd ${workspace} && touch ${mine} && until [ -e ${theirs} ]; do sleep 0.01; done`;
+  expect(await all(meet("x", "y"), meet("y", "x"))).toMatchObject(
+    Array(2).fill({ exitCode: 0, notices: [] }),
+  );
+});
+
+test("says that a job's cd does not carry over", async () => {
+  const { gate } = await openFor({ default: "allow", entry: { occupied: true } });
+  const toolbox = new Toolbox(gate, OPTIONS);
+  const { id, notices } = await toolbox.run({ command: "cd /tmp", background: true });
+  expect(notices).toEqual([expect.stringContaining("does not carry over")]);
+  await toolbox.wait(id);
+});

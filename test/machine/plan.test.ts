@@ -52,7 +52,11 @@ test.each([
   ["a carried folder", { request: CARRY }, { invocation: { ...SCRIPT, reportsCwd: true } }],
   ["a plain script", { request: { invocation: SCRIPT } }, { invocation: SCRIPT }],
   ["a job", { request: { ...CARRY, background: true } }, { invocation: SCRIPT }],
-  ["a terminal", { request: { ...CARRY, pty: { columns: 1, rows: 1 } } }, { invocation: SCRIPT }],
+  [
+    "a terminal",
+    { request: { ...CARRY, pty: { columns: 1, rows: 1 } } },
+    { invocation: { ...SCRIPT, reportsCwd: true } },
+  ],
   ["an argv", { request: { carryCwd: true } }, { invocation: { argv: ["git", "status"] } }],
   ["protected hooks", { evidence: HOOKS }, { unprotected: [] }],
   [

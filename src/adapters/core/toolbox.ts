@@ -1,12 +1,16 @@
 import { messageOf, SallyportError } from "../../errors.js";
 import { expect } from "../../expect.js";
 import { isAbout } from "../../gate/approval/propose.js";
-import { checkOwner, checkRequest, PATIENCE, type PatientRequest } from "../../gate/request.js";
+import { withinDeadline } from "../../gate/parse-deadline.js";
+import { CWD_KEEPING, checkOwner, checkRequest, PATIENCE, type PatientRequest } from "../../gate/request.js";
 import type { Gate, Request } from "../../gate/types.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
+import { movesIn } from "../../policy/shell/moves.js";
+import type { OwnCwd } from "../../runtime/carried-cwd.js";
 import type { Job, RunResult } from "../../runtime/types.js";
 import type { Approval } from "../../store/approvals.js";
 import { isAboutTheCall, unlessAnswered } from "../fault.js";
+import { CallOrder } from "./call-order.js";
 import { CAPTURED_BYTES, type Reply, replyOf, transcriptOf } from "./reply.js";
 import { type Page, pageAt, Transcripts } from "./transcripts.js";
 
@@ -14,6 +18,7 @@ import { type Page, pageAt, Transcripts } from "./transcripts.js";
 export const PAGER: string = "read_output";
 const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
+const JOB_MOVES_ALONE: string = "A job's change of folder does not carry over to the next command.";
 
 /** What the host fixes. The gate brings the policy and the workspace. */
 export interface AdapterOptions {
@@ -41,9 +46,11 @@ export class Toolbox {
   readonly #onError: (error: unknown) => void;
   readonly #maxCharacters: number;
   readonly #transcripts: Transcripts = new Transcripts();
+  readonly #order: CallOrder = new CallOrder();
+  readonly #ownCwd: OwnCwd | undefined;
 
-  /** `ownOptions` are those that the adapter reads itself. */
-  constructor(gate: Gate, options: AdapterOptions, ownOptions: readonly string[] = []) {
+  /** `ownOptions` are those that the adapter reads itself. With `ownCwd`, the owner's other callers cannot move this one. */
+  constructor(gate: Gate, options: AdapterOptions, ownOptions: readonly string[] = [], ownCwd?: OwnCwd) {
     expect.that(typeof gate?.propose === "function", "gate", "what `await openGate()` gives", gate);
     expect.fields(options, "options", [
       "owner",
@@ -67,6 +74,7 @@ export class Toolbox {
     this.timeoutMs = timeoutMs;
     this.#maxCharacters = maxOutputCharacters;
     this.#onError = onError;
+    this.#ownCwd = ownCwd;
   }
 
   /** The stored question, if the call needs a person's answer. `reference` is the framework's id for the call. */
@@ -87,7 +95,11 @@ export class Toolbox {
 
   /** `cwd` is the host's to give. Default: where the owner's last command ended. */
   async run(call: Call, signal?: AbortSignal, cwd?: string): Promise<Reply> {
-    return this.#tell(await this.gate.run({ ...this.#requestOf(call), signal, cwd }));
+    const request = { ...this.#requestOf(call), signal, cwd };
+    const moves = movesIn(checkRequest(request).invocation, withinDeadline);
+    const reply = this.#tell(await this.#order.run(moves, signal, () => this.gate.run(request)));
+    if (reply.status !== "running" || !moves.mayMove) return reply;
+    return { ...reply, notices: [...reply.notices, JOB_MOVES_ALONE] };
   }
 
   /** Only for a call that a person approved. It starts in the folder that they were shown, unless `cwd` is given. */
@@ -160,6 +172,7 @@ export class Toolbox {
       [PATIENCE]: limit ?? this.timeoutMs,
       owner: this.owner,
       carryCwd: true,
+      [CWD_KEEPING]: this.#ownCwd,
       maxOutputBytes: CAPTURED_BYTES,
     };
   }

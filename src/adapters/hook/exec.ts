@@ -1,4 +1,4 @@
-import type { Request } from "../../gate/types.js";
+import { CWD_KEEPING, type PatientRequest } from "../../gate/request.js";
 import type { RunResult } from "../../runtime/types.js";
 import { CAPTURED_BYTES, type Reply, replyOf, transcriptOf } from "../core/reply.js";
 import type { BashCall } from "./input.js";
@@ -8,8 +8,17 @@ import { keep, MAX_CHARACTERS, type OutputScope, pageHint } from "./kept-output.
 export function requestOf(
   owner: string,
   { command, timeoutMs }: Pick<BashCall, "command" | "timeoutMs">,
-): Request {
-  return { owner, command, timeoutMs, carryCwd: true, maxOutputBytes: CAPTURED_BYTES };
+): PatientRequest {
+  // A background task has no time limit. It ends at any moment, and must not then move the session.
+  const keeping = timeoutMs === undefined ? "unmoved" : undefined;
+  return {
+    owner,
+    command,
+    timeoutMs,
+    carryCwd: true,
+    [CWD_KEEPING]: keeping,
+    maxOutputBytes: CAPTURED_BYTES,
+  };
 }
 
 export function replyTo(scope: OutputScope, result: RunResult): Reply {

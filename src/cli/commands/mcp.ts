@@ -44,7 +44,9 @@ async function mcp(options: McpOptions): Promise<void> {
   const questions = new Questions(warn);
   const { signal } = new Interruption();
   const fixed = { owner, timeoutMs: options.timeout, maxOutputCharacters: options.maxOutput };
+  // Clients that did not ask to share an owner must not move each other.
+  const ownCwd = options.owner === undefined ? {} : undefined;
   await withGate({ ...options, onAsk: questions.onAsk, askTimeoutMs: askTimeout }, (gate) =>
-    serve({ sdk, toolbox: new Toolbox(gate, fixed), questions, elicit, log: warn }, signal),
+    serve({ sdk, toolbox: new Toolbox(gate, fixed, [], ownCwd), questions, elicit, log: warn }, signal),
   ).finally(() => process.stdin.destroy());
 }

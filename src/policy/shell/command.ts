@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { BOOKKEEPING, BUILTINS, readBuiltin } from "./builtins.js";
-import { type CommandStep, deeper, type Scope, textOf } from "./findings.js";
+import { type CommandStep, deeper, type Scope, textOf, UNKNOWN_PROGRAM } from "./findings.js";
 import { readOptions } from "./options.js";
 import type { Input } from "./redirect.js";
 import { readShell } from "./shells.js";
@@ -23,7 +23,7 @@ export function readCommand(call: Call, scope: Scope): void {
   found.spend(words.length);
   const text = textOf(words);
   if (!first.known) {
-    found.unknown(text, "a program that is not known until it runs");
+    found.unknown(text, UNKNOWN_PROGRAM);
     return;
   }
   const name = basename(first.text);

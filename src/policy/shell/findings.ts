@@ -5,6 +5,7 @@ export const MAX_DEPTH: number = 100;
 /** Nested shells and wrappers have the same text read again. This bounds the characters and words in all. */
 const MAX_WORK: number = 4 * MAX_SCRIPT_BYTES;
 const MAX_TEXT_LENGTH: number = 200;
+export const UNKNOWN_PROGRAM: string = "a program that is not known until it runs";
 
 export interface CommandStep {
   readonly kind: "command";

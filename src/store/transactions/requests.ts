@@ -8,6 +8,9 @@ import type { DecisionRecord, NetworkRecord } from "../records.js";
 import type { Store } from "../store.js";
 import { retire } from "./instances.js";
 
+/** What is stored for an owner whose folder is not known. */
+export const UNKNOWN_CWD: string = "";
+
 /** All that one decision writes. */
 export interface Decided {
   /** `null`: it is not recorded. */
@@ -56,12 +59,17 @@ export function commitDecision(
 
 /** Records how each entry or queued request ended, unless that was done before. */
 export function recordOutcomes(store: Store, settlements: readonly Settlement[]): Promise<void> {
-  const { database, entries, queue, journal, owners, jobs } = store;
+  const { database, entries, queue, journal, owners, jobs, facts } = store;
   return database.locked("NORMAL", () => {
     for (const [{ id, workspace, owner, lease }, ended] of settlements) {
       const entry = entries.find(id);
       if (entry && lease !== undefined && lease !== entry.lease) continue;
       if (!entries.remove(id) && !queue.leave(id)) continue;
+      const unsettled = facts.recall(movingKey(id));
+      if (unsettled !== undefined) {
+        facts.replace(unsettled, UNKNOWN_CWD);
+        facts.forget(movingKey(id));
+      }
       const outcome: Outcome = entry?.waived ? { ...ended, waived: true } : ended;
       const atMs = Date.now();
       const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
@@ -84,8 +92,23 @@ export function recordRefusedHost(
   return database.locked("NORMAL", () => journal.append({ kind: "network", atMs: Date.now(), ...refused }));
 }
 
-export function rememberCwd({ database, facts }: Store, key: RequestKey, cwd: string): Promise<void> {
-  return database.locked("NORMAL", () => facts.replace(cwdKey(key), cwd));
+/** Stores and gives the owner's next folder, which `choose` picks under the lock. */
+export function settleCwd(
+  { database, facts }: Store,
+  key: RequestKey,
+  choose: () => string,
+): Promise<string> {
+  return database.locked("NORMAL", () => {
+    const cwd = choose();
+    if (cwd !== facts.recall(cwdKey(key))) facts.replace(cwdKey(key), cwd);
+    facts.forget(movingKey(key.id));
+    return cwd;
+  });
+}
+
+/** The fact that an entry may change folder and has not said where it ended. Its value is the `cwdKey`. */
+export function movingKey(id: string): string {
+  return `moving:${id}`;
 }
 
 /** The fact that holds where an owner's last command ended. */
