@@ -16,8 +16,12 @@ timeout = "10m"       # for background jobs too
 [entry]
 occupied = true       # let an owner run several commands at once
 
+# The sandbox guards the machine, and checkpoints guard your work: for a limited
+# time, "sallyport undo ID" takes back what a command changed in the workspace.
+# These rules ask before the usual ways of discarding work with git, and before a
+# push, which no undo reaches. No list of rules is complete: rm, for one, runs unasked.
+#
 # Every command in a script is judged, and the strictest matching rule wins.
-# The sandbox guards the rest of the machine; these rules guard your work.
 # To see what decides a command: sallyport check -c 'git reset --hard'
 
 [[rule]]
@@ -30,22 +34,75 @@ match = ["git -C app reset --hard HEAD"]   # examples, checked at load
 not_match = ["git reset HEAD~1"]
 
 [[rule]]
+id = "git-checkout-files"
+decision = "ask"
+command = ["git", "checkout"]
+without_flags = ["-b"]
+args = [                       # any of these; only its name tells a file from a branch
+  "--", ".", "..", "HEAD", "**/.*", "**/*.py", "**/*.js*", "**/*.ts*", "**/*.go", "**/*.rs",
+  "**/*.c", "**/*.h", "**/*.?pp", "**/*.java", "**/*.rb", "**/*.php", "**/*.cs*", "**/*.sh",
+  "**/*.md", "**/*.txt", "**/*.*ml", "**/*.ini", "**/*.cfg", "**/*.lock",
+]
+reason = "discards uncommitted changes to these files"
+match = ["git checkout .", "git checkout src/app.py", "git checkout main -- src"]
+not_match = ["git checkout feature/login", "git checkout v1.2.3", "git checkout -b fix HEAD"]
+
+[[rule]]
+id = "git-restore"
+decision = "ask"
+command = ["git", "restore"]
+without_flags = ["--staged", "-S"]
+reason = "discards uncommitted changes to these files"
+not_match = ["git restore --staged ."]
+
+[[rule]]
+id = "git-force"
+decision = "ask"
+command = ["git", ["checkout", "switch", "restore", "branch", "gc"]]   # an inner list gives alternatives
+args = ["-f", "-f?", "-?f", "--forc*", "--disc*", "-B", "-C", "-D", "-W", "-SW", "--work*", "--prune*"]
+reason = "can discard uncommitted work, or commits"
+match = ["git switch -f main", "git restore --staged --worktree .", "git branch -D x", "git gc --prune=now"]
+not_match = ["git switch -c fix", "git branch -d merged", "git gc"]
+
+[[rule]]
+id = "git-force-nested"
+decision = "ask"
+command = ["git", ["worktree", "submodule"], ["remove", "deinit", "update"]]
+args = ["-f", "-ff", "--forc*"]
+reason = "discards uncommitted work in a worktree or submodule"
+match = ["git worktree remove --force ../fix"]
+not_match = ["git worktree remove ../fix", "git submodule update --init"]
+
+[[rule]]
+id = "git-drop"
+decision = "ask"
+command = ["git", ["stash", "reflog"], ["drop", "clear", "expire", "delete"]]
+reason = "discards stashes, or the way back to lost commits"
+
+[[rule]]
+id = "git-rewrite"
+decision = "ask"
+command = ["git", ["prune", "update-ref", "filter-branch", "filter-repo"]]
+reason = "can discard commits"
+
+[[rule]]
 id = "git-clean"
 decision = "ask"
 command = ["git", "clean"]
-without_flags = ["-n", "-nd", "--dry-run"]
+without_flags = ["-n", "-nd", "-ndx", "--dry-run"]
 reason = "deletes untracked files"
 
 [[rule]]
 id = "git-push"
 decision = "ask"
 command = ["git", "push"]
-reason = "changes a shared repository"
+reason = "changes a shared repository, which no undo reaches"
+match = ["git push", "git push --force", "git push origin +main", "git push origin :old"]
 
 [[rule]]
 id = "no-publish"
 decision = "deny"
-command = [["npm", "pnpm", "yarn", "cargo"], "publish"]   # an inner list gives alternatives
+command = [["npm", "pnpm", "yarn", "cargo"], "publish"]
 reason = "releases are made by hand"
 
 [[rule]]

@@ -134,3 +134,57 @@ test.each([
 ])("under the starting policy, %j is %s", (command, decision) => {
   expect(judge(POLICY_TEMPLATE, command).decision).toBe(decision);
 });
+
+test.each([
+  "git checkout -- .",
+  "git checkout .",
+  "git checkout ./",
+  "git checkout ..",
+  "git checkout .gitignore",
+  "git checkout tox.ini",
+  "git checkout ../lib/a.tsx",
+  "git checkout /srv/app/a.py",
+  "git checkout HEAD src",
+  "git checkout HEAD~1 -- Makefile",
+  "git checkout -qf main",
+  "git checkout --force",
+  "git checkout -B main origin/main",
+  "git restore .",
+  "git restore --source=HEAD~1 a",
+  "git restore -SW .",
+  "git switch --discard-changes main",
+  "git stash drop",
+  "git -C app stash clear",
+  "git branch --delete --force old",
+  "git branch -f main HEAD~3",
+  "git reflog expire --expire=now --all",
+  "git prune",
+  "git update-ref -d refs/heads/old",
+  "git worktree remove -f ../fix",
+  "git submodule deinit -f .",
+  "git push --delete origin old",
+])("the starting policy asks before %j", (command) => {
+  expect(judge(POLICY_TEMPLATE, command).decision).toBe("ask");
+});
+
+test.each([
+  "git checkout main",
+  "git checkout -",
+  "git checkout HEAD~1",
+  "git checkout release/2.x",
+  "git checkout --track origin/fix",
+  "git switch -c fix",
+  "git restore --staged a.py",
+  "git stash; git stash pop",
+  "git stash list",
+  "git branch -M main",
+  "git branch --format=x -vv",
+  "git reflog",
+  "git gc --auto",
+  "git worktree add -b fix ../fix",
+  "git rebase --abort",
+  "git rm -rf --cached .",
+  "git clean -ndx",
+])("the starting policy allows %j", (command) => {
+  expect(judge(POLICY_TEMPLATE, command).decision).toBe("allow");
+});
