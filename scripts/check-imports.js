@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { parseSync, Visitor } from "oxc-parser";
 
 const CORE = ["policy", "machine", "linux", "store"];
-const GATE = [...CORE, "spawn", "view", "runtime", "doctor", "gate"];
+const GATE = [...CORE, "spawn", "view", "workspace", "runtime", "doctor", "gate"];
 /**
  * What each layer may import, types included, besides itself and `shared`: the files directly in src other
  * than the index. A layer is a folder of src, except `linux`.
@@ -19,7 +19,8 @@ const LAYERS = new Map([
   ["store", ["policy", "machine", "linux"]],
   ["spawn", ["policy", "machine", "linux"]],
   ["view", [...CORE, "spawn"]],
-  ["runtime", [...CORE, "spawn", "view"]],
+  ["workspace", [...CORE, "view"]],
+  ["runtime", [...CORE, "spawn", "view", "workspace"]],
   ["doctor", [...CORE, "spawn", "view", "runtime"]],
   ["gate", GATE],
   ["operator", ["policy", "store"]],
@@ -43,7 +44,7 @@ const ADMISSION = "machine/admission.ts";
 /** The only files, or folders, that may import each of these from it. */
 const ADMISSION_USERS = new Map([
   ["mintAdmission", ["machine/chart.ts"]],
-  ["redeemAdmission", ["spawn/registry.ts", "testing/"]],
+  ["redeemAdmission", ["spawn/registry.ts", "runtime/undo.ts", "testing/"]],
 ]);
 /** Shell text nests, so the files that read it call each other. No other cycle is allowed. */
 const SHELL_READER = ["builtins", "command", "script", "shells"].map((name) => `policy/shell/${name}.ts`);

@@ -12,13 +12,28 @@ import { openStore } from "./store/store.js";
 
 export type { Diagnosis } from "./doctor/types.js";
 export { type ErrorCode, SallyportError } from "./errors.js";
-export type { DecisionEvent, GateEvents, JobEndedEvent, OutcomeEvent } from "./gate/events.js";
+export type {
+  CheckpointEvent,
+  DecisionEvent,
+  GateEvents,
+  JobEndedEvent,
+  OutcomeEvent,
+} from "./gate/events.js";
 export type { Answer, CheckResult, Gate, OnAsk, Request } from "./gate/types.js";
 export type { Mode } from "./machine/classify.js";
-export type { Notice, Status } from "./machine/outcome.js";
+export type { Changes, Notice, Status } from "./machine/outcome.js";
 export type { RefusalCode } from "./machine/refusal.js";
 export type { Decision, PolicyInput } from "./policy/types.js";
-export type { Handle, Job, LogPage, OwnerStatus, RunResult, StopResult } from "./runtime/types.js";
+export type {
+  ChangesResult,
+  Handle,
+  Job,
+  LogPage,
+  OwnerStatus,
+  RunResult,
+  StopResult,
+  UndoResult,
+} from "./runtime/types.js";
 export type { Approval } from "./store/approvals.js";
 
 export interface GateOptions {

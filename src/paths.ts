@@ -19,3 +19,8 @@ export function isWithin(path: string, root: string): boolean {
 export function isWithinAny(path: string, roots: readonly string[]): boolean {
   return roots.some((root) => isWithin(path, root));
 }
+
+/** For a relative path with slashes, as `Changes` lists them. */
+export function isInGitFolder(path: string): boolean {
+  return /(^|\/)\.git\//.test(path);
+}

@@ -44,6 +44,10 @@ function gist(record: JournalRecord): string {
       return `${verdictOf(record)}: ${commandText(record.request.invocation)}`;
     case "outcome":
       return outcomeText(record);
+    case "changes":
+      return Object.entries(record.counts)
+        .map(([kind, count]) => `${count} ${kind}`)
+        .join(", ");
     case "answer":
       return `${record.state} by UID ${record.approver.uid} through ${record.approver.via}, ${record.once ? "once" : `until ${timeOf({ atMs: record.expiresAtMs })}`}`;
     case "input":

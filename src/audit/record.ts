@@ -43,6 +43,8 @@ function isWhole(record: JournalRecord): boolean {
     }
     case "outcome":
       return Array.isArray(record.notices);
+    case "changes":
+      return [record.added, record.modified, record.deleted].every(Array.isArray) && record.counts.added >= 0;
     case "answer":
       return record.approver.via !== undefined;
     case "probe":

@@ -12,6 +12,8 @@ type Loader = () => Promise<{ HELP: string; define(command: Command): void }>;
 const SUBCOMMANDS: ReadonlyMap<string, Loader> = new Map<string, Loader>([
   ["run", () => import("./commands/run.js")],
   ["check", () => import("./commands/check.js")],
+  ["changes", () => import("./commands/changes.js")],
+  ["undo", () => import("./commands/undo.js")],
   ["init", () => import("./commands/init.js")],
   ["trust", () => import("./commands/trust.js")],
   ["test", () => import("./commands/test.js")],
@@ -38,6 +40,7 @@ Examples:
   sallyport doctor                    see what this host can enforce
   sallyport run -- npm test           run a command in the sandbox
   sallyport check -- git push         ask for the decision alone
+  sallyport undo last                 take back what the last command changed
   sallyport init                      write a policy to edit`;
 
 blockOnFailure(process.argv.slice(2));

@@ -1,7 +1,7 @@
 import { codeOf } from "../errno.js";
 import { messageOf } from "../errors.js";
 import { printable } from "../printable.js";
-import type { RunResult } from "../runtime/types.js";
+import type { RunResult, UndoResult } from "../runtime/types.js";
 import { EXIT } from "./exit-status.js";
 import type { CommonOptions } from "./options.js";
 
@@ -65,7 +65,7 @@ function warnOf({ code, message, remedy }: Explained): void {
   if (remedy) warn(`remedy: ${remedy}`);
 }
 
-export function printResult(result: RunResult, json: boolean | undefined): void {
+export function printResult(result: RunResult | UndoResult, json: boolean | undefined): void {
   if (json) printJson(result);
   else for (const explained of [result, ...result.notices]) warnOf(explained);
 }

@@ -6,11 +6,14 @@ import { holdErrors } from "../runtime/input.js";
 import type { Streams } from "../runtime/supervisor.js";
 import type { Handle, RunResult } from "../runtime/types.js";
 import { onAbort } from "../signals.js";
+import type { Progress } from "../workspace/refresh.js";
 import type { GateContext } from "./context.js";
 import { type DecisionEvent, decisionEvent, type OutcomeEvent, outcomeEvent } from "./events.js";
 import type { RequestContext } from "./observe.js";
 import { type CheckedRequest, checkSize, type Method } from "./request.js";
 import { RequestSpan } from "./tracing.js";
+
+const PROGRESS_EVERY_MS: number = 250;
 
 export interface Caller {
   readonly method: Method;
@@ -70,6 +73,21 @@ export class Call {
     span?.decided(make());
     if (isProposal) span?.end();
     this.#gate.events.emit("decision", make);
+  }
+
+  /** Tells the gate's listeners how a checkpoint goes, if it takes long. */
+  async showingProgress(take: (onProgress: (progress: Progress) => void) => Promise<void>): Promise<void> {
+    let [told, nextMs]: [Progress | null, number] = [null, performance.now() + PROGRESS_EVERY_MS];
+    const tell = (progress: Progress, done: boolean): void =>
+      this.#gate.events.emit("checkpoint", () => ({ id: this.id, ...progress, done }));
+    let latest: Progress | null = null;
+    await take((progress) => {
+      latest = progress;
+      if (performance.now() < nextMs) return;
+      [told, nextMs] = [progress, performance.now() + PROGRESS_EVERY_MS];
+      tell(progress, false);
+    });
+    if (told !== null) tell(latest ?? told, true);
   }
 
   started({ resize, ...streams }: Streams): void {

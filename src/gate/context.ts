@@ -25,6 +25,8 @@ export interface GateContext extends Runtime {
   readonly surveyor: Surveyor;
   readonly routes: Routes;
   readonly approver: { readonly onAsk: OnAsk; readonly timeoutMs: number } | null;
+  /** False for a fake backend, which changes no file. */
+  readonly takesCheckpoints: boolean;
   readonly calls: Calls;
   readonly events: Events;
   readonly queue: RequestQueue;
@@ -87,6 +89,7 @@ export async function openContext(
     surveyor,
     routes,
     approver,
+    takesCheckpoints: findBackends === candidatesFor,
     calls: new Calls(),
     events: new Events(runtime, workspace),
     queue: new RequestQueue(),

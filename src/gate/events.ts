@@ -40,11 +40,21 @@ export interface OutcomeEvent
 
 export type JobEndedEvent = Omit<Job, "argv" | "command">;
 
+/** Four times a second while a checkpoint takes long, as the first of a large workspace does. The last is `done`. */
+export interface CheckpointEvent {
+  readonly id: string;
+  /** How many files were looked at, and how many bytes were copied. */
+  readonly files: number;
+  readonly bytes: number;
+  readonly done: boolean;
+}
+
 export interface GateEvents {
   readonly decision: DecisionEvent;
   readonly outcome: OutcomeEvent;
   /** For every job of the workspace, whoever started it. */
   readonly "job-ended": JobEndedEvent;
+  readonly checkpoint: CheckpointEvent;
 }
 
 type Listener<Name extends keyof GateEvents> = (event: GateEvents[Name]) => void;
@@ -55,6 +65,7 @@ export class Events {
     decision: new Set(),
     outcome: new Set(),
     "job-ended": new Set(),
+    checkpoint: new Set(),
   };
   readonly #runtime: Runtime;
   readonly #workspace: string;

@@ -4,11 +4,14 @@ import { SallyportError } from "../errors.js";
 import { expect } from "../expect.js";
 import type { TerminalSize } from "../machine/inputs.js";
 import { cacheOf } from "../machine/plan.js";
+import { changesOf } from "../runtime/changes.js";
 import { stopOwner } from "../runtime/instances.js";
 import { JobControl } from "../runtime/jobs/control.js";
 import { ownerStatuses } from "../runtime/owners.js";
 import { closeRuntime } from "../runtime/runtime.js";
 import type {
+  ChangesOptions,
+  ChangesResult,
   FollowOptions,
   Handle,
   Job,
@@ -18,6 +21,7 @@ import type {
   RunResult,
   SendOptions,
   StopResult,
+  UndoResult,
   WaitOptions,
 } from "../runtime/types.js";
 import { withSignals } from "../signals.js";
@@ -32,8 +36,8 @@ import type { GateContext } from "./context.js";
 import type { GateEvents } from "./events.js";
 import { handleOfJob } from "./job-handle.js";
 import { pipeline } from "./pipeline.js";
-import { checkOwner, checkSize } from "./request.js";
-import { checkResult } from "./results.js";
+import { checkId, checkOwner, checkSize } from "./request.js";
+import { checkResult, undoResult } from "./results.js";
 import type { CheckResult, Gate, GrantOptions, Request, StopOptions } from "./types.js";
 
 const MAX_REFERENCE_BYTES: number = 1024;
@@ -98,6 +102,24 @@ export class OpenGate implements Gate {
 
   deny(id: string): Promise<void> {
     return this.#calls.track(() => this.#answer(id, "denied"));
+  }
+
+  changes(id: string, options: ChangesOptions = {}): Promise<ChangesResult> {
+    return this.#calls.track(() => {
+      checkId(id);
+      expect.fields(options, "options", ["diff"]);
+      expect.flag(options.diff, "diff");
+      return changesOf(this.#context, this.#context.workspace, id, options);
+    });
+  }
+
+  undo(id: string): Promise<UndoResult> {
+    return this.#calls.track(async () => {
+      const results: RunResult[] = [];
+      const caller: Caller = { method: "undo", onResult: (result) => results.push(result) };
+      const context = await pipeline(this.#context, { undo: id }, caller);
+      return undoResult(context, results.at(-1) as RunResult);
+    });
   }
 
   jobs(): Promise<Job[]> {

@@ -1,5 +1,5 @@
 import { RequestFlow } from "../machine/drive.js";
-import type { Evidence, Observation, OwnerSnapshot } from "../machine/inputs.js";
+import type { Evidence, Observation, OwnerSnapshot, UndoEvidence } from "../machine/inputs.js";
 import { programNames } from "../policy/evaluate.js";
 import { movesIn } from "../policy/shell/moves.js";
 import type { Policy } from "../policy/types.js";
@@ -7,6 +7,7 @@ import { judgedInvocation } from "../policy/windows.js";
 import { CarriedCwd } from "../runtime/carried-cwd.js";
 import { UNTESTED } from "../runtime/isolation.js";
 import type { Route } from "../runtime/routes.js";
+import { evidenceOfUndo, observeUndo } from "../runtime/undo.js";
 import { instanceFolders } from "../spawn/registry.js";
 import type { RequestKey } from "../store/entries.js";
 import { isPrivate } from "../store/folder.js";
@@ -38,6 +39,7 @@ export class RequestContext {
   asked: { readonly id: string; readonly fault: string | null } | null = null;
   #holderDeadlineMs: number | undefined;
   #standing: Observation["standing"];
+  #undo: UndoEvidence | undefined;
   survey: Survey;
   /** What was looked up, and in which kept instance. */
   #sought: { readonly instanceId: string | null; readonly finder: Finder; readonly found: Sought } | null =
@@ -91,8 +93,13 @@ export class RequestContext {
     return (this.#sought?.finder ?? this.survey).onHost(path);
   }
 
-  /** Looks up the request's folder and programs ahead, to spare the lock that work. */
+  /** Looks up the request's folder and programs, or an undo's files, ahead, to spare the lock that work. */
   async lookUp(): Promise<void> {
+    const { undo } = this.request;
+    if (undo !== undefined) {
+      this.#undo = await observeUndo(this.gate, this.gate.workspace, undo);
+      return;
+    }
     const { database, owners } = this.gate.store;
     const { workspace, owner } = this.key;
     const instance =
@@ -122,12 +129,14 @@ export class RequestContext {
       standing: this.#standing,
       owner,
       runningJobs: this.request.background ? store.jobs.countRunning(workspace) : 0,
-      evidence: {
-        backend: this.route.evidence,
-        isolation: mayShare ? this.route.isolation.evidence() : UNTESTED,
-        view: this.#view(),
-        ...this.#seek(owner.instance),
-      },
+      evidence: this.#undo
+        ? evidenceOfUndo(workspace, this.#undo)
+        : {
+            backend: this.route.evidence,
+            isolation: mayShare ? this.route.isolation.evidence() : UNTESTED,
+            view: this.#view(),
+            ...this.#seek(owner.instance),
+          },
     };
   }
 

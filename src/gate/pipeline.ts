@@ -1,13 +1,15 @@
+import { EntryCheckpoint, scopesOfEntry } from "../runtime/checkpoint.js";
 import { handOver } from "../runtime/jobs/hand-over.js";
 import { NEVER_STARTED } from "../runtime/outcomes.js";
 import { Supervisor } from "../runtime/supervisor.js";
+import { executeUndo } from "../runtime/undo.js";
 import { commitDecision } from "../store/transactions/requests.js";
 import { awaitAnswer } from "./approval/answer.js";
 import { Call, type Caller } from "./call.js";
 import type { GateContext } from "./context.js";
 import { decide, forecast } from "./decide.js";
 import { RequestContext } from "./observe.js";
-import { checkRequest } from "./request.js";
+import { checkRequest, checkUndo, type UndoRequest } from "./request.js";
 import { answerEarlyOnAbort, unadmittedResult } from "./results.js";
 import type { Request } from "./types.js";
 
@@ -15,11 +17,18 @@ import type { Request } from "./types.js";
  * Every step of every request, in order. `check` stops before the commit, and `propose` after it.
  * The machine's state chooses each next step: its chart is `machine/chart.ts`.
  */
-export async function pipeline(gate: GateContext, given: Request, caller: Caller): Promise<RequestContext> {
+export async function pipeline(
+  gate: GateContext,
+  given: Request | UndoRequest,
+  caller: Caller,
+): Promise<RequestContext> {
   const { store, recovery, queue, pace } = gate;
 
   // 1. Validate: check the request's bounds, and copy it.
-  const request = checkRequest(given, caller.method);
+  const request =
+    caller.method === "undo"
+      ? checkUndo(given as UndoRequest)
+      : checkRequest(given as Request, caller.method);
 
   return Call.during(gate, request, caller, async (call) => {
     // 2. Observe: the policy in force, the view, and where the request's names lead.
@@ -67,24 +76,39 @@ export async function pipeline(gate: GateContext, given: Request, caller: Caller
       return call.finish(context, unadmittedResult(context));
     flow.send({ type: "COMMITTED" });
     await pace.launch();
+
+    // 5. Prepare: take a checkpoint of what the entry can write.
+    const entry = { flow, key, signal: call.signal };
+    const checkpoint = new EntryCheckpoint(gate, entry, gate.takesCheckpoints ? scopesOfEntry(entry) : null);
+    await call.showingProgress((onProgress) => checkpoint.take(onProgress));
     const streamed = caller.method === "start";
-    const admitted = { flow, key, request, streamed, backend: route.backend, signal: call.signal };
-    if (request.background && !call.signal.aborted) {
-      // For a job, a keeper process takes steps 5 to 7.
+    const admitted = {
+      ...entry,
+      request,
+      checkpoint,
+      streamed,
+      backend: route.backend,
+      carried: context.carried,
+    };
+    if (request.background && flow.is("admitted") && !call.signal.aborted) {
+      // For a job, a keeper process takes the remaining steps.
       stopAnsweringEarly();
       return call.finish(context, await handOver(gate, admitted));
     }
-    const supervisor = new Supervisor(gate, { ...admitted, carried: context.carried });
+    //    Then free the instance that this one replaces, and build a sandbox that waits before `exec`.
+    const supervisor = new Supervisor(gate, admitted);
+    if (flow.is("admitted") && request.undo === undefined) await supervisor.prepare();
 
-    // 5. Prepare: free the instance that this one replaces, and build a sandbox that waits before `exec`.
-    await supervisor.prepare();
-
-    // 6. Execute: let the command run, and supervise it until no process is left.
+    // 6. Execute: let the command run, and supervise it until no process is left. An undo puts files back.
     stopAnsweringEarly();
-    if (flow.is("admitted")) await supervisor.execute();
+    if (flow.is("admitted"))
+      await (request.undo === undefined ? supervisor.execute() : executeUndo(gate, admitted));
     if (flow.is("running")) await supervisor.supervise((streams) => call.started(streams));
 
-    // 7. Record: write the outcome that the machine settled on, which frees the owner.
+    // 7. Reconcile: find what has changed since the checkpoint.
+    await checkpoint.reconcile();
+
+    // 8. Record: write the changes, and the outcome that the machine settled on, which frees the owner.
     return call.finish(context, await supervisor.record());
   });
 }

@@ -28,7 +28,7 @@ const FIELDS: readonly (keyof Request)[] = [
   ...(["timeoutMs", "signal", "wait", "background", "pty", "carryCwd", "maxOutputBytes"] as const),
 ];
 
-export type Method = "check" | "propose" | "run" | "start";
+export type Method = "check" | "propose" | "run" | "start" | "undo";
 
 /**
  * The adapters' own field of a request. For this many ms it waits for an owner whose commands cannot run side
@@ -42,9 +42,15 @@ export type PatientRequest = Request & {
   readonly [CWD_KEEPING]?: CwdKeeping | undefined;
 };
 
+export interface UndoRequest {
+  readonly undo: string;
+}
+
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
 export interface CheckedRequest {
   readonly invocation: Invocation;
+  /** Present for an undo: the entry to take back. */
+  readonly undo?: string;
   readonly owner: string | null;
   readonly target: Target;
   readonly cwd: string | undefined;
@@ -104,6 +110,16 @@ export function checkRequest(request: PatientRequest, method: Method = "check"):
     pty,
     maxOutputBytes,
   };
+}
+
+/** Sallyport itself carries an undo out, on the host. Its words are there for whoever reads the journal. */
+export function checkUndo({ undo: id }: UndoRequest): CheckedRequest {
+  checkId(id);
+  return { ...checkRequest({ argv: ["sallyport", "undo", id], target: "host" }), undo: id };
+}
+
+export function checkId(id: unknown): asserts id is string {
+  expect.text(id, "id", MAX_OWNER_BYTES);
 }
 
 export function checkOwner(owner: unknown): asserts owner is string {

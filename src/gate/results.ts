@@ -5,7 +5,7 @@ import { CANCELLED } from "../machine/refusal.js";
 import { failure, KILLED, outcomeBeforeStart } from "../runtime/outcomes.js";
 import { forecastOwner } from "../runtime/owners.js";
 import { NO_OUTPUT, STILL_WAITING } from "../runtime/record.js";
-import type { RunResult } from "../runtime/types.js";
+import type { RunResult, UndoResult } from "../runtime/types.js";
 import { afterAbort } from "../signals.js";
 import { pendingFields } from "./approval/ask.js";
 import type { RequestContext } from "./observe.js";
@@ -47,6 +47,19 @@ export function answerEarlyOnAbort({ gate: { store }, flow, key, call }: Request
     }
   };
   return afterAbort(call.signal, () => void store.database.reading(answer).catch(() => {}));
+}
+
+export function undoResult({ flow }: RequestContext, result: RunResult): UndoResult {
+  const { id, status, notices, changes, code, message, remedy } = result;
+  const conflicts = flow.context.observation?.evidence.undo?.conflicts;
+  return {
+    id,
+    status: status === "exited" ? "done" : status === "refused" ? status : "failed",
+    notices,
+    ...(changes && { changes }),
+    ...(code && message && remedy && { code, message, remedy }),
+    ...(code === "undo-conflict" && conflicts && { conflicts }),
+  };
 }
 
 export function checkResult({ gate, flow }: RequestContext): CheckResult {

@@ -5,6 +5,8 @@ import type { TerminalSize } from "../machine/inputs.js";
 import type { RefusalCode } from "../machine/refusal.js";
 import type { Decision, MatchedRule, Part, Target } from "../policy/types.js";
 import type {
+  ChangesOptions,
+  ChangesResult,
   FollowOptions,
   Handle,
   Job,
@@ -14,6 +16,7 @@ import type {
   RunResult,
   SendOptions,
   StopResult,
+  UndoResult,
   WaitOptions,
 } from "../runtime/types.js";
 import type { Approval } from "../store/approvals.js";
@@ -109,6 +112,10 @@ export interface Gate extends AsyncDisposable {
   approve(id: string, options?: GrantOptions): Promise<void>;
   /** Declines a pending approval, or takes back a grant. */
   deny(id: string): Promise<void>;
+  /** What changed in the workspace while an entry ran, or so far if it still runs. */
+  changes(id: string, options?: ChangesOptions): Promise<ChangesResult>;
+  /** Takes those changes back. It is for the operator: never offer it to a model as a tool. */
+  undo(id: string): Promise<UndoResult>;
   /** This workspace's jobs, oldest first. */
   jobs(): Promise<Job[]>;
   logs(id: string, options?: LogOptions): Promise<LogPage>;

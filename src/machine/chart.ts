@@ -42,6 +42,7 @@ export const requestMachine = setup({
     tooManyJobs: ({ context }) =>
       context.request.background && known(context, "observation").runningJobs >= MAX_JOBS_PER_WORKSPACE,
     unqualified: ({ context }) => context.refusal !== null,
+    isUndo: ({ context }) => context.request.undo !== undefined,
     denied: ({ context }) => known(context, "verdict").decision === "deny",
     allowed: ({ context }) => known(context, "verdict").decision === "allow",
     granted: ({ context }) => answerInForce(context) === "granted",
@@ -109,7 +110,11 @@ export const requestMachine = setup({
     },
     qualifying: {
       entry: [visit("qualifying"), "qualify"],
-      always: [{ guard: "unqualified", target: "refused" }, { target: "evaluating" }],
+      always: [
+        { guard: "unqualified", target: "refused" },
+        { guard: "isUndo", target: "committing", actions: "plan" },
+        { target: "evaluating" },
+      ],
     },
     evaluating: {
       entry: [visit("evaluating"), "evaluate"],

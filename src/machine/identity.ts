@@ -16,6 +16,7 @@ export function mappedUidOf({ broker, container }: Policy): number | null {
 }
 
 export function identityOf({ policy, request }: MachineInput, mode: Mode): Identity {
+  if (request.undo !== undefined) return { uid: request.uid, mapped: false, waived: false };
   const uid = mappedUidOf(policy);
   if (uid !== null) return { uid, mapped: true, waived: false };
   return { uid: request.uid, mapped: false, waived: mode === "host-native" };

@@ -27,6 +27,8 @@ export interface ParsedRequest {
   readonly background: boolean;
   readonly pty: TerminalSize | null;
   readonly carryCwd: boolean;
+  /** Present for an undo: the entry to take back. Nothing is then started, and `invocation` only describes it. */
+  readonly undo?: string;
   /** Present if it is to run on a Windows host, whose names and shells are read differently. */
   readonly windows?: true;
   /** The host's own proxy variables, for a policy with a network. Like `environment`, never recorded. */
@@ -88,6 +90,17 @@ export interface Evidence {
   readonly programs: readonly (readonly [name: string, program: Program | null])[];
   /** The program to start: `argv[0]`, or bash. */
   readonly executable: Finding<Executable>;
+  readonly undo?: UndoEvidence;
+}
+
+/** About the entry that an undo is to take back. */
+export interface UndoEvidence {
+  /** The folders of which it has a checkpoint. */
+  readonly roots: readonly string[];
+  readonly isRunning: boolean;
+  /** The first of the paths that have changed since. */
+  readonly conflicts: readonly string[];
+  readonly conflictCount: number;
 }
 
 /** What the store holds for a plan's grant digest, read under the same lock. */

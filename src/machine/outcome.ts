@@ -6,6 +6,8 @@ export type Status = "running" | "exited" | "refused" | "timed-out" | "killed" |
 export type FailureCode =
   | "program-not-found"
   | "launch-failed"
+  | "checkpoint-failed"
+  | "undo-failed"
   | "timed-out"
   | "killed"
   | "stopped"
@@ -23,6 +25,17 @@ export interface Notice {
   readonly remedy: string;
 }
 
+/** Paths are relative to the workspace. A folder's ends with a slash, and is listed only if none of its files is. */
+export interface Changes {
+  readonly added: readonly string[];
+  readonly modified: readonly string[];
+  readonly deleted: readonly string[];
+  /** Those among them of which there is no copy from before, or from after. Absent if there are none. */
+  readonly unkept?: readonly string[];
+  /** The ids of other entries that ran while some of these changes were made, and may have made them. */
+  readonly overlapping?: readonly string[];
+}
+
 export interface Outcome {
   readonly status: Exclude<Status, "refused" | "running">;
   readonly exitCode: number | null;
@@ -31,6 +44,7 @@ export interface Outcome {
   readonly waived?: true;
   readonly limit?: LimitName;
   readonly refusedHosts?: readonly string[];
+  readonly changes?: Changes;
   readonly code?: FailureCode;
   readonly message?: string;
   readonly remedy?: string;

@@ -25,6 +25,8 @@ export interface Plan extends Identity {
   readonly container?: ContainerEvidence;
   /** With `reportsCwd`, bash says in which folder it ends. */
   readonly invocation: Invocation & { readonly reportsCwd?: boolean };
+  /** Present for an undo, which no backend takes. */
+  readonly undo?: string;
   readonly executable: Executable;
   readonly cwd: string;
   readonly environment: Readonly<Record<string, string>>;
@@ -71,12 +73,13 @@ export function makePlan(input: MachineInput, mode: Mode, observation: Observati
     backend: found(evidence.backend).name,
     ...(container && { container }),
     invocation: reportsCwd ? { ...request.invocation, reportsCwd } : request.invocation,
+    ...(request.undo !== undefined && { undo: request.undo }),
     executable: found(evidence.executable),
     cwd: found(evidence.cwd),
     environment: request.environment,
     stdin: request.stdin,
     ...identity,
-    guarded: mode === "host-native" && !identity.waived ? found(evidence.host).guarded : [],
+    guarded: mode === "host-native" && identity.mapped ? found(evidence.host).guarded : [],
     view: found(evidence.view),
     unprotected: unprotectedBy(found(evidence.backend), found(evidence.view)),
     timeoutMs: shorter(request.timeoutMs, timeoutMs),

@@ -5,6 +5,7 @@ import { obstacleToIdentity } from "./identity.js";
 import type { Evidence, MachineInput, Observation, Obstacle } from "./inputs.js";
 import { obstacleToHost } from "./qualify-host.js";
 import { obstacleToJoining } from "./qualify-occupied.js";
+import { disqualifyUndo } from "./qualify-undo.js";
 import { obstacleOnWindows } from "./qualify-windows.js";
 import { type Refusal, refusal } from "./refusal.js";
 
@@ -12,6 +13,7 @@ import { type Refusal, refusal } from "./refusal.js";
 export function disqualify(mode: Mode, input: MachineInput, observation: Observation): Refusal | null {
   const { policy } = input;
   const { owner, evidence } = observation;
+  if (input.request.undo !== undefined) return disqualifyUndo(evidence);
   const unmapped = obstacleToIdentity(input, owner);
   switch (mode) {
     case "host-native": {

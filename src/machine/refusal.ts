@@ -13,6 +13,8 @@ export type RefusalCode =
   | "cwd-unusable"
   | "queue-full"
   | "too-many-jobs"
+  | "undo-conflict"
+  | "undo-unavailable"
   | "cancelled";
 
 export interface Refusal {

@@ -1,6 +1,7 @@
 import { deepFreeze } from "../freeze.js";
+import { DEFAULT_CHECKPOINTS } from "./checkpoints.js";
 import { digestOf } from "./digest.js";
-import { parseDuration } from "./duration.js";
+import { durationMsOf, parseDuration } from "./duration.js";
 import { parseIdMap } from "./id-map.js";
 import { bytesOf } from "./size.js";
 import type { ContainerPolicy, Policy, PolicyInput, Rule, RuleInput } from "./types.js";
@@ -26,6 +27,7 @@ export function normalise(input: PolicyInput): Policy {
     host: { unconfined: host.unconfined ?? false },
     broker: input.broker ? { socket: input.broker.socket, uid: input.broker.uid } : null,
     ...(input.container && { container: normaliseContainer(input.container) }),
+    ...(input.checkpoints && { checkpoints: normaliseCheckpoints(input.checkpoints) }),
     rules: rule.map(normaliseRule),
   };
   return deepFreeze({ digest: digestOf(body), ...body });
@@ -48,6 +50,16 @@ function normaliseLimits({
   };
   const set = Object.entries(limits).filter(([, value]) => value !== undefined);
   return { timeoutMs: timeout === undefined ? null : parseDuration(timeout), ...Object.fromEntries(set) };
+}
+
+function normaliseCheckpoints(input: NonNullable<PolicyInput["checkpoints"]>): typeof DEFAULT_CHECKPOINTS {
+  const { enabled, maxAgeMs, maxBytes, maxFileBytes } = DEFAULT_CHECKPOINTS;
+  return {
+    enabled: input.enabled ?? enabled,
+    maxAgeMs: durationMsOf(input.max_age ?? "") ?? maxAgeMs,
+    maxBytes: bytesOf(input.max_size ?? "") ?? maxBytes,
+    maxFileBytes: bytesOf(input.max_file_size ?? "") ?? maxFileBytes,
+  };
 }
 
 function normaliseContainer(input: NonNullable<PolicyInput["container"]>): ContainerPolicy {

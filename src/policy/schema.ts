@@ -121,6 +121,12 @@ export const policySchema: z.ZodType<PolicyInput> = table({
   host: table({ unconfined: flag.optional() }).optional(),
   broker: table({ socket: socketPath, uid }).optional(),
   container: containerSchema.optional(),
+  checkpoints: table({
+    enabled: flag.optional(),
+    max_age: duration.optional(),
+    max_size: size.optional(),
+    max_file_size: size.optional(),
+  }).optional(),
   rule: list(rule, "a list of rules ([[rule]] in TOML)", MAX_RULES).superRefine(checkUniqueIds).optional(),
   $schema: text("a path or URL").optional(),
 }).superRefine(checkContainerAgrees);

@@ -39,7 +39,16 @@ export interface Policy {
   readonly host: { readonly unconfined: boolean };
   readonly broker: BrokerAddress | null;
   readonly container?: ContainerPolicy;
+  /** Absent unless the policy has the table, so that one without it keeps its digest. */
+  readonly checkpoints?: CheckpointLimits & { readonly enabled: boolean };
   readonly rules: readonly Rule[];
+}
+
+export interface CheckpointLimits {
+  readonly maxAgeMs: number;
+  /** For earlier versions, beyond one copy of the workspace. */
+  readonly maxBytes: number;
+  readonly maxFileBytes: number;
 }
 
 /** One that is absent is not limited. */
@@ -127,6 +136,12 @@ export interface PolicyInput {
     readonly engine?: ContainerPolicy["engine"];
     readonly uid_map?: readonly string[];
     readonly gid_map?: readonly string[];
+  };
+  readonly checkpoints?: {
+    readonly enabled?: boolean;
+    readonly max_age?: string;
+    readonly max_size?: string;
+    readonly max_file_size?: string;
   };
   readonly rule?: readonly RuleInput[];
 }

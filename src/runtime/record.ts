@@ -3,8 +3,8 @@ import { waiverOf } from "../machine/conclusion.js";
 import { known } from "../machine/context.js";
 import type { Notice } from "../machine/outcome.js";
 import { afterAbort } from "../signals.js";
-import { recordOutcomes } from "../store/transactions/requests.js";
-import { redactDerived } from "./redaction.js";
+import { recordOutcomes, type Settlement } from "../store/transactions/requests.js";
+import { recordOfChanges, redactDerived } from "./redaction.js";
 import type { Runtime } from "./runtime.js";
 import type { Admitted } from "./supervisor.js";
 import type { Captured, RunResult } from "./types.js";
@@ -19,12 +19,19 @@ export const STILL_WAITING: Notice = unrecorded(
 /** Writes the outcome of a settled request. The command has run, so its caller gets the result even if the record must wait. */
 export function recordOutcome(
   runtime: Runtime,
-  { flow, key, signal }: Pick<Admitted, "flow" | "key" | "signal">,
+  { flow, key, signal, checkpoint }: Pick<Admitted, "flow" | "key" | "signal" | "checkpoint">,
 ): Promise<RunResult> {
   const { mode, backend, invocation } = known(flow.context, "plan");
-  const outcome = known(flow.context, "outcome");
-  const isBare = outcome.message === undefined && outcome.notices.length === 0;
-  const recorded = isBare ? outcome : redactDerived(runtime, invocation, outcome);
+  const settled = known(flow.context, "outcome");
+  const told = { ...settled, notices: [...settled.notices, ...checkpoint.notices] };
+  const changes = checkpoint.changes && { changes: checkpoint.changes };
+  const outcome = { ...told, ...changes };
+  const isBare = told.message === undefined && told.notices.length === 0;
+  const settlement: Settlement = [
+    key,
+    { ...(isBare ? told : redactDerived(runtime, invocation, told)), ...changes },
+    changes ? recordOfChanges(runtime, invocation, changes.changes) : null,
+  ];
   return new Promise((resolve) => {
     const give = (...notices: Notice[]): void =>
       resolve({
@@ -37,10 +44,10 @@ export function recordOutcome(
         notices: [...outcome.notices, ...notices],
       });
     const owe = (error: unknown): void => {
-      runtime.recovery.owe(key, recorded);
+      runtime.recovery.owe(...settlement);
       give(unrecorded(`${messageOf(error)} The write is tried again while the gate is open.`));
     };
-    void recordOutcomes(runtime.store, [[key, recorded]])
+    void recordOutcomes(runtime.store, [settlement])
       .then(() => give(), owe)
       .finally(afterAbort(signal, () => give(STILL_WAITING)));
   });

@@ -1,7 +1,6 @@
-import type { Outcome } from "../machine/outcome.js";
 import { pinIdentity } from "../spawn/linux/processes.js";
 import { removeLeftovers } from "../spawn/registry.js";
-import type { Entry, RequestKey } from "../store/entries.js";
+import type { Entry } from "../store/entries.js";
 import type { Store } from "../store/store.js";
 import { recordOutcomes, type Settlement } from "../store/transactions/requests.js";
 import { ABANDONED_ENTRY, NEVER_STARTED } from "./outcomes.js";
@@ -62,8 +61,8 @@ export class Recovery {
   }
 
   /** Keeps trying, so that an owner does not stay occupied because the disk was full for a moment. */
-  owe(key: RequestKey, outcome: Outcome): void {
-    this.#owed.add([key, outcome]);
+  owe(...settlement: Settlement): void {
+    this.#owed.add(settlement);
     this.#retry ??= setInterval(() => this.#write([...this.#owed]).catch(() => {}), RETRY_PAUSE_MS).unref();
   }
 

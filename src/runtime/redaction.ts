@@ -1,8 +1,12 @@
+import type { Changes } from "../machine/outcome.js";
+import { isInGitFolder } from "../paths.js";
 import type { Invocation } from "../policy/types.js";
+import type { RecordedChanges } from "../store/transactions/requests.js";
 import type { Runtime } from "./runtime.js";
 
 /** Beyond these, a credential is found again only by its own shape or label. */
 const MAX_CREDENTIALS_FOLLOWED: number = 64;
+const MAX_RECORDED_PATHS: number = 256;
 
 type Secrecy = Pick<Runtime, "store" | "secrets">;
 
@@ -21,6 +25,26 @@ export function redactDerived<T>(
   const found = redactor.credentials("argv" in invocation ? invocation.argv : [invocation.command], secrets);
   const sought = [...secrets, ...found.slice(0, MAX_CREDENTIALS_FOLLOWED)];
   return mapStrings(value, (text) => redactor.text(text, sought));
+}
+
+/** The first paths of each list, which are enough for an audit. `null`: nothing changed. */
+export function recordOfChanges(
+  secrecy: Secrecy,
+  invocation: Invocation,
+  changes: Changes,
+): RecordedChanges | null {
+  const { added, modified, deleted } = changes;
+  const counts = { added: added.length, modified: modified.length, deleted: deleted.length };
+  if (counts.added + counts.modified + counts.deleted === 0) return null;
+  const lists = Object.entries(changes).map(([name, paths]) => [
+    name,
+    gitLast(paths).slice(0, MAX_RECORDED_PATHS),
+  ]);
+  return { ...redactDerived(secrecy, invocation, Object.fromEntries(lists)), counts };
+}
+
+function gitLast(paths: readonly string[]): string[] {
+  return [...paths.filter((path) => !isInGitFolder(path)), ...paths.filter(isInGitFolder)];
 }
 
 function mapStrings<T>(value: T, change: (text: string) => string): T {

@@ -1,28 +1,38 @@
 import { isSecretName } from "../store/redact.js";
 import type { Store } from "../store/store.js";
+import { recordChanges } from "../store/transactions/requests.js";
+import { summarise } from "../workspace/changes.js";
+import { Checkpoints } from "../workspace/checkpoints.js";
 import { Orders } from "./orders.js";
 import { Recovery } from "./recovery.js";
+import { recordOfChanges } from "./redaction.js";
 
 /** What it takes to look after entries, with no policy. A job's keeper has one, and so has `sallyport kill`. */
 export interface Runtime {
   readonly store: Store;
   readonly recovery: Recovery;
   readonly orders: Orders;
+  readonly checkpoints: Checkpoints;
   /** The host's own credentials, which are redacted wherever a command spells them out. */
   readonly secrets: readonly string[];
 }
 
 export function openRuntime(store: Store, secrets: readonly string[] = secretsOfHost()): Runtime {
-  return { store, recovery: new Recovery(store), orders: new Orders(store), secrets };
+  const checkpoints = new Checkpoints(store, (id, root) => {
+    const changes = recordOfChanges({ store, secrets }, { argv: [] }, summarise([root]));
+    const { workspace, owner } = root.scope;
+    if (changes !== null) recordChanges(store, { id, workspace, owner }, changes).catch(() => {});
+  });
+  return { store, recovery: new Recovery(store), orders: new Orders(store), checkpoints, secrets };
 }
 
 /** The lease goes last: once it is free, other processes take our entries for abandoned. */
 export async function closeRuntime(
-  { recovery, store }: Runtime,
+  { recovery, checkpoints, store }: Runtime,
   backend: { close(): Promise<void> } | null = null,
 ): Promise<void> {
   await recovery.close();
-  await backend?.close();
+  await Promise.all([checkpoints.dispose(), backend?.close()]);
   await store.database.close();
   store.leases.close();
 }

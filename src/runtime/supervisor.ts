@@ -11,6 +11,7 @@ import { recordHolder } from "../store/transactions/instances.js";
 import { recordRefusedHost, recordRoot } from "../store/transactions/requests.js";
 import { type ViewWatch, watchView } from "../view/watch.js";
 import type { CarriedCwd } from "./carried-cwd.js";
+import type { EntryCheckpoint } from "./checkpoint.js";
 import { withoutCwdReport } from "./cwd-report.js";
 import { feed, type Input } from "./input.js";
 import { freeRetired, sweepInstances } from "./instances.js";
@@ -42,6 +43,7 @@ export interface Admitted {
   readonly request: { readonly stdin: Input; readonly maxOutputBytes: number };
   readonly signal: AbortSignal;
   readonly streamed: boolean;
+  readonly checkpoint: EntryCheckpoint;
   readonly carried?: CarriedCwd | undefined;
   /** Takes the output of a job. It has had all of it before the outcome is recorded. */
   readonly archive?: { write(chunk: Buffer): void; finish(captured: Captured): Notice[] };
@@ -49,7 +51,7 @@ export interface Admitted {
 
 export type Streams = Pick<Handle, "stdin" | "stdout" | "stderr" | "resize">;
 
-/** Steps 5 to 7 of the pipeline. Each tells the machine how it went. */
+/** A command's part in the pipeline, from its preparation on. Each step tells the machine how it went. */
 export class Supervisor {
   readonly #runtime: Runtime;
   readonly #admitted: Admitted;
@@ -86,7 +88,9 @@ export class Supervisor {
       this.#watch = watchView(view, onLost, unprotected);
       const context = await this.#launchContext();
       this.#sandbox = await buildSandbox(backend, known(flow.context, "admission"), context);
+      await this.#admitted.checkpoint.flushed;
     } catch (error) {
+      await this.#sandbox?.discard().catch(() => {});
       await this.#notLaunched(error);
     }
   }

@@ -1,7 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import type { Mode } from "../machine/classify.js";
 import type { Launcher, TerminalSize } from "../machine/inputs.js";
-import type { FailureCode, Notice, Status } from "../machine/outcome.js";
+import type { Changes, FailureCode, Notice, Status } from "../machine/outcome.js";
 import type { RefusalCode } from "../machine/refusal.js";
 import type { LimitName } from "../policy/types.js";
 
@@ -21,6 +21,8 @@ export interface RunResult {
   readonly truncated: boolean;
   /** What happened around the command that its caller should know. */
   readonly notices: readonly Notice[];
+  /** What changed in the workspace while it ran. Absent if it did not run, still runs, or had no checkpoint. */
+  readonly changes?: Changes;
   /** With `carryCwd`: the folder in which the command ended, if that is known. */
   readonly cwd?: string;
   /** For a job on Windows. One that is `retained` dies when a job object around its caller closes. */
@@ -37,6 +39,24 @@ export interface RunResult {
   readonly remedy?: string;
   /** With `approval-required`: once it is approved, the same request goes through. */
   readonly approvalId?: string;
+}
+
+export interface UndoResult extends Pick<RunResult, "id" | "notices" | "code" | "message" | "remedy"> {
+  /** `refused`: nothing was changed. `failed`: it may have stopped partway. */
+  readonly status: "done" | "refused" | "failed";
+  /** What the undo itself changed. Undo its `id` to take that back. */
+  readonly changes?: Changes;
+  /** With `undo-conflict`: the first 100 paths that have changed since. */
+  readonly conflicts?: readonly string[];
+}
+
+export interface ChangesOptions {
+  /** Also give a unified diff. */
+  readonly diff?: boolean | undefined;
+}
+
+export interface ChangesResult extends Changes {
+  readonly diff?: string;
 }
 
 export type Captured = Pick<RunResult, "stdout" | "stderr" | "truncated">;

@@ -84,7 +84,7 @@ export const NO_CONTEXT: LaunchContext = {
 
 /** A failure to build for which the backend has its own code and remedy. */
 export class LaunchError extends Error {
-  readonly code: "launch-failed" | "broker-connection";
+  readonly code: "launch-failed" | "broker-connection" | "checkpoint-failed";
   readonly obstacle: Obstacle;
 
   constructor(code: LaunchError["code"], obstacle: Obstacle) {

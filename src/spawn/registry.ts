@@ -87,13 +87,15 @@ export function kindOf({ spec }: Backend): string {
   return JSON.parse(spec).kind;
 }
 
-/** The one place where an admission is redeemed. A spent or forged one throws at once. */
+/** The one place where a command's admission is redeemed. A spent or forged one throws at once. */
 export function buildSandbox(
   backend: Backend,
   admission: Admission,
   context: LaunchContext,
 ): Promise<Sandbox> {
-  return backend.build(redeemAdmission(admission) as AdmittedPlan, context);
+  const plan = redeemAdmission(admission);
+  if (plan.undo !== undefined) throw new Error("An undo starts no command.");
+  return backend.build(plan as AdmittedPlan, context);
 }
 
 export function instanceFolders(backend: Backend, instanceId: string): InstanceFolders | null {

@@ -37,6 +37,8 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX approvals_by_digest ON approvals (digest);
   `,
+  // No table changes. The journal gains records of changes and undos, which format 1 would take for damage.
+  "",
 ];
 
 /** The database's format, 0 if it is empty. It only reads, so what it refuses stays untouched. */

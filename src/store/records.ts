@@ -1,11 +1,12 @@
 import type { Conclusion } from "../machine/conclusion.js";
 import type { ApprovalEvidence, Evidence, Finding, Observation, ParsedRequest } from "../machine/inputs.js";
 import type { Retirement } from "../machine/instance-chart.js";
-import type { Outcome } from "../machine/outcome.js";
+import type { Changes, Outcome } from "../machine/outcome.js";
 
 export type JournalRecord =
   | DecisionRecord
   | AnswerRecord
+  | ChangesRecord
   | OutcomeRecord
   | InputRecord
   | RetirementRecord
@@ -62,7 +63,18 @@ export interface RecordedObservation extends Omit<Observation, "nowMs" | "eviden
   readonly evidence: Omit<Evidence, "view"> & { readonly view: Finding<string> };
 }
 
-export interface OutcomeRecord extends Outcome {
+/** What an entry changed, if anything. It comes before the outcome, unless the entry's process died. */
+export interface ChangesRecord extends Changes {
+  readonly kind: "changes";
+  readonly id: string;
+  readonly atMs: number;
+  readonly workspace: string;
+  readonly owner: string | null;
+  /** Each list holds only its first paths, with git's own files last. These are their whole lengths. */
+  readonly counts: Readonly<Record<"added" | "modified" | "deleted", number>>;
+}
+
+export interface OutcomeRecord extends Omit<Outcome, "changes"> {
   readonly kind: "outcome";
   readonly id: string;
   readonly atMs: number;

@@ -8,6 +8,7 @@ import { ownScript } from "../../spawn/own-script.js";
 import type { JobDescription } from "../../store/jobs.js";
 import { withholdJob } from "../../store/transactions/jobs.js";
 import { timeLimit } from "../../time-limit.js";
+import type { EntryCheckpoint } from "../checkpoint.js";
 import { launchFailure } from "../outcomes.js";
 import { recordOutcome } from "../record.js";
 import { redactInvocation } from "../redaction.js";
@@ -35,6 +36,7 @@ export interface KeeperInput extends MachineInput {
   /** In base64. */
   readonly stdin: string | null;
   readonly maxOutputBytes: number;
+  readonly scopes: EntryCheckpoint["scopes"];
   readonly detachment?: Detachment;
 }
 
@@ -60,6 +62,7 @@ export async function handOver(runtime: Runtime, admitted: Admitted): Promise<Ru
     secrets,
     stdin: Buffer.isBuffer(request.stdin) ? request.stdin.toString("base64") : null,
     maxOutputBytes: request.maxOutputBytes,
+    scopes: admitted.checkpoint.scopes,
   };
   const fault = await startKeeper(input).catch((error: unknown) => error);
   // A late keeper is still alive, so it must be shut out in the same step.
@@ -69,6 +72,7 @@ export async function handOver(runtime: Runtime, admitted: Admitted): Promise<Ru
       : (await store.database.reading(() => store.entries.find(key.id)))?.lease === lease;
   if (isStillOurs) {
     flow.send({ type: "NOT_LAUNCHED", outcome: launchFailure(fault) });
+    await admitted.checkpoint.reconcile();
     return recordOutcome(runtime, admitted);
   }
   await runtime.recovery.run();

@@ -6,6 +6,7 @@ import { digestOf } from "../../policy/digest.js";
 import { reviveBackend } from "../../spawn/registry.js";
 import { openStore, type Store } from "../../store/store.js";
 import { takeOverJob } from "../../store/transactions/jobs.js";
+import { EntryCheckpoint } from "../checkpoint.js";
 import { closeRuntime, openRuntime } from "../runtime.js";
 import { type Admitted, Supervisor } from "../supervisor.js";
 import type { Captured, Handle } from "../types.js";
@@ -37,11 +38,12 @@ export async function keep(input: KeeperInput, onLaunched: () => void): Promise<
             // Once the job has ended, nothing else listens.
             .on("error", () => {})
         : data;
+    const entry = { flow, key: { id, workspace, owner }, signal: killed.signal };
+    const checkpoint = new EntryCheckpoint(runtime, entry, input.scopes);
     const supervisor = new Supervisor(runtime, {
-      flow,
-      key: { id, workspace, owner },
+      ...entry,
       backend,
-      signal: killed.signal,
+      checkpoint,
       request: { stdin, maxOutputBytes },
       streamed: false,
       archive: archiveIn(store.jobs.folderOf(id)),
@@ -53,6 +55,7 @@ export async function keep(input: KeeperInput, onLaunched: () => void): Promise<
         onLaunched();
         if (request.pty) void followSize(store, id, resize, ended.signal);
       });
+    await checkpoint.reconcile();
     await supervisor.record();
   } finally {
     ended.abort();

@@ -9,7 +9,10 @@ type Strings = readonly (string | null)[];
 
 export interface Libc {
   open(path: string, flags: number): number;
-  close(descriptor: number): number;
+  close: ((descriptor: number) => number) & { async(descriptor: number, done: () => void): void };
+  read(descriptor: number, bytes: Buffer, size: number): number;
+  inotify_init1(flags: number): number;
+  inotify_add_watch(descriptor: number, path: string | Buffer, mask: number): number;
   poll(request: Int32Array, count: number, timeoutMs: number): number;
   pipe2(descriptors: Int32Array, flags: number): number;
   mkfifo(path: string, mode: number): number;
@@ -29,7 +32,7 @@ export interface Libc {
   lseek(descriptor: number, offset: number, whence: number): number;
   prctl(option: number, first: number, second: Word, third: number, fourth: number): number;
   getxattr(path: string, name: string, value: Buffer, size: number): number;
-  ioctl(descriptor: number, request: number, argument: Pointer | Uint16Array): number;
+  ioctl(descriptor: number, request: number, argument: Pointer | Uint16Array | bigint): number;
   tcgetattr(descriptor: number, settings: Buffer): number;
   tcsetattr(descriptor: number, when: number, settings: Buffer): number;
   cfmakeraw(settings: Buffer): number;
@@ -67,6 +70,9 @@ export interface Libc {
 const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   open: "const char *, int",
   close: "int",
+  read: "int, void *, size_t",
+  inotify_init1: "int",
+  inotify_add_watch: "int, const char *, uint32_t",
   poll: "void *, unsigned long, int",
   pipe2: "void *, int",
   mkfifo: "const char *, unsigned int",

@@ -4,7 +4,7 @@ import type { Plan } from "../../machine/plan.js";
 import type { Approval } from "../approvals.js";
 import type { Entry, RequestKey } from "../entries.js";
 import type { JobDescription } from "../jobs.js";
-import type { DecisionRecord, NetworkRecord } from "../records.js";
+import type { ChangesRecord, DecisionRecord, NetworkRecord } from "../records.js";
 import type { Store } from "../store.js";
 import { retire } from "./instances.js";
 
@@ -33,7 +33,13 @@ export interface NewEntry {
 }
 
 /** With a lease, it holds only while the entry is still under that one: a job's keeper may have taken it over. */
-export type Settlement = readonly [RequestKey & { readonly lease?: string }, Outcome];
+export type Settlement = readonly [
+  RequestKey & { readonly lease?: string },
+  Outcome,
+  (RecordedChanges | null)?,
+];
+
+export type RecordedChanges = Omit<ChangesRecord, "kind" | "atMs" | keyof RequestKey>;
 
 /** Runs `decide` under the write lock, and makes what it gives durable. */
 export function commitDecision(
@@ -61,7 +67,7 @@ export function commitDecision(
 export function recordOutcomes(store: Store, settlements: readonly Settlement[]): Promise<void> {
   const { database, entries, queue, journal, owners, jobs, facts } = store;
   return database.locked("NORMAL", () => {
-    for (const [{ id, workspace, owner, lease }, ended] of settlements) {
+    for (const [{ id, workspace, owner, lease }, ended, changes] of settlements) {
       const entry = entries.find(id);
       if (entry && lease !== undefined && lease !== entry.lease) continue;
       if (!entries.remove(id) && !queue.leave(id)) continue;
@@ -72,7 +78,9 @@ export function recordOutcomes(store: Store, settlements: readonly Settlement[])
       }
       const outcome: Outcome = entry?.waived ? { ...ended, waived: true } : ended;
       const atMs = Date.now();
-      const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...outcome });
+      const { changes: _changes, ...recorded } = outcome;
+      if (changes) journal.append({ kind: "changes", id, atMs, workspace, owner, ...changes });
+      const seq = journal.append({ kind: "outcome", id, atMs, workspace, owner, ...recorded });
       if (entry?.background) jobs.end(id, outcome, atMs, seq);
       if (owner !== null && entry?.inInstance)
         owners.send({ workspace, owner }, { type: "ENTRY_ENDED", nowMs: atMs });
@@ -83,6 +91,16 @@ export function recordOutcomes(store: Store, settlements: readonly Settlement[])
 /** With it, recovery can end the entry even if the host and its watchdog are killed together. */
 export function recordRoot({ database, entries }: Store, id: string, root: Entry["root"]): Promise<void> {
   return database.locked("NORMAL", () => entries.setRoot(id, root));
+}
+
+export function recordChanges(
+  { database, journal }: Store,
+  key: RequestKey,
+  changes: RecordedChanges,
+): Promise<unknown> {
+  return database.locked("NORMAL", () =>
+    journal.append({ kind: "changes", atMs: Date.now(), ...key, ...changes }),
+  );
 }
 
 export function recordRefusedHost(

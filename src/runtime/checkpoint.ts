@@ -1,0 +1,99 @@
+import { messageOf } from "../errors.js";
+import { known } from "../machine/context.js";
+import type { Changes, Notice } from "../machine/outcome.js";
+import { checkpointsOf } from "../policy/checkpoints.js";
+import { someOf } from "../printable.js";
+import { LaunchError } from "../spawn/backend.js";
+import { lostPaths, summarise } from "../workspace/changes.js";
+import type { Progress } from "../workspace/refresh.js";
+import { type Scope, scopesOf, wholeScopes } from "../workspace/scope.js";
+import { KILLED, launchFailure, outcomeBeforeStart } from "./outcomes.js";
+import type { Runtime } from "./runtime.js";
+import type { Admitted } from "./supervisor.js";
+
+type Entry = Pick<Admitted, "flow" | "key" | "signal">;
+
+/** One entry's checkpoint: taken before it starts, and compared with the workspace once it has ended. */
+export class EntryCheckpoint {
+  /** `null`: there is no checkpoint. Empty: none is needed. */
+  scopes: readonly Scope[] | null;
+  /** Resolves once the checkpoint would survive a power cut. */
+  flushed: Promise<unknown> = Promise.resolve();
+  /** Absent if they are not known. */
+  changes: Changes | undefined;
+  readonly notices: Notice[] = [];
+  readonly #runtime: Runtime;
+  readonly #entry: Entry;
+
+  constructor(runtime: Runtime, entry: Entry, scopes: readonly Scope[] | null) {
+    this.#runtime = runtime;
+    this.#entry = entry;
+    this.scopes = scopes;
+  }
+
+  /** If it cannot be taken, the entry is not launched. */
+  async take(onProgress: (progress: Progress) => void): Promise<void> {
+    const { flow, key, signal } = this.#entry;
+    const { checkpoints } = this.#runtime;
+    checkpoints.sweep();
+    if (this.scopes === null) return;
+    try {
+      const options = { limits: checkpointsOf(flow.context.policy), signal, onProgress };
+      const { flushed } = await checkpoints.take(key.id, this.scopes, options).catch(refuse);
+      this.flushed = flushed.catch(refuse);
+      // Otherwise it is awaited once the sandbox is built.
+      await (flow.context.request.background ? this.flushed : void this.flushed.catch(() => {}));
+    } catch (error) {
+      this.scopes = null;
+      flow.send({
+        type: "NOT_LAUNCHED",
+        outcome: signal.aborted ? outcomeBeforeStart(KILLED) : launchFailure(error),
+      });
+    }
+  }
+
+  /** It never fails: the command has run, and a checkpoint that is left open is closed by the next one. */
+  async reconcile(): Promise<void> {
+    const { flow, key } = this.#entry;
+    if (this.scopes === null) return;
+    const hasRun = flow.context.path.includes("running");
+    try {
+      const mayHideLink = hasRun && this.scopes.some(({ keepsLinksInside }) => !keepsLinksInside);
+      const roots =
+        this.scopes.length === 0
+          ? []
+          : await this.#runtime.checkpoints.close(key.id, key.workspace, mayHideLink);
+      if (!hasRun) return;
+      if (roots === null) throw new Error("Its checkpoint has expired.");
+      this.changes = summarise(roots);
+      const lost = lostPaths(roots);
+      if (lost.length > 0) this.notices.push(notKept(lost));
+    } catch (error) {
+      const message = "It is not known which files the command changed.";
+      if (hasRun) this.notices.push({ code: "changes-unknown", message, remedy: messageOf(error) });
+    }
+  }
+}
+
+/** An undo gets a checkpoint even if commands get none, so that it can itself be undone. */
+export function scopesOfEntry({ flow: { context }, key }: Entry): Scope[] | null {
+  const { undo } = known(context, "observation").evidence;
+  if (undo !== undefined) return wholeScopes(key, undo.roots, true);
+  return checkpointsOf(context.policy).enabled ? scopesOf(key, known(context, "plan")) : null;
+}
+
+function refuse(error: unknown): never {
+  throw new LaunchError("checkpoint-failed", {
+    cause: "The command was not started, because no checkpoint of the workspace could be stored.",
+    remedy: `${messageOf(error)} Make room, name another state folder, or change \`[checkpoints]\` in the policy.`,
+  });
+}
+
+function notKept(paths: readonly string[]): Notice {
+  return {
+    code: "changes-not-kept",
+    message: `This was deleted or changed, and cannot be brought back, since there is no copy of it: ${someOf(paths)}.`,
+    remedy:
+      "Checkpoints leave out folders that a tool rebuilds, files past `checkpoints.max_file_size`, and what cannot be read or stored.",
+  };
+}

@@ -1,0 +1,65 @@
+import { constants } from "node:fs";
+import { checked, libc } from "./libc.js";
+
+export const IN = {
+  MODIFY: 0x2,
+  ATTRIB: 0x4,
+  CLOSE_WRITE: 0x8,
+  MOVED_FROM: 0x40,
+  MOVED_TO: 0x80,
+  CREATE: 0x100,
+  DELETE: 0x200,
+  UNMOUNT: 0x2000,
+  Q_OVERFLOW: 0x4000,
+  IGNORED: 0x8000,
+  ONLYDIR: 0x1000000,
+  DONT_FOLLOW: 0x2000000,
+  ISDIR: 0x40000000,
+} as const;
+
+const O_CLOEXEC: number = 0o2000000;
+const HEADER_BYTES: number = 16;
+
+export interface InotifyEvent {
+  readonly watch: number;
+  readonly mask: number;
+  /** One byte in each character. Empty if the event is about the folder itself. */
+  readonly name: string;
+}
+
+/** Read on demand. `fs.watch` cannot say that every event so far has arrived, and hides a lost one. */
+export class Inotify {
+  readonly #descriptor: number = checked(
+    "inotify_init1",
+    libc().inotify_init1(constants.O_NONBLOCK | O_CLOEXEC),
+  );
+  readonly #buffer: Buffer = Buffer.allocUnsafe(64 * 1024);
+
+  /** A folder that is already watched keeps its number. */
+  watch(path: string | Buffer, mask: number): number {
+    const text = typeof path === "string" ? path : Buffer.concat([path, Buffer.alloc(1)]);
+    return checked("inotify_add_watch", libc().inotify_add_watch(this.#descriptor, text, mask));
+  }
+
+  *events(): Generator<InotifyEvent> {
+    const buffer = this.#buffer;
+    for (let size = this.#read(); size > 0; size = this.#read()) {
+      for (let at = 0; at < size; at += HEADER_BYTES + buffer.readUInt32LE(at + 12)) {
+        const start = at + HEADER_BYTES;
+        const name = buffer.readUInt32LE(at + 12)
+          ? buffer.toString("latin1", start, buffer.indexOf(0, start))
+          : "";
+        yield { watch: buffer.readInt32LE(at), mask: buffer.readUInt32LE(at + 4), name };
+      }
+    }
+  }
+
+  /** In another thread, since the kernel takes some 10 ms over it. */
+  close(): Promise<void> {
+    return new Promise((resolve) => libc().close.async(this.#descriptor, () => resolve()));
+  }
+
+  #read(): number {
+    return libc().read(this.#descriptor, this.#buffer, this.#buffer.length);
+  }
+}

@@ -1,0 +1,74 @@
+import { fstatSync, readlinkSync, type Stats } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf } from "../errno.js";
+import { COARSE_TICK_MS } from "../store/file-cache.js";
+import { type Contents, hashStart, SMALL_BYTES } from "./contents.js";
+import { blameFile, type Folder, isGone } from "./folder.js";
+import { closeFile, type OpenFile, openFile, readStart } from "./open-file.js";
+import { hasStamp, LEFT_OUT, type Version, versionOf } from "./version.js";
+
+/** Linux's file times advance in ticks of up to 10 ms. */
+const TICK_MS: number = 20;
+
+/** Whether a change made now could leave the file's times as they are. */
+export function isRecent({ ctimeMs }: Stats): boolean {
+  return Math.abs(Date.now() - ctimeMs) < (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
+}
+
+/**
+ * Copies a regular file or a link that was found as `seen`, unless the copy would take more than `room`.
+ * A file that is written meanwhile counts only if a second reading agrees, as that of a growing log does.
+ */
+export async function capture(
+  contents: Contents,
+  folder: Folder,
+  name: string,
+  seen: Stats,
+  room: number,
+): Promise<Version> {
+  const isLarge = seen.size > SMALL_BYTES;
+  if (isLarge && seen.size > room) return versionOf(seen, LEFT_OUT.noRoom);
+  // Cheaper than having to read it again.
+  if (isLarge && isRecent(seen)) await sleep(TICK_MS);
+  const isSettled = !isRecent(seen);
+  const keep = (bytes: Buffer): Version => {
+    const id = contents.keepBytes(bytes, room);
+    return versionOf(seen, id ?? LEFT_OUT.noRoom, isSettled && id !== null);
+  };
+  const changing = versionOf(seen, LEFT_OUT.changing, false);
+
+  let found: OpenFile | Buffer;
+  try {
+    found = seen.isSymbolicLink() ? readlinkSync(folder.at(name), "buffer") : openFile(folder.at(name), seen);
+  } catch (error) {
+    return isGone(error) ? changing : unreadable(seen, error);
+  }
+  if (Buffer.isBuffer(found)) return keep(found);
+
+  const { descriptor, stats } = found;
+  const isUntouched = (): boolean => hasStamp(seen, fstatSync(descriptor));
+  try {
+    if (!stats.isFile() || stats.ino !== seen.ino || stats.size < seen.size) return changing;
+    if (isLarge) {
+      const isTrue = async (hash: Buffer): Promise<boolean> =>
+        isUntouched() ||
+        (hash.equals(await hashStart(descriptor, seen.size)) && fstatSync(descriptor).size >= seen.size);
+      const id = await contents.keepFile(descriptor, seen.size, isTrue);
+      return id === null ? changing : versionOf(seen, id, isSettled);
+    }
+    const bytes = readStart(descriptor, seen.size);
+    const isTrue = (isSettled && isUntouched()) || bytes.equals(readStart(descriptor, seen.size));
+    return isTrue && bytes.length === seen.size ? keep(bytes) : changing;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).syscall !== "read") throw error;
+    return unreadable(seen, error);
+  } finally {
+    closeFile(found);
+  }
+}
+
+/** A refusal lasts until the file's times change. Any other failure may pass. */
+export function unreadable(seen: Stats, error: unknown): Version {
+  blameFile(error);
+  return versionOf(seen, LEFT_OUT.unreadable, codeOf(error) === "EACCES");
+}

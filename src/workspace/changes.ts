@@ -1,0 +1,113 @@
+import { relative, sep } from "node:path";
+import type { Changes } from "../machine/outcome.js";
+import { pacer } from "../pace.js";
+import { MAX_GIT_INDEX_BYTES, stagedDigest } from "./git-index.js";
+import type { Change, Checkpoint } from "./history.js";
+import { nameOf, parentOf, textOf } from "./names.js";
+import { mayWrite, type Scope } from "./scope.js";
+import type { Tables } from "./tables.js";
+import { isFolder, isLeftOut, isSame, LEFT_OUT, type Version } from "./version.js";
+
+export interface NetChange extends Change {
+  /** It changed only while this other entry ran, which started later and ended sooner. */
+  readonly during?: string | undefined;
+}
+
+/** What differs under one root between an entry's start and its end. */
+export interface RootChanges {
+  readonly scope: Scope;
+  /** Parents come before what lies in them. */
+  readonly changes: readonly NetChange[];
+  readonly overlapping: readonly string[];
+}
+
+export async function changesSince(
+  tables: Tables,
+  checkpoint: Checkpoint & { scope: Scope },
+): Promise<RootChanges> {
+  const { scope, startSeq, endSeq, place, endedAtMs } = checkpoint;
+  if (startSeq === endSeq) return { scope, changes: [], overlapping: [] };
+  const others = tables.history.overlapping(checkpoint);
+  const inner = others.filter(
+    (other) => other.place > place && other.endedAtMs !== null && other.endedAtMs < (endedAtMs ?? Infinity),
+  );
+  const [net, pace] = [new Map<string, NetChange>(), pacer()];
+  for (const page of tables.history.pages(startSeq, endSeq)) {
+    for (const { seq, path, before, after } of page.filter((change) => mayWrite(scope, change.path))) {
+      const during = inner.findLast((other) => other.startSeq < seq && seq <= (other.endSeq ?? 0))?.id;
+      const first = net.get(path) ?? { before, during };
+      net.set(path, { path, before: first.before, after, during: during && first.during });
+    }
+    await pace();
+  }
+  const changes = [...net.keys()]
+    .sort()
+    .map((path) => net.get(path) as NetChange)
+    .filter(({ path, before, after }) => !meansTheSame(tables, path, before, after));
+  return { scope, changes, overlapping: changes.length === 0 ? [] : others.map(({ id }) => id) };
+}
+
+/** Any `git status`, such as a prompt's or an editor's, may rewrite git's index and stage nothing. */
+export function meansTheSame(
+  { contents }: Tables,
+  path: string,
+  one: Version | null,
+  other: Version | null,
+): boolean {
+  if (isSame(one, other)) return true;
+  if (nameOf(path) !== "index" || one?.mode !== other?.mode) return false;
+  const digestOf = (version: Version | null): string | null =>
+    version !== null && version.content > 0 && version.size <= MAX_GIT_INDEX_BYTES
+      ? stagedDigest(contents.read(version.content))
+      : null;
+  const digest = digestOf(one);
+  return digest !== null && digest === digestOf(other);
+}
+
+/** Relative to the workspace. A folder's ends with a slash. */
+export function shownPath({ workspace, root }: Scope, path: string, version: Version | null): string {
+  const top = root === workspace ? [] : relative(workspace, root).split(sep);
+  const names = [...top, ...textOf(path).split("/").slice(1)];
+  return (names.join("/") || ".") + (isFolder(version) ? "/" : "");
+}
+
+export function summarise(roots: readonly RootChanges[]): Changes {
+  const [added, modified, deleted, unkept]: [string[], string[], string[], string[]] = [[], [], [], []];
+  for (const { scope, changes } of roots) {
+    const seen = changes.filter(({ before, after }) => ![before, after].some(isUnseen));
+    // A folder that came or went is told by its files, if it has any.
+    const parents = new Set(seen.map(({ path }) => parentOf(path)));
+    for (const { path, before, after } of seen) {
+      const tell = (list: string[], version: Version | null): void => {
+        if (version !== null && !(isFolder(version) && parents.has(path)))
+          list.push(shownPath(scope, path, version));
+      };
+      if (before !== null && after !== null && isFolder(before) === isFolder(after)) {
+        modified.push(shownPath(scope, path, after));
+      } else {
+        tell(deleted, before);
+        tell(added, after);
+      }
+      if (isLeftOut(before) || isLeftOut(after)) unkept.push(shownPath(scope, path, before ?? after));
+    }
+  }
+  const overlapping = [...new Set(roots.flatMap((root) => root.overlapping))];
+  return {
+    ...{ added, modified, deleted },
+    ...(unkept.length > 0 && { unkept }),
+    ...(overlapping.length > 0 && { overlapping }),
+  };
+}
+
+/** What was deleted or overwritten with no copy. A tool's work inside its own folder is no loss. */
+export function lostPaths(roots: readonly RootChanges[]): string[] {
+  const isLost = ({ before, after }: Change): boolean =>
+    isLeftOut(before) && !isUnseen(before) && !(isFolder(before) && isFolder(after));
+  return roots.flatMap(({ scope, changes }) =>
+    changes.filter(isLost).map(({ path, before }) => shownPath(scope, path, before)),
+  );
+}
+
+export function isUnseen(version: Version | null): boolean {
+  return version?.content === LEFT_OUT.unseen;
+}

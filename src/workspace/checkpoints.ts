@@ -1,0 +1,156 @@
+import { existsSync, realpathSync } from "node:fs";
+import { orNull } from "../errors.js";
+import type { CheckpointLimits } from "../policy/types.js";
+import type { Store } from "../store/store.js";
+import { stateFolders } from "../view/hide.js";
+import { changesSince, type RootChanges } from "./changes.js";
+import { expire, isExpiryDue } from "./expiry.js";
+import type { Checkpoint } from "./history.js";
+import { folderOfRoot, noCheckpoint } from "./locate.js";
+import { OtherRoots } from "./other-roots.js";
+import type { RefreshOptions } from "./refresh.js";
+import type { Scope } from "./scope.js";
+import type { Tables } from "./tables.js";
+import { type Surroundings, Tracker, type Turn } from "./tracker.js";
+
+/** One root of an entry, under its lock, with the index up to date. */
+export interface Visit extends Turn, RootChanges {
+  readonly isRunning: boolean;
+  readonly limits: CheckpointLimits;
+}
+
+/** A state folder's checkpoints. Nothing is opened or made until one is taken or asked for. */
+export class Checkpoints {
+  readonly #store: Store;
+  readonly #onAbandoned: (id: string, changes: RootChanges) => void;
+  /** By the folder of their tables. */
+  readonly #trackers: Map<string, Tracker> = new Map();
+  readonly #others: OtherRoots;
+  #sweep: Promise<unknown> = Promise.resolve();
+
+  /** `onAbandoned` gets the changes of an entry whose own process died before it could find them. */
+  constructor(store: Store, onAbandoned: (id: string, changes: RootChanges) => void) {
+    this.#store = store;
+    this.#onAbandoned = onAbandoned;
+    this.#others = new OtherRoots(
+      store.folder,
+      (folder) => this.#trackers.has(folder),
+      async (ids) => (await this.#abandoned(ids)).length < ids.length,
+    );
+  }
+
+  /** Resolves when a kill can lose nothing. `flushed` resolves when a power cut cannot. */
+  async take(
+    id: string,
+    scopes: readonly Scope[],
+    options: RefreshOptions,
+  ): Promise<{ readonly flushed: Promise<unknown> }> {
+    const taken: Tables[] = [];
+    for (const scope of scopes) {
+      await this.#tracker(scope.root).turn(async ({ tables, refresh }) => {
+        await refresh(options);
+        tables.history.use(options.limits);
+        tables.history.begin(id, scope);
+        taken.push(tables);
+      }, options.signal);
+    }
+    return { flushed: Promise.all(taken.map(({ database }) => database.flush())) };
+  }
+
+  /** Finds what has changed since an entry's checkpoint, and ends it there. `null`: it has expired. */
+  async close(id: string, workspace: string, mayHideLink: boolean): Promise<RootChanges[] | null> {
+    const all: RootChanges[] = [];
+    for (const root of this.#rootsOf(workspace, all)) {
+      const tracker = this.#tracker(root);
+      if (mayHideLink) tracker.distrustEvents();
+      const [changes, isDue] = await tracker.turn(async ({ tables, refresh }) => {
+        const about = tables.history.about();
+        await refresh({ limits: about.limits });
+        tables.history.end(id);
+        const checkpoint = tables.history.find(id);
+        return [
+          checkpoint && (await changesSince(tables, checkpoint)),
+          isExpiryDue(tables.history.about()),
+        ] as const;
+      });
+      // Behind the caller's back. What fails is tried again after the next entry.
+      if (isDue) tracker.turn(({ tables }) => expire(tables)).catch(() => {});
+      if (changes === null) return null;
+      all.push(changes);
+    }
+    return all;
+  }
+
+  /** Runs `work` for each root of an entry. For one that is running, the changes are those so far. */
+  async visit<Value>(
+    id: string,
+    workspace: string,
+    work: (visit: Visit) => Promise<Value> | Value,
+    signal?: AbortSignal,
+  ): Promise<Value[]> {
+    const [all, values]: [RootChanges[], Value[]] = [[], []];
+    for (const root of this.#rootsOf(workspace, all)) {
+      if (!existsSync(folderOfRoot(this.#store.folder, root))) throw noCheckpoint(id);
+      await this.#tracker(root).turn(async (turn) => {
+        const { history } = turn.tables;
+        if (history.find(id)?.scope.workspace !== workspace) throw noCheckpoint(id);
+        const { limits } = history.about();
+        await turn.refresh({ limits, signal });
+        const checkpoint = history.find(id);
+        if (checkpoint === null) throw noCheckpoint(id);
+        const changes = await changesSince(turn.tables, checkpoint);
+        all.push(changes);
+        values.push(await work({ ...turn, ...changes, isRunning: checkpoint.endSeq === null, limits }));
+      }, signal);
+    }
+    return values;
+  }
+
+  /** Starts to expire what other workspaces left, if that is due. */
+  sweep(): void {
+    this.#sweep = this.#sweep.then(() => this.#others.sweepIfDue()).catch(() => {});
+  }
+
+  async dispose(): Promise<void> {
+    await Promise.all([this.#sweep, ...[...this.#trackers.values()].map((tracker) => tracker.close())]);
+  }
+
+  /** The workspace's checkpoint, once it is in `found`, names the other roots. */
+  *#rootsOf(workspace: string, found: readonly RootChanges[]): Generator<string> {
+    yield workspace;
+    yield* found[0]?.scope.roots.slice(1) ?? [];
+  }
+
+  #tracker(root: string): Tracker {
+    const folder = folderOfRoot(this.#store.folder, root);
+    const tracker = this.#trackers.get(folder) ?? new Tracker(root, folder, this.#surroundings());
+    this.#trackers.set(folder, tracker);
+    return tracker;
+  }
+
+  #surroundings(): Surroundings {
+    return {
+      excluded: stateFolders(this.#store.folder).map(
+        (path) => orNull(() => realpathSync.native(path)) ?? path,
+      ),
+      abandoned: (ids) => this.#abandoned(ids),
+      onClosed: async (tables, id) => {
+        const checkpoint = tables.history.find(id);
+        if (checkpoint !== null) this.#onAbandoned(id, await changesSince(tables, checkpoint));
+      },
+      makeRoom: async (tables, bytes) => {
+        const oldest = tables.database.get<Checkpoint>("SELECT startedAtMs FROM checkpoints ORDER BY place");
+        return (
+          (await this.#others.free(bytes, oldest?.startedAtMs ?? 0)) ||
+          (await expire(tables, bytes)) ||
+          (await this.#others.free(bytes, Date.now()))
+        );
+      },
+    };
+  }
+
+  async #abandoned(ids: readonly string[]): Promise<string[]> {
+    const { database, entries } = this.#store;
+    return ids.length === 0 ? [] : database.reading(() => ids.filter((id) => entries.find(id) === null));
+  }
+}

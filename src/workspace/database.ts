@@ -1,0 +1,159 @@
+import { mkdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type Sqlite from "better-sqlite3";
+import { orNull, SallyportError } from "../errors.js";
+import { isBusy } from "../store/failure.js";
+import { openSqlite } from "../store/sqlite.js";
+import { MAX_WAL_BYTES, WriteAheadLog } from "../store/wal.js";
+
+const FILE_NAME: string = "index.db";
+/** Another process may hold the lock for as long as it keeps committing. */
+const STALLED_MS: number = 60_000;
+const MAX_RETRY_PAUSE_MS: number = 32;
+
+/** Part of the state folder's format. */
+const SCHEMA: string = `
+  CREATE TABLE about (
+    limits TEXT NOT NULL, usedAtMs INTEGER NOT NULL, sweptAtMs INTEGER NOT NULL,
+    indexedBytes INTEGER NOT NULL, storedBytes INTEGER NOT NULL, sweptBytes INTEGER NOT NULL
+  ) STRICT;
+  INSERT INTO about VALUES ('{}', unixepoch() * 1000, unixepoch() * 1000, 0, 0, 0);
+  CREATE TABLE folders (
+    path TEXT PRIMARY KEY, stamp TEXT NOT NULL, names TEXT NOT NULL, versions BLOB NOT NULL
+  ) STRICT;
+  CREATE TABLE contents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, bytes BLOB
+  ) STRICT;
+  CREATE TABLE history (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL
+  ) STRICT;
+  CREATE TABLE checkpoints (
+    place INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, scope TEXT NOT NULL, indexedBytes INTEGER NOT NULL,
+    startSeq INTEGER NOT NULL, endSeq INTEGER, startedAtMs INTEGER NOT NULL, endedAtMs INTEGER
+  ) STRICT;
+  CREATE INDEX checkpoints_by_end ON checkpoints (endSeq);
+  PRAGMA user_version = 1;`;
+
+/**
+ * One root's database. It is apart from `state.db` because its write lock is held while files are read, so that
+ * no process can store an older look at a file over a newer one.
+ */
+export class RootDatabase {
+  readonly folder: string;
+  /** Work that must be on disk before a commit refers to it. */
+  readonly beforeCommit: Promise<unknown>[] = [];
+  readonly #connection: Sqlite.Database;
+  readonly #inode: number;
+  readonly #statements: Map<string, Sqlite.Statement> = new Map();
+  #log: WriteAheadLog | undefined;
+
+  constructor(folder: string) {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    this.folder = folder;
+    this.#connection = openSqlite(join(folder, FILE_NAME), { timeout: 0 });
+    this.#inode = statSync(this.#connection.name).ino;
+  }
+
+  /** An idle root's folder is removed by whichever process finds it expired. */
+  get isRemoved(): boolean {
+    return statSync(this.#connection.name, { throwIfNoEntry: false })?.ino !== this.#inode;
+  }
+
+  async lock(signal?: AbortSignal): Promise<void> {
+    let [commits, giveUpAtMs]: [unknown, number] = [undefined, performance.now() + STALLED_MS];
+    for (let pauseMs = 1; !this.tryLock(); pauseMs = Math.min(2 * pauseMs, MAX_RETRY_PAUSE_MS)) {
+      await sleep(pauseMs, null, { signal });
+      const before = commits;
+      commits = unlessBusy(() => this.#connection.pragma("data_version", { simple: true })) ?? before;
+      if (commits !== before) giveUpAtMs = performance.now() + STALLED_MS;
+      if (performance.now() > giveUpAtMs)
+        throw new SallyportError("state-locked", `${this.#connection.name} stays locked by another process.`);
+    }
+  }
+
+  tryLock(): boolean {
+    return unlessBusy(() => (this.#log === undefined ? this.#start() : this.run("BEGIN IMMEDIATE"))) !== null;
+  }
+
+  async commit(): Promise<void> {
+    if (this.beforeCommit.length > 0) await Promise.all(this.beforeCommit.splice(0));
+    this.run("COMMIT");
+  }
+
+  /** Drops what is not committed. */
+  unlock(): void {
+    this.beforeCommit.length = 0;
+    if (this.#connection.open && this.#connection.inTransaction) this.run("ROLLBACK");
+  }
+
+  /** Makes every commit so far survive a power cut. */
+  async flush(): Promise<void> {
+    await this.#log?.flush();
+  }
+
+  /** Call it without the lock. */
+  async restartLongLog(): Promise<void> {
+    await this.#log?.restartIfLong();
+  }
+
+  /** Gives free pages, and the log's, back to the disk, as far as it can. It keeps the lock. */
+  async shrink(): Promise<void> {
+    await this.commit();
+    const checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+    this.#connection.pragma("synchronous = NORMAL");
+    orNull(() => this.#connection.exec(`${checkpoint}; PRAGMA incremental_vacuum; ${checkpoint}`));
+    this.#connection.pragma("synchronous = OFF");
+    await this.lock();
+  }
+
+  run(sql: string, ...values: unknown[]): Sqlite.RunResult {
+    return this.#prepared(sql).run(...values);
+  }
+
+  get<Row>(sql: string, ...values: unknown[]): Row | undefined {
+    return this.#prepared(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    return this.#prepared(sql).all(...values) as Row[];
+  }
+
+  async close(): Promise<void> {
+    if (!this.#connection.open) return;
+    this.unlock();
+    await this.#log?.close();
+    // The last connection copies the log into the database.
+    unlessBusy(() => this.#log && this.#connection.pragma("synchronous = NORMAL"));
+    this.#connection.close();
+  }
+
+  /** `WriteAheadLog` waits for the disk in other threads, so this connection never does. */
+  #start(): void {
+    const connection = this.#connection.exec("PRAGMA synchronous = OFF");
+    const isNew = (): boolean => connection.pragma("user_version", { simple: true }) === 0;
+    if (isNew()) connection.exec("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+    connection.exec(`PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = ${MAX_WAL_BYTES};
+      PRAGMA secure_delete = FAST; BEGIN IMMEDIATE`);
+    if (isNew()) connection.exec(`${SCHEMA} COMMIT; BEGIN IMMEDIATE`);
+    this.#log = new WriteAheadLog(connection.name);
+  }
+
+  #prepared(sql: string): Sqlite.Statement {
+    let statement = this.#statements.get(sql);
+    if (statement === undefined) {
+      statement = this.#connection.prepare(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+}
+
+function unlessBusy<Value>(attempt: () => Value): Value | null {
+  try {
+    return attempt();
+  } catch (error) {
+    if (isBusy(error)) return null;
+    throw error;
+  }
+}

@@ -1,0 +1,49 @@
+import { isUtf8 } from "node:buffer";
+import { isInGitFolder } from "../paths.js";
+import { printable } from "../printable.js";
+import { isUnseen, type RootChanges, shownPath } from "./changes.js";
+import { type Contents, SMALL_BYTES } from "./contents.js";
+import { isFolder, isLeftOut, isLink, type Version } from "./version.js";
+
+const MAX_DIFF_CHARACTERS: number = 16 * 1024 * 1024;
+/** Finding a shortest diff takes the square of this. */
+const MAX_EDITED_LINES: number = 2000;
+
+/** A unified diff. It leaves out git's own files, and has one line for a file that is not short text. */
+export async function diffOf(contents: Contents, { scope, changes }: RootChanges): Promise<string> {
+  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
+  let diff = "";
+  for (const { path, before, after } of changes) {
+    const name = printable(shownPath(scope, path, null));
+    if (isInGitFolder(name) || isUnseen(before) || isUnseen(after)) continue;
+    if (diff.length > MAX_DIFF_CHARACTERS) return `${diff}The diff is too long to show whole.\n`;
+    if (before !== null && after !== null && before.mode !== after.mode)
+      diff += `Mode of ${name}: ${before.mode.toString(8)} to ${after.mode.toString(8)}\n`;
+    const [old, current] = [before, after].map((version) => (isFolder(version) ? null : version));
+    if (old === undefined || current === undefined || (old === null && current === null)) continue;
+    if (isLeftOut(old) || isLeftOut(current)) {
+      diff += `No copy of ${name} was kept\n`;
+    } else if (old?.content !== current?.content) {
+      const [from, to] = [textOf(contents, old), textOf(contents, current)];
+      const names = [old ? `a/${name}` : "/dev/null", current ? `b/${name}` : "/dev/null"] as const;
+      const options = {
+        context: 3,
+        headerOptions: FILE_HEADERS_ONLY,
+        maxEditLength: old && current ? MAX_EDITED_LINES : Number.POSITIVE_INFINITY,
+      };
+      const patch =
+        from !== null &&
+        to !== null &&
+        createTwoFilesPatch(...names, from, to, undefined, undefined, options);
+      diff += patch || `Files ${names.join(" and ")} differ\n`;
+    }
+  }
+  return diff;
+}
+
+function textOf(contents: Contents, version: Version | null): string | null {
+  if (version === null) return "";
+  const bytes = version.size <= SMALL_BYTES ? contents.read(version.content) : null;
+  if (bytes === null || !isUtf8(bytes) || bytes.includes(0)) return null;
+  return isLink(version) ? `link to ${bytes}\n` : bytes.toString();
+}

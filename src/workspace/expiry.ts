@@ -1,0 +1,94 @@
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { orNull } from "../errors.js";
+import { pacer } from "../pace.js";
+import { LARGE_FOLDER } from "./contents.js";
+import type { About, Checkpoint } from "./history.js";
+import type { Tables } from "./tables.js";
+
+export const SWEEP_EVERY_MS: number = 3_600_000;
+
+interface Content {
+  readonly id: number;
+  readonly size: number;
+  /** The last change that refers to it. Infinite if the index does. */
+  readonly lastSeq: number;
+}
+
+export function isExpiryDue({ limits, sweptAtMs, indexedBytes, storedBytes, sweptBytes }: About): boolean {
+  // The second bound spares a root that cannot shrink from being swept after every command.
+  const isLarge = storedBytes > Math.max(indexedBytes + limits.maxBytes, sweptBytes + limits.maxBytes / 10);
+  return isLarge || Math.abs(Date.now() - sweptAtMs) > Math.min(limits.maxAgeMs, SWEEP_EVERY_MS);
+}
+
+/**
+ * Removes the checkpoints that are too old or too many, oldest first, and every copy that nothing refers to any more.
+ * It removes more if that frees `neededBytes`, and says whether it did. It keeps the lock.
+ */
+export async function expire(tables: Tables, neededBytes: number = 0): Promise<boolean> {
+  const { database, history } = tables;
+  const { limits, indexedBytes } = history.about();
+  database.run("DELETE FROM checkpoints WHERE endedAtMs < ?", Date.now() - limits.maxAgeMs);
+  const checkpoints = database.all<Checkpoint>(
+    "SELECT startSeq, endSeq, indexedBytes FROM checkpoints ORDER BY place",
+  );
+  const contents = await contentsByLastUse(tables);
+  const storedBytes = sizeOf(contents);
+  /** Up to where the history must go for so much to be freed. */
+  const seqFreeing = (bytes: number): number => {
+    let [freed, seq] = [0, 0];
+    for (const { size, lastSeq } of contents) if (freed < bytes) [freed, seq] = [freed + size, lastSeq];
+    return freed < bytes ? Number.POSITIVE_INFINITY : seq;
+  };
+
+  // Deleting a large workspace adds no bytes, so it must not expire the checkpoint that can bring it back.
+  const workspaceBytes = checkpoints.reduce((most, each) => Math.max(most, each.indexedBytes), indexedBytes);
+  const latest = checkpoints.findLast(({ startSeq, endSeq }) => startSeq !== endSeq)?.startSeq ?? 0;
+  const forSize = Math.min(seqFreeing(storedBytes - workspaceBytes - limits.maxBytes * 0.9), latest);
+  const forRoom = seqFreeing(neededBytes);
+  const isPossible =
+    forRoom <= (checkpoints.find(({ endSeq }) => endSeq === null)?.startSeq ?? Number.MAX_VALUE);
+  database.run("DELETE FROM checkpoints WHERE startSeq < ?", Math.max(forSize, isPossible ? forRoom : 0));
+
+  const oldest = database.get<{ seq: number | null }>("SELECT min(startSeq) AS seq FROM checkpoints")?.seq;
+  const throughSeq = oldest ?? Number.MAX_SAFE_INTEGER;
+  database.run("DELETE FROM history WHERE seq <= ?", throughSeq);
+  const unused = contents.filter(({ lastSeq }) => lastSeq <= throughSeq);
+  for (const { id } of unused) database.run("DELETE FROM contents WHERE id = ?", id);
+  const left = storedBytes - sizeOf(unused);
+  database.run("UPDATE about SET sweptAtMs = ?, storedBytes = ?, sweptBytes = ?", Date.now(), left, left);
+  await database.commit();
+
+  // Only now, when no crash can bring their rows back.
+  await database.flush();
+  await database.lock();
+  const large = join(database.folder, LARGE_FOLDER);
+  for (const name of orNull(() => readdirSync(large)) ?? [])
+    if (!database.get("SELECT 1 FROM contents WHERE id = ?", name))
+      rmSync(join(large, name), { force: true });
+  if (unused.length > 0 || neededBytes > 0) await database.shrink();
+  return isPossible;
+}
+
+async function contentsByLastUse({ database, history, index }: Tables): Promise<Content[]> {
+  const pace = pacer();
+  const lastSeqs = new Map<number, number>();
+  for (const page of history.pages(0, null)) {
+    for (const { seq, before, after } of page)
+      lastSeqs.set(before?.content ?? 0, seq).set(after?.content ?? 0, seq);
+    await pace();
+  }
+  for (const folder of index.folders()) {
+    for (const { content } of index.listing(folder).files.values())
+      lastSeqs.set(content, Number.POSITIVE_INFINITY);
+    await pace();
+  }
+  return database
+    .all<Omit<Content, "lastSeq">>("SELECT id, size FROM contents")
+    .map(({ id, size }) => ({ id, size, lastSeq: lastSeqs.get(id) ?? 0 }))
+    .sort((one, other) => one.lastSeq - other.lastSeq || 0);
+}
+
+function sizeOf(contents: readonly Content[]): number {
+  return contents.reduce((sum, { size }) => sum + size, 0);
+}

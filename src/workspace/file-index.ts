@@ -1,0 +1,71 @@
+import type { RootDatabase } from "./database.js";
+import { nameOf, parentOf } from "./names.js";
+import { decodeVersions, encodeVersions, LEFT_OUT, UNSEEN, type Version } from "./version.js";
+
+/** What one folder held when it was last looked at. */
+export interface Listing {
+  /** The folder's own, if the names were read with it. While it stays the same, so do they. */
+  readonly stamp: string;
+  readonly files: Map<string, Version>;
+}
+
+interface Row {
+  readonly stamp: string;
+  readonly names: string;
+  readonly versions: Buffer;
+}
+
+/** The latest version of every file under a root, one row to a folder. Use it under the lock. */
+export class FileIndex {
+  readonly #database: RootDatabase;
+
+  constructor(database: RootDatabase) {
+    this.#database = database;
+  }
+
+  listing(folder: string): Listing {
+    const row = this.#database.get<Row>("SELECT stamp, names, versions FROM folders WHERE path = ?", folder);
+    const files = new Map<string, Version>();
+    if (row === undefined) return { stamp: "", files };
+    const names = row.names.split("/");
+    decodeVersions(row.versions).forEach((version, at) => void files.set(names[at] as string, version));
+    return { stamp: row.stamp, files };
+  }
+
+  store(folder: string, { stamp, files }: Listing): void {
+    const [names, versions] = [[...files.keys()].join("/"), encodeVersions([...files.values()])];
+    this.#database.run("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", folder, stamp, names, versions);
+  }
+
+  remove(folder: string): void {
+    this.#database.run("DELETE FROM folders WHERE path = ?", folder);
+  }
+
+  folders(): string[] {
+    return this.#database.all<{ path: string }>("SELECT path FROM folders").map(({ path }) => path);
+  }
+}
+
+/** Reads many paths from an index that does not change meanwhile. */
+export class IndexReader {
+  readonly #index: FileIndex;
+  readonly #listings: Map<string, Listing> = new Map();
+
+  constructor(index: FileIndex) {
+    this.#index = index;
+  }
+
+  files(folder: string): ReadonlyMap<string, Version> {
+    const listing = this.#listings.get(folder) ?? this.#index.listing(folder);
+    this.#listings.set(folder, listing);
+    return listing.files;
+  }
+
+  find(path: string): Version | null {
+    const parent = parentOf(path);
+    const version = this.files(parent).get(nameOf(path)) ?? null;
+    if (version !== null || parent === "") return version;
+    const above = this.find(parent)?.content;
+    return above === LEFT_OUT.unreadable || above === LEFT_OUT.unseen ? UNSEEN : null;
+  }
+}

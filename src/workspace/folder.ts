@@ -1,0 +1,103 @@
+import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, type Stats } from "node:fs";
+import { codeOf } from "../errno.js";
+import { O_PATH } from "../spawn/linux/constants.js";
+import { bytesOf, childOf, fsPath, ROOT } from "./names.js";
+
+const CAN_PIN: boolean = process.platform === "linux";
+
+/**
+ * A folder in the workspace. A running command can swap any folder for a link, so whatever is read or written is
+ * reached through the descriptor of its folder, which was opened through that of its parent.
+ */
+export class Folder {
+  /** Its name in the index. */
+  readonly path: string;
+  readonly hostPath: string;
+  readonly #parent: Folder | null;
+  readonly #name: string;
+  #descriptor: number | undefined;
+  #pinned: string | undefined;
+
+  private constructor(parent: Folder | null, name: string, hostPath: string) {
+    this.path = parent === null ? "" : childOf(parent.path, name);
+    this.hostPath = hostPath;
+    this.#parent = parent;
+    this.#name = name;
+  }
+
+  /** Holds only the root, as ".", so that the root's own mode is recorded like any other. */
+  static above(root: string): Folder {
+    return new Folder(null, "", bytesOf(root));
+  }
+
+  /** Nothing is opened until it is needed. */
+  child(name: string): Folder {
+    return new Folder(this, name, this.#plainPath(name));
+  }
+
+  /** Quick, and may pass through a link. Use it only to learn that a file is the one that was seen before. */
+  glance(name: string): Stats | undefined {
+    try {
+      return lstatSync(fsPath(this.#plainPath(name)), { throwIfNoEntry: false });
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** A path to `name` that passes through no link. */
+  at(name: string): string | Buffer {
+    return fsPath(this.#parent === null ? this.hostPath : `${this.#pin()}/${name}`);
+  }
+
+  stats(name: string): Stats | null {
+    try {
+      return lstatSync(this.at(name), { throwIfNoEntry: false }) ?? null;
+    } catch (error) {
+      if (isGone(error)) return null;
+      throw error;
+    }
+  }
+
+  /** Through ".", so that it fails for a folder that can be listed and not entered. */
+  names(): string[] {
+    return this.#parent === null ? [ROOT] : readdirSync(this.at("."), "latin1");
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = this.#pinned = undefined;
+  }
+
+  #plainPath(name: string): string {
+    return this.#parent === null ? this.hostPath : `${this.hostPath}/${name}`;
+  }
+
+  #pin(): string {
+    if (this.#pinned !== undefined) return this.#pinned;
+    const path = this.#parent?.at(this.#name) ?? "";
+    if (!CAN_PIN) {
+      if (!lstatSync(path).isDirectory()) throw gone();
+      return this.hostPath;
+    }
+    this.#descriptor ??= openSync(path, O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW);
+    const pinned = `/proc/self/fd/${this.#descriptor}`;
+    // A folder above the root may be writable too.
+    if (this.path === ROOT && readlinkSync(pinned, "latin1") !== this.hostPath) throw gone();
+    this.#pinned = pinned;
+    return pinned;
+  }
+}
+
+/** Whether a path failed because it, or a folder on the way, was removed or replaced. */
+export function isGone(error: unknown): boolean {
+  return ["ENOENT", "ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "");
+}
+
+/** Rethrows what is this process's fault, and says nothing about the file. */
+export function blameFile(error: unknown): void {
+  if (["EMFILE", "ENFILE", "ENOMEM", undefined].includes(codeOf(error))) throw error;
+}
+
+function gone(): Error {
+  return Object.assign(new Error("a folder was replaced"), { code: "ENOTDIR" });
+}

@@ -1,0 +1,65 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { orNull, SallyportError } from "../errors.js";
+import { sha256 } from "../policy/digest.js";
+import { printable, shortened } from "../printable.js";
+import { RootDatabase } from "./database.js";
+
+const ROOT_NAME: RegExp = /^[0-9a-f]{64}$/;
+const MIN_ID_LENGTH: number = 4;
+const COLUMNS: string = "id, scope ->> 'workspace' AS workspace";
+
+export interface Located {
+  readonly id: string;
+  readonly workspace: string;
+}
+
+export function checkpointsFolder(state: string): string {
+  return join(state, "checkpoints");
+}
+
+/** Where a root's tables lie. */
+export function folderOfRoot(state: string, root: string): string {
+  return join(checkpointsFolder(state), sha256(root));
+}
+
+export function foldersOfRoots(state: string): string[] {
+  const names = orNull(() => readdirSync(checkpointsFolder(state))) ?? [];
+  return names.filter((name) => ROOT_NAME.test(name)).map((name) => join(checkpointsFolder(state), name));
+}
+
+/** The one checkpoint whose id begins with `start`, in that workspace or in any. */
+export async function locate(state: string, start: string, workspace: string | null): Promise<Located> {
+  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE id >= ? AND id < ? LIMIT 2`;
+  const found = new Map<string, Located>();
+  for (const folder of workspace === null ? foldersOfRoots(state) : [folderOfRoot(state, workspace)])
+    for (const located of await query(folder, sql, start, `${start}~`)) found.set(located.id, located);
+  const [first, second] = found.values();
+  if (first === undefined) throw noCheckpoint(start);
+  if (second === undefined && start.length >= MIN_ID_LENGTH) return first;
+  throw new SallyportError("invalid-options", "Several ids could begin like this one. Give more of it.");
+}
+
+/** The workspace's latest entry that ended having changed anything. */
+export async function locateLast(state: string, workspace: string): Promise<Located> {
+  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE endSeq > startSeq ORDER BY place DESC LIMIT 1`;
+  const [last] = await query(folderOfRoot(state, workspace), sql);
+  if (last !== undefined) return last;
+  throw new SallyportError("not-found", `No checkpoint holds a change in ${printable(workspace)}.`);
+}
+
+export function noCheckpoint(id: string): SallyportError {
+  return new SallyportError(
+    "not-found",
+    `There is no checkpoint for ${printable(shortened(id, 64))}. ` +
+      "It has expired, or that request did not run, could not write here, or ran with checkpoints off.",
+  );
+}
+
+/** A root that is damaged, or still being made, has none. */
+async function query(folder: string, sql: string, ...values: string[]): Promise<Located[]> {
+  const database = existsSync(folder) ? orNull(() => new RootDatabase(folder)) : null;
+  const rows = orNull(() => database?.all<Located>(sql, ...values)) ?? [];
+  await database?.close();
+  return rows;
+}

@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Plan } from "../machine/plan.js";
+import { isWithin } from "../paths.js";
+import type { RequestKey } from "../store/entries.js";
+import { indexPath, parentOf, ROOT } from "./names.js";
+
+/** What one entry could write under one root. Changes elsewhere are not its own. */
+export interface Scope {
+  readonly workspace: string;
+  readonly owner: string | null;
+  /** This root, and all the entry's roots. The workspace is the first. */
+  readonly root: string;
+  readonly roots: readonly string[];
+  /** By path in the index. The nearest one at or above a file decides. */
+  readonly writable: Readonly<Record<string, boolean>>;
+  /** The entry cannot make a hard link to a file here from outside the root, as when that is a mount of its own. */
+  readonly keepsLinksInside: boolean;
+}
+
+/** None if the entry can write nothing in the workspace. A linked worktree's repository is a second root. */
+export function scopesOf(key: RequestKey, plan: Plan): Scope[] {
+  const { workspace, owner } = key;
+  if (plan.mode === "host-native") return wholeScopes(key, [workspace], false);
+  const mounts = plan.view.mounts.filter(({ path }) => !plan.unprotected.includes(path));
+  const written = mounts.filter(({ kind }) => kind === "write").map(({ path }) => path);
+  if (!written.some((path) => isWithin(path, workspace) || isWithin(workspace, path))) return [];
+  const isRepository = (path: string): boolean =>
+    !isWithin(path, workspace) && ["objects", "worktrees"].every((name) => existsSync(join(path, name)));
+  const roots = [workspace, ...written.filter(isRepository)];
+  return roots.map((root) => {
+    const governing = mounts.findLast(({ path }) => isWithin(root, path));
+    const writable: Record<string, boolean> = { [ROOT]: governing?.kind === "write" };
+    for (const { path, kind } of mounts)
+      if (isWithin(path, root)) writable[indexPath(root, path)] = kind === "write";
+    const keepsLinksInside = plan.backend !== "landlock" && (governing?.path === root || !writable[ROOT]);
+    return { workspace, owner, root, roots, writable, keepsLinksInside };
+  });
+}
+
+export function wholeScopes(
+  { workspace, owner }: RequestKey,
+  roots: readonly string[],
+  keepsLinksInside: boolean,
+): Scope[] {
+  return roots.map((root) => ({
+    workspace,
+    owner,
+    root,
+    roots,
+    writable: { [ROOT]: true },
+    keepsLinksInside,
+  }));
+}
+
+export function mayWrite({ writable }: Scope, path: string): boolean {
+  for (let at = path; at !== ""; at = parentOf(at)) if (at in writable) return writable[at] === true;
+  return false;
+}

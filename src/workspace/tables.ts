@@ -1,0 +1,22 @@
+import { Contents } from "./contents.js";
+import { RootDatabase } from "./database.js";
+import { FileIndex } from "./file-index.js";
+import { History } from "./history.js";
+
+/** All that is stored for one root, in a folder of its own. */
+export interface Tables {
+  readonly database: RootDatabase;
+  readonly index: FileIndex;
+  readonly contents: Contents;
+  readonly history: History;
+}
+
+export function openTables(folder: string): Tables {
+  const database = new RootDatabase(folder);
+  return {
+    database,
+    index: new FileIndex(database),
+    contents: new Contents(database),
+    history: new History(database),
+  };
+}

@@ -1,0 +1,175 @@
+import { codeOf } from "../errno.js";
+import { type Pace, pacer } from "../pace.js";
+import { isWithin } from "../paths.js";
+import { databaseFailure } from "../store/failure.js";
+import { Folder } from "./folder.js";
+import { indexPath, ROOT } from "./names.js";
+import { TrackedFolders } from "./rebuilt.js";
+import { NoRoom, Refresh, type RefreshOptions } from "./refresh.js";
+import { EVERYTHING, Suspects } from "./suspects.js";
+import { openTables, type Tables } from "./tables.js";
+import { type Root, Walk } from "./walk.js";
+import { Watcher } from "./watcher.js";
+
+/** After a walk this long, what changed during it is looked at too. */
+const LONG_WALK_MS: number = 200;
+const MIN_NEEDED_BYTES: number = 1024 * 1024;
+
+/** What a tracker asks of the state folder as a whole. */
+export interface Surroundings {
+  /** Sallyport's state folders, which are never copied. */
+  readonly excluded: readonly string[];
+  /** Those among these entries that have ended without closing their checkpoints. */
+  abandoned(ids: readonly string[]): Promise<string[]>;
+  onClosed(tables: Tables, id: string): Promise<void>;
+  /** Expires old checkpoints, if that would free so much. It keeps the lock. */
+  makeRoom(tables: Tables, bytes: number): Promise<boolean>;
+}
+
+export interface Turn {
+  readonly tables: Tables;
+  /** Brings the index up to what the disk held when the turn was asked for, or with `again`, up to now. */
+  refresh(options: RefreshOptions & { readonly again?: boolean }): Promise<void>;
+}
+
+/** Keeps one root's stored index true, for this process. Other processes do the same, under the same lock. */
+export class Tracker {
+  readonly #path: string;
+  readonly #folder: string;
+  readonly #surroundings: Surroundings;
+  readonly #pace: Pace = pacer();
+  #root: Root | undefined;
+  #tables: Tables | undefined;
+  #lastInLine: Promise<unknown> = Promise.resolve();
+  #refreshes: number = 0;
+  #needsScan: boolean = true;
+  #mayHideLink: boolean = false;
+  #watchedRoot: string = "";
+
+  /** `folder` is where its tables lie. */
+  constructor(path: string, folder: string, surroundings: Surroundings) {
+    this.#path = path;
+    this.#folder = folder;
+    this.#surroundings = surroundings;
+  }
+
+  /** The next refresh looks at every kept file, since one may have been written through a link from outside. */
+  distrustEvents(): void {
+    this.#mayHideLink = true;
+  }
+
+  /** Runs `work` under the root's lock, in the order of calls, and commits what it wrote. */
+  turn<Value>(work: (turn: Turn) => Promise<Value> | Value, signal?: AbortSignal): Promise<Value> {
+    const askedAt = this.#refreshes;
+    const turn = this.#lastInLine.then(this.#pace).then(async () => {
+      try {
+        const tables = await this.#lock(signal);
+        // Calls that arrive together share one.
+        const refresh: Turn["refresh"] = async (options) =>
+          options.again || this.#needsScan || this.#refreshes === askedAt
+            ? this.#refresh(tables, options)
+            : undefined;
+        const value = await work({ tables, refresh });
+        await tables.database.commit();
+        return value;
+      } catch (error) {
+        this.#needsScan = true;
+        throw signal?.aborted ? error : databaseFailure(this.#folder, error);
+      } finally {
+        this.#tables?.database.unlock();
+      }
+    });
+    this.#lastInLine = turn.then(() => this.#tables?.database.restartLongLog()).catch(() => {});
+    return turn;
+  }
+
+  async close(): Promise<void> {
+    await this.#lastInLine;
+    await Promise.all([this.#root?.watcher.close(), this.#tables?.database.close()]);
+  }
+
+  async #lock(signal: AbortSignal | undefined): Promise<Tables> {
+    for (;;) {
+      signal?.throwIfAborted();
+      this.#tables ??= openTables(this.#folder);
+      const { database } = this.#tables;
+      await database.lock(signal);
+      if (!database.isRemoved) return this.#tables;
+      [this.#tables, this.#needsScan] = [undefined, true];
+      await database.close();
+    }
+  }
+
+  async #refresh(tables: Tables, options: RefreshOptions): Promise<void> {
+    const { database, history } = tables;
+    const abandoned = await this.#surroundings.abandoned(history.openIds());
+    for (let [mayLeaveOut, neededBytes] = [false, 0]; ; ) {
+      const refresh = new Refresh(tables, options, history.openIds().length > 0, mayLeaveOut);
+      try {
+        await this.#walk(refresh);
+        await refresh.commit();
+        break;
+      } catch (error) {
+        this.#needsScan = true;
+        if (mayLeaveOut || !(error instanceof NoRoom || isDiskFull(error))) throw error;
+        database.unlock();
+        await database.lock(options.signal);
+        // It grows, since each attempt learns only of the first file that does not fit.
+        neededBytes = 2 * neededBytes + (error instanceof NoRoom ? error.neededBytes : MIN_NEEDED_BYTES);
+        mayLeaveOut = !(await this.#surroundings.makeRoom(tables, neededBytes));
+        if (mayLeaveOut && !refresh.isDuringEntry) throw error;
+      }
+    }
+    for (const id of abandoned) {
+      history.end(id);
+      await this.#surroundings.onClosed(tables, id);
+    }
+  }
+
+  async #walk(refresh: Refresh): Promise<void> {
+    this.#root ??= this.#newRoot();
+    const root = this.#root;
+    const top = Folder.above(this.#path);
+    const walk = async (suspects: Suspects, entersRebuilt: boolean = true): Promise<void> => {
+      if (!suspects.isEmpty) await new Walk(root, refresh, entersRebuilt).from(top, suspects);
+    };
+    // No event says that a folder above the root was moved.
+    const stats = top.glance(ROOT);
+    const identity = `${stats?.dev} ${stats?.ino} ${stats?.birthtimeMs}`;
+    const { suspects, mayHideLink } = root.watcher.take();
+    suspects.isWhole ||= this.#needsScan || identity !== this.#watchedRoot;
+    const isDoubtful = this.#mayHideLink || (mayHideLink && refresh.isDuringEntry);
+    for (const path of root.unwatched) suspects.add(path);
+    root.unwatched.clear();
+    [this.#needsScan, this.#mayHideLink, this.#watchedRoot] = [false, false, identity];
+    this.#refreshes += 1;
+
+    const startedMs = performance.now();
+    await walk(suspects);
+    if (performance.now() - startedMs > LONG_WALK_MS && !refresh.isDuringEntry && root.watcher.isWatching)
+      await walk(root.watcher.take().suspects);
+    if (suspects.isWhole) return;
+    if (isDoubtful || refresh.sawHardLink) await walk(EVERYTHING, false);
+    else if (refresh.sawGitIndex) {
+      // Git may now track one of them.
+      const rebuilt = new Suspects();
+      for (const path of root.rebuilt) rebuilt.add(path, false);
+      await walk(rebuilt);
+    }
+  }
+
+  #newRoot(): Root {
+    const inside = this.#surroundings.excluded.filter((path) => isWithin(path, this.#path));
+    return {
+      watcher: new Watcher(),
+      tracked: new TrackedFolders(),
+      excluded: new Set(inside.map((path) => indexPath(this.#path, path))),
+      unwatched: new Set(),
+      rebuilt: new Set(),
+    };
+  }
+}
+
+function isDiskFull(error: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "SQLITE_FULL"].includes(codeOf(error) ?? "");
+}

@@ -1,0 +1,105 @@
+import { constants, type Stats } from "node:fs";
+
+/** Why there is no copy of a file. They are stored in place of a content's id. */
+export const LEFT_OUT = {
+  rebuilt: -1,
+  large: -2,
+  unreadable: -3,
+  special: -4,
+  changing: -5,
+  noRoom: -6,
+  /** It lies in an unreadable folder, and may not exist at all. */
+  unseen: -7,
+} as const;
+
+/** A file, link or folder, as it was at one time. */
+export interface Version {
+  readonly mode: number;
+  readonly uid: number;
+  readonly gid: number;
+  readonly ino: number;
+  /** These three are 0 for a folder, which changes only with its mode. */
+  readonly size: number;
+  readonly mtimeMs: number;
+  readonly ctimeMs: number;
+  /** The id of its bytes or of a link's target, 0 for a folder, or one of `LEFT_OUT`. */
+  readonly content: number;
+  /** If not, it must be read again, even though its times are the same. */
+  readonly isSettled: boolean;
+}
+
+type Stamp = Pick<Version, "mode" | "ino" | "size" | "mtimeMs" | "ctimeMs">;
+
+const NUMBERS: number = 9;
+const NO_TIMES = { size: 0, mtimeMs: 0, ctimeMs: 0 } as const;
+
+export const UNSEEN: Version = {
+  ...{ mode: 0, uid: 0, gid: 0, ino: 0, ...NO_TIMES },
+  ...{ content: LEFT_OUT.unseen, isSettled: true },
+};
+
+export function versionOf(stats: Stats, content: number, isSettled: boolean = true): Version {
+  const { mode, uid, gid, ino } = stats;
+  const { size, mtimeMs, ctimeMs } = stats.isDirectory() ? NO_TIMES : stats;
+  return { mode, uid, gid, ino, size, mtimeMs, ctimeMs, content, isSettled };
+}
+
+export function kindOf(version: Version | null): number {
+  return (version?.mode ?? 0) & constants.S_IFMT;
+}
+
+export function isFolder(version: Version | null): boolean {
+  return kindOf(version) === constants.S_IFDIR;
+}
+
+export function isLink(version: Version | null): boolean {
+  return kindOf(version) === constants.S_IFLNK;
+}
+
+export function isLeftOut(version: Version | null): boolean {
+  return version !== null && version.content < 0;
+}
+
+export function hasStamp(version: Stamp, { mode, ino, size, mtimeMs, ctimeMs }: Stamp): boolean {
+  return (
+    version.ctimeMs === ctimeMs &&
+    version.mtimeMs === mtimeMs &&
+    version.size === size &&
+    version.ino === ino &&
+    version.mode === mode
+  );
+}
+
+/** By mode and bytes, or by stamp where there is no copy. `null` is an absent file. */
+export function isSame(one: Version | null, other: Version | null): boolean {
+  if (one === null || other === null) return one === other;
+  if (isLeftOut(one) || isLeftOut(other)) return hasStamp(one, other);
+  return one.mode === other.mode && one.content === other.content;
+}
+
+/** As doubles, because a one-shot call must load a large index in milliseconds. */
+export function encodeVersions(versions: readonly Version[]): Buffer {
+  const numbers = new Float64Array(versions.length * NUMBERS);
+  for (const [at, { mode, uid, gid, ino, size, mtimeMs, ctimeMs, content, isSettled }] of versions.entries())
+    numbers.set([mode, uid, gid, ino, size, mtimeMs, ctimeMs, content, Number(isSettled)], at * NUMBERS);
+  return Buffer.from(numbers.buffer);
+}
+
+export function decodeVersions(bytes: Buffer): Version[] {
+  const numbers = new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8);
+  const versions: Version[] = [];
+  for (let at = 0; at < numbers.length; ) {
+    versions.push({
+      mode: numbers[at++] as number,
+      uid: numbers[at++] as number,
+      gid: numbers[at++] as number,
+      ino: numbers[at++] as number,
+      size: numbers[at++] as number,
+      mtimeMs: numbers[at++] as number,
+      ctimeMs: numbers[at++] as number,
+      content: numbers[at++] as number,
+      isSettled: numbers[at++] === 1,
+    });
+  }
+  return versions;
+}

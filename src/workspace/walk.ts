@@ -1,0 +1,221 @@
+import type { Stats } from "node:fs";
+import { capture, isRecent, unreadable } from "./capture.js";
+import { SMALL_BYTES } from "./contents.js";
+import { blameFile, type Folder, isGone } from "./folder.js";
+import type { Change } from "./history.js";
+import { childOf, ROOT } from "./names.js";
+import { hasMarker, type TrackedFolders } from "./rebuilt.js";
+import type { Refresh } from "./refresh.js";
+import { EVERYTHING, type Suspects } from "./suspects.js";
+import { hasStamp, isFolder, isSame, LEFT_OUT, UNSEEN, type Version, versionOf } from "./version.js";
+import type { Watcher } from "./watcher.js";
+
+/** A deeper folder counts as unreadable. */
+const MAX_DEPTH: number = 256;
+const MAX_FOLDER_PATH_BYTES: number = 3800;
+const MAX_READINGS: number = 3;
+
+/** What the walks over one root share. */
+export interface Root {
+  readonly watcher: Watcher;
+  readonly tracked: TrackedFolders;
+  /** Sallyport's own state folders. Like the next two, by their paths in the index. */
+  readonly excluded: ReadonlySet<string>;
+  /** Files that must be looked at again even without an event. */
+  readonly unwatched: Set<string>;
+  /** The outermost rebuilt folders. */
+  readonly rebuilt: Set<string>;
+}
+
+interface Place {
+  readonly folder: Folder;
+  readonly stats: Stats | null;
+  readonly suspects: Suspects;
+  readonly depth: number;
+  /** The outermost rebuilt folder at or above it. Changes beneath are recorded as one change of that folder. */
+  readonly rebuilt: (Pick<Change, "path"> & { readonly after: Version }) | null;
+  /** What a file that the index lacks was before: absent, or out of sight in an unreadable folder. */
+  readonly unlisted: Version | null;
+}
+
+/** Compares the suspect paths with the index, copies what has changed, and brings the index up to date. */
+export class Walk {
+  readonly #root: Root;
+  readonly #refresh: Refresh;
+  readonly #entersRebuilt: boolean;
+  readonly #changedRebuilt: Set<string> = new Set();
+
+  constructor(root: Root, refresh: Refresh, entersRebuilt: boolean) {
+    this.#root = root;
+    this.#refresh = refresh;
+    this.#entersRebuilt = entersRebuilt;
+  }
+
+  from(top: Folder, suspects: Suspects): Promise<void> {
+    return this.#visit({ folder: top, stats: null, suspects, depth: 0, rebuilt: null, unlisted: null });
+  }
+
+  async #visit(place: Place): Promise<void> {
+    const { watcher, excluded, unwatched } = this.#root;
+    const { tables } = this.#refresh;
+    const { folder, suspects, stats, rebuilt } = place;
+    if (suspects.isWhole && stats !== null) watcher.watch(folder, stats.dev);
+    const { stamp: oldStamp, files } = tables.index.listing(folder.path);
+    // Taken after the watch was set, like all else.
+    const own = suspects.isWhole && stats !== null ? folder.glance(".") : undefined;
+    const stamp = own && !isRecent(own) ? `${own.ino} ${own.mtimeMs} ${own.ctimeMs}` : "";
+    const isListed = stamp !== "" && stamp === oldStamp;
+    const names = suspects.isWhole
+      ? isListed
+        ? files.keys()
+        : namesIn(folder, files)
+      : suspects.children.keys();
+    const below: Place[] = [];
+    let isChanged = suspects.isWhole && stamp !== oldStamp;
+
+    for (const name of [...names]) {
+      const was = files.get(name) ?? null;
+      let seen = folder.glance(name) ?? null;
+      let now = was;
+      if (was === null || seen === null || !this.#isCurrent(was, seen, place)) {
+        if (excluded.has(childOf(folder.path, name))) continue;
+        [now, seen] = await this.#look(place, name, was);
+        if (now === null) files.delete(name);
+        else files.set(name, now);
+        isChanged = (await this.#record(place, name, was, now)) || isChanged;
+      }
+      if (now === null || seen === null) continue;
+      if (seen.isDirectory()) below.push(...this.#enter(place, name, was, now, seen));
+      else if (rebuilt === null && (seen.nlink > 1 || (!now.isSettled && now.content < 0)))
+        unwatched.add(childOf(folder.path, name));
+      const paused = this.#refresh.pause();
+      if (paused) await paused;
+    }
+    if (isChanged) tables.index.store(folder.path, { stamp, files });
+    await this.#refresh.onFolderStored();
+    for (const child of below) {
+      try {
+        await this.#visit(child);
+      } finally {
+        child.folder.close();
+      }
+    }
+  }
+
+  #isCurrent(was: Version, seen: Stats, { rebuilt }: Place): boolean {
+    if (!was.isSettled || (was.content === LEFT_OUT.rebuilt) !== (rebuilt !== null)) return false;
+    if (isFolder(was))
+      return was.content !== LEFT_OUT.unreadable && was.mode === seen.mode && was.ino === seen.ino;
+    return (
+      hasStamp(was, seen) && (was.content !== LEFT_OUT.large || was.size > this.#refresh.limits.maxFileBytes)
+    );
+  }
+
+  async #look(place: Place, name: string, was: Version | null): Promise<[Version | null, Stats | null]> {
+    const refresh = this.#refresh;
+    for (let reading = 1; ; reading++) {
+      let seen: Stats | null;
+      try {
+        seen = place.folder.stats(name);
+      } catch (error) {
+        blameFile(error);
+        return [was && { ...was, content: LEFT_OUT.unreadable, ctimeMs: 0, isSettled: false }, null];
+      }
+      if (seen === null) return [null, null];
+      if (seen.isDirectory()) return [this.#lookAtFolder(place, name, was, seen), seen];
+      if (seen.nlink > 1 && !(was !== null && hasStamp(was, seen))) refresh.sawHardLink = true;
+      if (place.rebuilt !== null) return [versionOf(seen, LEFT_OUT.rebuilt), seen];
+      if (!seen.isFile() && !seen.isSymbolicLink()) return [versionOf(seen, LEFT_OUT.special), seen];
+      if (seen.size > refresh.limits.maxFileBytes) return [versionOf(seen, LEFT_OUT.large), seen];
+      const now = await capture(refresh.tables.contents, place.folder, name, seen, refresh.room());
+      if (now.content === LEFT_OUT.noRoom) refresh.onNoRoom(childOf(place.folder.path, name), was, now);
+      if (now.content !== LEFT_OUT.changing || reading === MAX_READINGS || seen.size > SMALL_BYTES)
+        return [now, seen];
+    }
+  }
+
+  /** A folder that was kept stays kept, or a command could drop a marker into it and delete it next. */
+  #lookAtFolder({ folder, depth, rebuilt }: Place, name: string, was: Version | null, seen: Stats): Version {
+    const child = folder.child(name);
+    if (depth > MAX_DEPTH || child.hostPath.length > MAX_FOLDER_PATH_BYTES)
+      return versionOf(seen, LEFT_OUT.unreadable);
+    try {
+      const names = child.names();
+      const mayBeRebuilt = child.path !== ROOT && !(isFolder(was) && was?.content === 0);
+      const hasBeside = (other: string): boolean => folder.glance(other) !== undefined;
+      const isRebuilt =
+        rebuilt !== null ||
+        (mayBeRebuilt && hasMarker({ name, names, hasBeside }) && !this.#root.tracked.has(child.hostPath));
+      return versionOf(seen, isRebuilt ? LEFT_OUT.rebuilt : 0);
+    } catch (error) {
+      return isGone(error)
+        ? versionOf(seen, isFolder(was) && was ? was.content : 0, false)
+        : unreadable(seen, error);
+    } finally {
+      child.close();
+    }
+  }
+
+  /** Whether the index must be written. */
+  async #record(place: Place, name: string, was: Version | null, now: Version | null): Promise<boolean> {
+    const path = childOf(place.folder.path, name);
+    if (isListable(was) && !isListable(now)) {
+      const isTold = place.rebuilt === null && was?.content !== LEFT_OUT.rebuilt;
+      await this.#forget(path, isFolder(now) ? UNSEEN : null, isTold);
+    }
+    if (place.rebuilt === null) {
+      const before = was ?? (now && place.unlisted);
+      this.#refresh.onChange({ path, before, after: now }, keptBytes(now) - keptBytes(was));
+    } else if (!isSame(was, now) && !this.#changedRebuilt.has(place.rebuilt.path)) {
+      const { path, after } = place.rebuilt;
+      this.#changedRebuilt.add(path);
+      this.#refresh.onChange({ path, before: after, after: { ...after, ctimeMs: Date.now() } }, 0);
+    }
+    if (was === null || now === null) return was !== now;
+    return !hasStamp(was, now) || was.content !== now.content || was.isSettled !== now.isSettled;
+  }
+
+  /** Takes all that lay in a folder out of the index. */
+  async #forget(folder: string, after: Version | null, isTold: boolean): Promise<void> {
+    const { index } = this.#refresh.tables;
+    for (const [name, before] of index.listing(folder).files) {
+      const path = childOf(folder, name);
+      if (isTold) this.#refresh.onChange({ path, before, after }, -keptBytes(before));
+      if (isListable(before)) await this.#forget(path, after, isTold && before.content === 0);
+      const paused = this.#refresh.pause();
+      if (paused) await paused;
+    }
+    index.remove(folder);
+    this.#root.rebuilt.delete(folder);
+  }
+
+  #enter(place: Place, name: string, was: Version | null, now: Version, stats: Stats): Place[] {
+    const folder = place.folder.child(name);
+    const isRebuilt = now.content === LEFT_OUT.rebuilt;
+    if (isRebuilt && place.rebuilt === null) this.#root.rebuilt.add(folder.path);
+    const isNew = was === null || !hasStamp(was, now) || was.content !== now.content;
+    const suspects = (!isNew && !place.suspects.isWhole && place.suspects.children.get(name)) || EVERYTHING;
+    if (!isListable(now) || suspects.isEmpty || (isRebuilt && !isNew && !this.#entersRebuilt)) return [];
+    const rebuilt = place.rebuilt ?? (isRebuilt ? { path: folder.path, after: now } : null);
+    const unlisted = was === null ? place.unlisted : isFolder(was) && !isListable(was) ? UNSEEN : null;
+    return [{ folder, stats, suspects, depth: place.depth + 1, rebuilt, unlisted }];
+  }
+}
+
+/** Those that are there, and those that were. */
+function namesIn(folder: Folder, known: ReadonlyMap<string, Version>): Set<string> {
+  try {
+    return new Set([...known.keys(), ...folder.names()]);
+  } catch (error) {
+    blameFile(error);
+    return new Set(known.keys());
+  }
+}
+
+function isListable(version: Version | null): boolean {
+  return isFolder(version) && version?.content !== LEFT_OUT.unreadable;
+}
+
+function keptBytes(version: Version | null): number {
+  return version !== null && version.content > 0 ? version.size : 0;
+}

@@ -1,0 +1,79 @@
+import { readFileSync, statfsSync } from "node:fs";
+import { codeOf } from "../errno.js";
+import { orNull } from "../errors.js";
+import { IN, Inotify } from "../spawn/linux/inotify.js";
+import { type Folder, isGone } from "./folder.js";
+import { fsPath } from "./names.js";
+import { Suspects } from "./suspects.js";
+
+const WRITTEN: number = IN.MODIFY | IN.ATTRIB;
+const CHANGED: number = WRITTEN | IN.CLOSE_WRITE | IN.MOVED_FROM | IN.MOVED_TO | IN.CREATE | IN.DELETE;
+/** ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs. Others can change without this kernel seeing it. */
+const LOCAL_FILE_SYSTEMS: ReadonlySet<number> = new Set([
+  0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c7630, 0x2fc12fc1, 0xf2f52010, 0xca451a4e,
+]);
+
+export interface Events {
+  readonly suspects: Suspects;
+  /**
+   * A write through a hard link is reported only under the link's name. One may have come and gone: a new file
+   * was removed again, or there is a new folder, which was not yet watched.
+   */
+  readonly mayHideLink: boolean;
+}
+
+/** Says which paths may have changed since it was last asked. Where it cannot know, it says that all may have. */
+export class Watcher {
+  #inotify: Inotify | null = process.platform === "linux" ? orNull(() => new Inotify()) : null;
+  readonly #paths: Map<number, string> = new Map();
+  readonly #localDevices: Set<number> = new Set();
+  /** The rest are left for the user's editor and dev server. */
+  readonly #maxWatches: number =
+    Number(orNull(() => readFileSync("/proc/sys/fs/inotify/max_user_watches", "latin1")) ?? 8192) / 2;
+  #closed: Promise<void> | undefined;
+
+  get isWatching(): boolean {
+    return this.#inotify !== null;
+  }
+
+  /** Call it before looking into the folder, so that no change falls between the two. */
+  watch({ path, hostPath }: Folder, device: number): void {
+    if (this.#inotify === null) return;
+    try {
+      if (!this.#localDevices.has(device) && LOCAL_FILE_SYSTEMS.has(statfsSync(fsPath(hostPath)).type))
+        this.#localDevices.add(device);
+      this.#paths.set(this.#inotify.watch(fsPath(hostPath), CHANGED | IN.ONLYDIR | IN.DONT_FOLLOW), path);
+      if (!this.#localDevices.has(device) || this.#paths.size > this.#maxWatches) void this.close();
+    } catch (error) {
+      // Its parent's watch reports a folder that has gone or been closed. Otherwise there are too few watches.
+      if (!isGone(error) && codeOf(error) !== "EACCES") void this.close();
+    }
+  }
+
+  take(): Events {
+    const suspects = new Suspects(this.#inotify === null);
+    const created = new Set<string>();
+    let [hasNewFolder, hasLostFile, hasWrite] = [false, false, false];
+    for (const { watch, mask, name } of this.#inotify?.events() ?? []) {
+      const folder = this.#paths.get(watch);
+      if (mask & (IN.Q_OVERFLOW | IN.UNMOUNT)) suspects.isWhole = true;
+      if (mask & IN.IGNORED) this.#paths.delete(watch);
+      if (folder === undefined) continue;
+      const path = name === "" ? folder : `${folder}/${name}`;
+      suspects.add(path);
+      hasWrite ||= (mask & WRITTEN) !== 0;
+      hasNewFolder ||= mask === (IN.CREATE | IN.ISDIR);
+      hasLostFile ||= (mask & (IN.DELETE | IN.MOVED_TO)) !== 0 && created.has(path);
+      if (mask & IN.MOVED_FROM) created.delete(path);
+      if (mask & (IN.CREATE | IN.MOVED_TO)) created.add(path);
+    }
+    return { suspects, mayHideLink: hasNewFolder || (hasLostFile && hasWrite) };
+  }
+
+  async close(): Promise<void> {
+    this.#closed ??= this.#inotify?.close();
+    this.#inotify = null;
+    this.#paths.clear();
+    await this.#closed;
+  }
+}
