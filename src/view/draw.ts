@@ -10,8 +10,10 @@ import { hidePaths } from "./hide.js";
 import { generateHome } from "./home.js";
 import { Lookup } from "./lookup.js";
 import { obstacleFrom } from "./obstructed.js";
+import { spareOtherWorktrees } from "./other-worktrees.js";
 import { protectAgentSettings, protectOwnCode, protectPolicy, requireSafeHelpers } from "./protect.js";
 import { protectGit } from "./protect-git.js";
+import { findRepositories } from "./repositories.js";
 import { mountRoots } from "./roots.js";
 import { type Survey, surveyOf } from "./survey.js";
 import { hostPath, mountToolchains } from "./toolchains.js";
@@ -62,7 +64,9 @@ export function restrictView(draft: Draft, helpers: readonly string[], worktree:
   protectOwnCode(draft);
   protectPolicy(draft);
   protectAgentSettings(draft);
-  protectGit(draft, worktree);
+  const repositories = findRepositories(draft, worktree);
+  protectGit(draft, repositories, worktree);
+  spareOtherWorktrees(draft, repositories.folders, worktree);
   generateHome(draft, worktree);
 }
 

@@ -24,6 +24,8 @@ export function generateHome(draft: Draft, worktree: string | null): void {
     ...user.settings,
     ["core.excludesFile", GIT_EXCLUDES],
     ["core.attributesFile", GIT_ATTRIBUTES],
+    // Git collects garbage unasked, also in repositories whose worktrees have no stand-ins.
+    ["gc.worktreePruneExpire", "never"],
   ]);
   // Git refuses a repository that another UID owns, and here the operator does.
   if (draft.mappedUid !== null) settings.set("safe.directory", "*");

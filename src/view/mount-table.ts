@@ -89,7 +89,8 @@ export class MountTable {
   }
 
   finish(): View {
-    for (const mount of this.#sorted()) if ("guard" in mount) this.#mountParents(mount.path);
+    for (const mount of this.#sorted())
+      if ("guard" in mount || mount.kind === "generated") this.#mountParents(mount.path);
     const mounts = this.#sorted();
     const watched = [...this.#watched].filter((path) => this.isWritable(path)).sort();
     if (mounts.length > MAX_MOUNTS || watched.length > MAX_WATCHED) {

@@ -43,8 +43,10 @@ export class TrackedFiles {
   }
 
   /** The start of a regular file at a real path. Anything else reads as empty. */
-  text(path: string): string {
-    return this.stats(path)?.isFile() ? this.#contents(path, () => orNull(() => readStart(path))) : "";
+  text(path: string, maxBytes: number = MAX_TEXT_BYTES): string {
+    return this.stats(path)?.isFile()
+      ? this.#contents(path, () => orNull(() => readStart(path, maxBytes)))
+      : "";
   }
 
   #contents(path: string, read: () => string | null): string {
@@ -60,10 +62,10 @@ function modeOf(seen: Sighting): number {
   return typeof seen === "string" ? 0 : seen.mode;
 }
 
-function readStart(path: string): string {
+function readStart(path: string, maxBytes: number): string {
   const descriptor = openNamed(path);
   try {
-    const bytes = Buffer.allocUnsafe(MAX_TEXT_BYTES);
+    const bytes = Buffer.allocUnsafe(maxBytes);
     return bytes.toString("utf8", 0, readSync(descriptor, bytes, 0, bytes.length, 0));
   } finally {
     closeSync(descriptor);

@@ -74,6 +74,7 @@ describe("the generated git configuration", () => {
       "user.email": "work@example.org",
       "core.excludesfile": "/sallyport/gitignore",
       "core.attributesfile": "/sallyport/gitattributes",
+      "gc.worktreepruneexpire": "never",
     });
     expect(f.generated("gitignore")).toBe("*.swp\n");
   });

@@ -1,5 +1,5 @@
 import { chmodSync, realpathSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Mount, View } from "../../machine/inputs.js";
 import { isWithin } from "../../paths.js";
 import type { InstanceFolders } from "../backend.js";
@@ -23,8 +23,10 @@ export class MountSources {
     this.report = makeFile(join(folder, "report"), "", 0o666);
   }
 
-  /** Makes a file directly in the sandbox's own folder, and gives its path back. */
+  /** Makes a file in the sandbox's own folder, and gives its path back. */
   generate(path: string, text: string): string {
+    for (let folder = dirname(path); folder !== SANDBOX_ROOT; folder = dirname(folder))
+      makeFolder(this.#inRoot(folder), 0o755);
     makeFile(this.#inRoot(path), text, 0o444);
     return path;
   }
@@ -58,7 +60,7 @@ export class MountSources {
         return { target, source, isWritable: false };
       }
       case "generated":
-        if (dirname(target) !== SANDBOX_ROOT)
+        if (!isWithin(target, SANDBOX_ROOT) || isWithin(target, SANDBOX_HOME))
           return { target, source: makeFile(spare, mount.text, 0o444), isWritable: false };
         this.generate(target, mount.text);
         return null;
@@ -68,7 +70,7 @@ export class MountSources {
   }
 
   #inRoot(path: string): string {
-    return path === SANDBOX_ROOT ? this.#root : join(this.#root, basename(path));
+    return this.#root + path.slice(SANDBOX_ROOT.length);
   }
 }
 

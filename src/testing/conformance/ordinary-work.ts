@@ -35,6 +35,14 @@ export const WORK_CASES: readonly ConformanceCase[] = [
     await rig.unconfined('test "$(git -C ../outside log -1 --format="%s %an" workspace)" = "x Test Üser"');
   }),
 
+  conformanceCase("prunes only the worktrees that are gone", null, async (rig) => {
+    const add = "for name in kept gone; do git worktree add -q ../outside/$name; done";
+    await rig.unconfined(`git init -q && ${COMMIT} && ${add} && rm -r ../outside/gone`);
+    await rig.open();
+    await rig.succeeds("git worktree prune && git gc -q && ls .git/worktrees", "kept\n");
+    await rig.unconfined("git -C ../outside/kept status");
+  }),
+
   conformanceCase("installs a package with a Node from the user's home", null, async (rig) => {
     const home = `${rig.root}/home`;
     rig.write("../outside/package/package.json", '{"name":"p","version":"1.0.0"}');
