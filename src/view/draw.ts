@@ -67,7 +67,7 @@ export function restrictView(draft: Draft, helpers: readonly string[], worktree:
   const repositories = findRepositories(draft, worktree);
   protectGit(draft, repositories, worktree);
   spareOtherWorktrees(draft, repositories.folders, worktree);
-  generateHome(draft, worktree);
+  generateHome(draft, repositories.folders, worktree);
 }
 
 interface SearchPath {

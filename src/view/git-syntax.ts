@@ -31,6 +31,12 @@ export function parseGitConfig(source: string): GitEntry[] {
   return entries;
 }
 
+export function formatGitEntry([key, value]: GitEntry): string {
+  const [first, last] = [key.indexOf("."), key.lastIndexOf(".")];
+  const subsection = first === last ? "" : ` ${quoteGitValue(key.slice(first + 1, last))}`;
+  return `[${key.slice(0, first)}${subsection}]\n\t${key.slice(last + 1)} = ${quoteGitValue(value)}`;
+}
+
 export function quoteGitValue(value: string): string {
   return `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 }

@@ -2,7 +2,8 @@ import { join, relative } from "node:path";
 import { isWithin } from "../paths.js";
 import { SANDBOX_HOME, SANDBOX_ROOT } from "../spawn/layout.js";
 import type { Draft } from "./draft.js";
-import { gitPattern, quoteGitValue } from "./git-syntax.js";
+import { filterSettings } from "./git-filters.js";
+import { formatGitEntry, gitPattern, quoteGitValue } from "./git-syntax.js";
 import { readUserGit } from "./user-git.js";
 
 export const GIT_CONFIG: string = `${SANDBOX_ROOT}/gitconfig`;
@@ -11,8 +12,14 @@ const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
 const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
 const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
 
+/** Who commits, and what a file becomes when it is committed. None names a program or holds a credential. */
+const CARRIED: readonly string[] = [
+  ...["user.name", "user.email", "init.defaultbranch"],
+  ...["core.autocrlf", "core.eol", "core.safecrlf", "lfs.storage"],
+];
+
 /** Generates the home's git and shell configuration, read-only. */
-export function generateHome(draft: Draft, worktree: string | null): void {
+export function generateHome(draft: Draft, repositories: readonly string[], worktree: string | null): void {
   const { table, setting } = draft;
   const user = readUserGit(draft, worktree ?? join(setting.workspace, ".git"));
   const hidden = table
@@ -21,7 +28,8 @@ export function generateHome(draft: Draft, worktree: string | null): void {
     .map((path) => gitPattern(relative(setting.workspace, path)));
 
   const settings = new Map([
-    ...user.settings,
+    ...user.entries.filter(([key]) => CARRIED.includes(key)),
+    ...filterSettings(draft, user, repositories),
     ["core.excludesFile", GIT_EXCLUDES],
     ["core.attributesFile", GIT_ATTRIBUTES],
     // Git collects garbage unasked, also in repositories whose worktrees have no stand-ins.
@@ -29,21 +37,19 @@ export function generateHome(draft: Draft, worktree: string | null): void {
   ]);
   // Git refuses a repository that another UID owns, and here the operator does.
   if (draft.mappedUid !== null) settings.set("safe.directory", "*");
-  const config = [...settings].map(
-    ([key, value]) => `[${key.replace(".", "]\n\t")} = ${quoteGitValue(value)}`,
-  );
   // A hidden file looks empty. This filter gives git the indexed contents, so that it sees no change.
-  if (hidden.length > 0) config.push('[filter "sallyport-hidden"]\n\tclean = git cat-file blob :0:%f');
+  if (hidden.length > 0) settings.set("filter.sallyport-hidden.clean", "git cat-file blob :0:%f");
 
   const generate = (path: string, lines: readonly string[]): void => {
-    if (lines.length > 0) table.set({ kind: "generated", path, text: `${lines.join("\n")}\n` });
+    const text = lines.map((line) => line && `${line}\n`).join("");
+    if (text !== "") table.set({ kind: "generated", path, text });
   };
-  generate(GIT_CONFIG, config);
-  generate(GIT_EXCLUDES, user.excludes === "" ? hidden : [user.excludes, ...hidden]);
-  generate(
-    GIT_ATTRIBUTES,
-    hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
-  );
+  generate(GIT_CONFIG, [...settings].map(formatGitEntry));
+  generate(GIT_EXCLUDES, [user.excludes, ...hidden]);
+  generate(GIT_ATTRIBUTES, [
+    user.attributes,
+    ...hidden.map((pattern) => `${quoteGitValue(pattern)} filter=sallyport-hidden`),
+  ]);
   generate(SHELL_START_UP, ["# Read-only in this sandbox."]);
   // A link needs no mount. If the home outlasts the command, the backend mounts the targets instead.
   table.set({ kind: "link", path: join(SANDBOX_HOME, ".gitconfig"), target: GIT_CONFIG });

@@ -1,47 +1,63 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import picomatch from "picomatch";
 import type { Draft } from "./draft.js";
-import { parseGitConfig } from "./git-syntax.js";
+import { type GitEntry, parseGitConfig } from "./git-syntax.js";
 import { touches, trace } from "./trace.js";
 
-const MAX_FILES: number = 32;
+const MAX_FILES: number = 128;
+const INCLUDE: RegExp = /^include(if\..+)?\.path$/;
 
-/** Settings that name no program and hold no credential. */
-const CARRIED: readonly string[] = ["user.name", "user.email", "init.defaultbranch"];
-
-interface UserGit {
-  readonly settings: ReadonlyMap<string, string>;
+export interface UserGit {
+  /** In the order in which git reads them. They may hold credentials. */
+  readonly entries: readonly GitEntry[];
+  /** Those of conditional includes that may apply only to another branch, remote or nested repository. */
+  readonly undecided: readonly GitEntry[];
   /** The text of the user's global ignore file. */
   readonly excludes: string;
+  /** The text of the user's global attributes file. */
+  readonly attributes: string;
 }
 
-/** What the sandbox takes from the user's git configuration. `gitFolder` decides conditional includes. */
+/** Reads the system's and the user's git configuration. `gitFolder` decides conditional includes. */
 export function readUserGit(draft: Draft, gitFolder: string): UserGit {
   const { home, stableFiles } = draft;
-  const { GIT_CONFIG_GLOBAL, XDG_CONFIG_HOME } = draft.setting.hostEnv;
+  const { GIT_CONFIG_GLOBAL, GIT_CONFIG_NOSYSTEM, GIT_CONFIG_SYSTEM, XDG_CONFIG_HOME } =
+    draft.setting.hostEnv;
   const xdg = XDG_CONFIG_HOME || (home && join(home, ".config"));
-  const configs = GIT_CONFIG_GLOBAL
-    ? [GIT_CONFIG_GLOBAL]
-    : [xdg && join(xdg, "git/config"), home && join(home, ".gitconfig")];
-  const settings = new Map<string, string>();
-  let excludesFile = xdg && join(xdg, "git/ignore");
+  const configs = [
+    // A container has its image's in place of this one.
+    /^(1|true|yes|on)$/i.test(GIT_CONFIG_NOSYSTEM ?? "") ? null : GIT_CONFIG_SYSTEM || "/etc/gitconfig",
+    ...(GIT_CONFIG_GLOBAL
+      ? [GIT_CONFIG_GLOBAL]
+      : [xdg && join(xdg, "git/config"), home && join(home, ".gitconfig")]),
+  ];
+  const entries: GitEntry[] = [];
+  const undecided: GitEntry[] = [];
+  const named = new Map([
+    ["core.excludesfile", xdg && join(xdg, "git/ignore")],
+    ["core.attributesfile", xdg && join(xdg, "git/attributes")],
+  ]);
   let filesRead = 0;
 
-  const read = (file: string): void => {
+  const read = (file: string, applies: boolean): void => {
     if (++filesRead > MAX_FILES || !isAbsolute(file) || file.includes("\0")) return;
     const traced = trace(file, stableFiles);
     // A file that a command could write must not choose which of the host's files are read.
     const mayNameFiles = !touches(traced, draft.writable);
     if (traced.stats === null) return;
     for (const [key, value] of parseGitConfig(stableFiles.text(traced.real))) {
-      if (CARRIED.includes(key)) settings.set(key, value);
-      else if (!mayNameFiles) continue;
-      else if (key === "core.excludesfile") excludesFile = expandHome(value, home);
-      else if (isIncluded(key, gitFolder, home)) read(resolve(dirname(file), expandHome(value, home)));
+      (applies ? entries : undecided).push([key, value]);
+      if (!mayNameFiles) continue;
+      const path = expandHome(value, home);
+      if (INCLUDE.test(key)) read(resolve(dirname(file), path), applies && isIncluded(key, gitFolder, home));
+      else if (applies && named.has(key)) named.set(key, path);
     }
   };
-  for (const file of configs) if (file) read(file);
-  return { settings, excludes: excludesFile ? untouchedText(draft, excludesFile) : "" };
+  for (const file of configs) if (file) read(file, true);
+  const [excludes = "", attributes = ""] = [...named.values()].map((file) =>
+    untouchedText(draft, file ?? ""),
+  );
+  return { entries, undecided, excludes, attributes };
 }
 
 function isIncluded(key: string, gitFolder: string, home: string | null): boolean {

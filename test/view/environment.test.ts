@@ -88,6 +88,34 @@ describe("the generated git configuration", () => {
     expect(f.generated("gitignore")).toBe(taken);
   });
 
+  it("carries filters, and withholds the commands that hold a credential or may not apply", () => {
+    const f = fixture();
+    f.setting.hostEnv.GIT_CONFIG_NOSYSTEM = "0";
+    f.setting.hostEnv.GIT_CONFIG_SYSTEM = f.write("../outside/system", '[filter "a.\\"b"]\nprocess = one\n');
+    f.write("../home/branch", '[filter "branch"]\nclean = private\n');
+    f.write(
+      "../home/.gitconfig",
+      `[filter "key"]\nclean = crypt --password=hunter22\n[filter "off"]\nclean =
+      [includeIf "onbranch:x"]\npath = branch\n`,
+    );
+    const text = f.generated("gitconfig");
+    expect(text).not.toMatch(/hunter22|private|filter "off"]\s+required/);
+    expect(Object.fromEntries(parseGitConfig(text))).toMatchObject({
+      'filter.a."b.process': "one",
+      "filter.key.clean": expect.stringContaining("false"),
+      "filter.key.required": "true",
+      "filter.branch.clean": expect.stringContaining("false"),
+      "filter.branch.required": "true",
+    });
+  });
+
+  it("takes no filter's name from a repository that is out of view", () => {
+    const f = fixture();
+    f.write("../outside/.git/config", '[filter "private"]\nclean = x\n');
+    f.link(".git", "../outside/.git");
+    expect(f.generated("gitconfig")).not.toContain("private");
+  });
+
   it("is parsed as git parses it", () => {
     const text = `# comment = 1\r\n[User] Name = "  A \\"B\\" # C" D ; comment\n\temail=a\\\nb
       [includeIf "gitdir:A\\"b"]\n path = x\\ty\n[x]\ny = ${quoteGitValue('"\n[core]\\')}\n`;

@@ -29,7 +29,7 @@ export function fixture(sandbox: Partial<Policy["sandbox"]> = {}) {
     workspace: where.workspace,
     state: where.state,
     policySource: null as string | null,
-    hostEnv: { HOME: where.home, PATH: "/usr/bin" } as Record<string, string>,
+    hostEnv: { HOME: where.home, PATH: "/usr/bin", GIT_CONFIG_NOSYSTEM: "1" } as Record<string, string>,
     recall: (key: string) => anchors.get(key),
   } satisfies Setting;
   const policy: Policy = { ...BUILT_IN_POLICY, sandbox: { ...BUILT_IN_POLICY.sandbox, ...sandbox } };

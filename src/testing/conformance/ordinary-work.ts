@@ -43,6 +43,15 @@ export const WORK_CASES: readonly ConformanceCase[] = [
     await rig.unconfined("git -C ../outside/kept status");
   }),
 
+  conformanceCase("commits through the user's git filters, or not at all", null, async (rig) => {
+    rig.write("../home/.gitconfig", '[filter "up"]\nclean = tr a-z A-Z\n[filter "gone"]\nclean = /no/such\n');
+    rig.write("../home/.config/git/attributes", "a filter=up\nb filter=gone\n");
+    for (const path of ["a", "b"]) rig.write(path, "raw\n");
+    await rig.unconfined("git init -q");
+    await rig.open({}, { env: { HOME: `${rig.root}/home`, XDG_CONFIG_HOME: "" } });
+    await rig.succeeds("git add a && ! git add b && git ls-files && git cat-file blob :a", "a\nRAW\n");
+  }),
+
   conformanceCase("installs a package with a Node from the user's home", null, async (rig) => {
     const home = `${rig.root}/home`;
     rig.write("../outside/package/package.json", '{"name":"p","version":"1.0.0"}');
