@@ -1,6 +1,4 @@
-import { userInfo } from "node:os";
-import { isAbsolute, resolve } from "node:path";
-import { orNull } from "../errors.js";
+import { resolve } from "node:path";
 import { mappedUidOf } from "../machine/identity.js";
 import type { Policy } from "../policy/types.js";
 import { MountTable } from "./mount-table.js";
@@ -8,6 +6,7 @@ import { Obstructed } from "./obstructed.js";
 import type { Setting } from "./survey.js";
 import { type Trace, trace } from "./trace.js";
 import { TrackedFiles } from "./tracked-files.js";
+import { userHomes } from "./user-home.js";
 
 /** What the steps that make one view share. */
 export class Draft {
@@ -15,6 +14,8 @@ export class Draft {
   readonly sandbox: Policy["sandbox"];
   /** The UID of commands, if it is not the gate's. */
   readonly mappedUid: number | null;
+  readonly homes: readonly string[];
+  /** The one that `~` means. */
   readonly home: string | null;
   readonly table: MountTable = new MountTable();
   /** Checked again for every request. */
@@ -31,7 +32,8 @@ export class Draft {
     this.setting = setting;
     this.sandbox = policy.sandbox;
     this.mappedUid = mappedUidOf(policy);
-    this.home = homeOf(setting.hostEnv.HOME);
+    this.homes = userHomes(setting.hostEnv.HOME);
+    this.home = this.homes[0] ?? null;
   }
 
   /** A policy's path, made absolute. */
@@ -47,10 +49,4 @@ export class Draft {
     const isNear = [traced.real, ...traced.steps].some((step) => this.table.isWritable(step));
     return isNear ? trace(path, this.files) : traced;
   }
-}
-
-function homeOf(variable: string | undefined): string | null {
-  // `userInfo` throws for a UID that has no account.
-  const home = variable || orNull(() => userInfo().homedir);
-  return home && isAbsolute(home) ? resolve(home) : null;
 }

@@ -1,8 +1,10 @@
+import { isAbsolute } from "node:path";
 import { isWithinAny } from "../paths.js";
 import { SANDBOX_ROOT } from "../spawn/layout.js";
 import type { Draft } from "./draft.js";
 import { Obstructed } from "./obstructed.js";
 import { type Trace, trace } from "./trace.js";
+import { leadsThrough } from "./user-home.js";
 
 export const RESERVED: readonly string[] = ["/proc", "/dev", "/sys", SANDBOX_ROOT];
 
@@ -23,6 +25,7 @@ export function mountRoots(draft: Draft): void {
     );
   }
   for (const root of [workspace, ...writes, ...reads]) requireMountable(root, claimed, writable);
+  for (const home of draft.homes) requireHomeNamed(draft, home);
   const present = (roots: Trace[]): Trace[] => roots.filter(({ stats }) => stats !== null);
   draft.roots.push(...present([workspace, ...writes, ...reads]).map(({ real }) => real));
 
@@ -40,6 +43,22 @@ export function mountRoots(draft: Draft): void {
 /** These paths are never mounted from the host. */
 export function isReserved({ real, links }: Trace): boolean {
   return real === "/" || [real, ...links.map(({ path }) => path)].some((path) => isWithinAny(path, RESERVED));
+}
+
+/** A workspace is often just where the caller stood, so a path relative to it is no decision to open the home. */
+function requireHomeNamed(draft: Draft, home: string): void {
+  const { sandbox, setting, stableFiles, writable } = draft;
+  if (!leadsThrough(home, setting.workspace, stableFiles)) return;
+  const key = writable.some((root) => leadsThrough(home, root, stableFiles)) ? "write" : "read";
+  const granted = [...sandbox.write, ...(key === "read" ? sandbox.read : [])].filter(
+    (path) => isAbsolute(path) || /^~(\/|$)/.test(path),
+  );
+  const realOf = (path: string): string => trace(draft.expand(path), stableFiles).real;
+  if (isWithinAny(realOf(home), [...granted, ...sandbox.hide].map(realOf))) return;
+  throw new Obstructed(
+    `The workspace ${setting.workspace} is or holds the home folder, with its keys and start-up files.`,
+    `Start in a project's folder, or name one with --workspace. To open the home to commands, add "${home}" to \`sandbox.${key}\`.`,
+  );
 }
 
 function requireMountable(root: Trace, claimed: readonly string[], writable: readonly string[]): void {

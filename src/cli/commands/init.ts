@@ -1,10 +1,13 @@
 import { rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Command } from "commander";
 import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
 import { POLICY_FILE_NAME, trustPolicy } from "../../operator/pin.js";
 import { POLICY_TEMPLATE } from "../../policy/template.js";
 import type { PolicyInput } from "../../policy/types.js";
+import { GLANCE } from "../../view/trace.js";
+import { leadsThrough, userHomes } from "../../view/user-home.js";
 import { usageError } from "../failure.js";
 import type { CommonOptions } from "../options.js";
 import { print, printJson } from "../output.js";
@@ -23,6 +26,7 @@ export function define(command: Command): void {
 async function init(options: CommonOptions): Promise<void> {
   const { path, state, isWorkspaceOwn } = locatePolicy(options);
   if (/\.jsonc?$/i.test(path)) throw usageError(`init writes TOML, and ${path} would be read as JSON.`);
+  if (isWorkspaceOwn) refuseHome(dirname(path));
   const reviewed = Buffer.from(POLICY_TEMPLATE);
   create(path, reviewed);
   let pinned: Awaited<ReturnType<typeof trustPolicy>>;
@@ -36,6 +40,14 @@ async function init(options: CommonOptions): Promise<void> {
   }
   if (options.json) printJson(pinned);
   else print(`Wrote and trusted ${path}. After each edit, run: sallyport trust`);
+}
+
+function refuseHome(workspace: string): void {
+  if (!userHomes(process.env.HOME).some((home) => leadsThrough(home, workspace, GLANCE))) return;
+  throw usageError(
+    `${workspace} is or holds the home folder, with its keys and start-up files, so it cannot be a workspace. ` +
+      "Run init in a project's folder, or name one with --workspace.",
+  );
 }
 
 /** A trusted policy in the workspace stays in force, so one that cannot be protected would block every command. */
