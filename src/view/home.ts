@@ -9,6 +9,8 @@ import { readUserGit } from "./user-git.js";
 export const GIT_CONFIG: string = `${SANDBOX_ROOT}/gitconfig`;
 const GIT_EXCLUDES: string = `${SANDBOX_ROOT}/gitignore`;
 const GIT_ATTRIBUTES: string = `${SANDBOX_ROOT}/gitattributes`;
+const WORKSPACE_CONFIG: string = `${SANDBOX_ROOT}/workspace-config`;
+const WORKSPACE_EXCLUDES: string = `${SANDBOX_ROOT}/workspace-ignore`;
 const SHELL_START_UP: string = `${SANDBOX_ROOT}/profile`;
 const SHELL_FILES: readonly string[] = [".bashrc", ".bash_profile", ".profile"];
 
@@ -21,11 +23,13 @@ const CARRIED: readonly string[] = [
 /** Generates the home's git and shell configuration, read-only. */
 export function generateHome(draft: Draft, repositories: readonly string[], worktree: string | null): void {
   const { table, setting } = draft;
-  const user = readUserGit(draft, worktree ?? join(setting.workspace, ".git"));
-  const hidden = table
-    .hidden()
-    .filter((path) => isWithin(path, setting.workspace))
-    .map((path) => gitPattern(relative(setting.workspace, path)));
+  const gitFolder = worktree ?? join(setting.workspace, ".git");
+  const user = readUserGit(draft, gitFolder);
+  const patterns = (paths: readonly string[]): string[] =>
+    paths
+      .filter((path) => isWithin(path, setting.workspace) && !isWithin(path, join(setting.workspace, ".git")))
+      .map((path) => gitPattern(relative(setting.workspace, path)));
+  const [hidden, sealed] = [patterns(table.hidden()), patterns(table.sealed())];
 
   const settings = new Map([
     ...user.entries.filter(([key]) => CARRIED.includes(key)),
@@ -44,6 +48,13 @@ export function generateHome(draft: Draft, repositories: readonly string[], work
     const text = lines.map((line) => line && `${line}\n`).join("");
     if (text !== "") table.set({ kind: "generated", path, text });
   };
+  // `stash -u` and `clean` would stop halfway at an untracked file that cannot be removed, so git ignores those.
+  // In another repository the same names are ordinary files.
+  if (sealed.length > 0) {
+    settings.set(`includeIf.gitdir:${gitPattern(gitFolder.slice(1))}.path`, WORKSPACE_CONFIG);
+    generate(WORKSPACE_CONFIG, [formatGitEntry(["core.excludesFile", WORKSPACE_EXCLUDES])]);
+    generate(WORKSPACE_EXCLUDES, [user.excludes, ...hidden, ...sealed]);
+  }
   generate(GIT_CONFIG, [...settings].map(formatGitEntry));
   generate(GIT_EXCLUDES, [user.excludes, ...hidden]);
   generate(GIT_ATTRIBUTES, [

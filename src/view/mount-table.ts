@@ -78,6 +78,11 @@ export class MountTable {
     return this.#sorted().flatMap(({ kind, path }) => (kind === "hide" ? [path] : []));
   }
 
+  /** The paths that are read-only inside a writable folder. */
+  sealed(): string[] {
+    return this.#sorted().flatMap((mount) => (mount.kind === "read" && mount.guard ? [mount.path] : []));
+  }
+
   /** Drops each mount that adds nothing to the one above it: every mount costs launch time. */
   prune(): void {
     for (const mount of this.#sorted()) {

@@ -38,6 +38,28 @@ describe.each(subjects)("ordinary work under $name", (subject) => {
     expect(await t.host("git log -1 --format='%s %an %ae' linked")).toBe("x Test Üser user@example.org\n");
   });
 
+  it("stashes and cleans around untracked files that are protected, in this repository alone", async () => {
+    const t = trial(subject);
+    const workspace = `${t.root}/odd [n]ame`;
+    const kept = [".mcp.json", ".claude/settings.json", "data/set", ".env", "sallyport.toml"];
+    await t.repository();
+    await t.host(`git clone -q . '${workspace}'`);
+    for (const path of [...kept, "new", ".claude/notes"]) t.write(`${workspace}/${path}`, "");
+    const results = await t.runAll(
+      [
+        "git stash -qu && test ! -e new && git stash pop >/dev/null && git ls-files -o --exclude-standard",
+        "git clean -qfd && git add -f .mcp.json && git ls-files",
+        "git init -qb main nested && cd nested && touch .mcp.json && git status -s",
+      ],
+      {
+        gate: `workspace: "${workspace}"`,
+        sandbox: { read: ["data", "sallyport.toml"], hide: [".env"] },
+      },
+    );
+    expect(results).toMatchObject([".claude/notes\nnew\n", ".mcp.json\n", "?? .mcp.json\n"].map(succeeded));
+    expect(kept.filter((path) => t.exists(`${workspace}/${path}`))).toEqual(kept);
+  });
+
   it("stages nothing for hidden paths, tracked or not, on `git add -A`", async () => {
     const t = trial(subject);
     const tracked = [".env", "odd [n]ame's.env", "secrets/key"];
