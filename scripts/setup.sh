@@ -5,10 +5,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 main() {
   # Each is program:package. Debian, Fedora and Arch agree on these names.
-  local needed=(bwrap:bubblewrap nsenter:util-linux setpriv:util-linux)
+  local needed=(bwrap:bubblewrap nsenter:util-linux setpriv:util-linux git:git)
   case "$*" in
     "") ;;
-    --tests) needed+=(strace:strace git:git git-lfs:git-lfs python3:python3 curl:curl chromium:chromium setfacl:acl podman:podman runc:runc busybox:busybox-static systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
+    --tests) needed+=(strace:strace git-lfs:git-lfs python3:python3 curl:curl chromium:chromium setfacl:acl podman:podman runc:runc busybox:busybox-static systemd-analyze:systemd systemd-socket-activate:systemd systemd-sysusers:systemd) ;;
     --windows) needed+=(wine:wine) ;;
     --bench) needed+=(socat:socat rg:ripgrep podman:podman runc:runc busybox:busybox-static) ;; # the first two for sandbox-runtime
     *) fail "expected no argument, --tests, --windows or --bench, got: $*" ;;

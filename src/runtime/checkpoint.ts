@@ -66,7 +66,8 @@ export class EntryCheckpoint {
       if (!hasRun) return;
       if (roots === null) throw new Error("Its checkpoint has expired.");
       this.changes = summarise(roots);
-      const lost = lostPaths(roots);
+      // An undo only renames what has no copy.
+      const lost = flow.context.request.undo === undefined ? lostPaths(roots) : [];
       if (lost.length > 0) this.notices.push(notKept(lost));
     } catch (error) {
       const message = "It is not known which files the command changed.";

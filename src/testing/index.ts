@@ -34,7 +34,8 @@ type Invariant =
   | "policyInMemoryIsNeverWritten"
   | "policyOnDiskIsNeverWritten"
   | "refusalReachesNoBackend"
-  | "sharingNeedsEvidence";
+  | "sharingNeedsEvidence"
+  | "undoOverwritesNothing";
 
 /** Each gives a fast-check property of the machine. */
 export const invariants: Readonly<Record<Invariant, () => IAsyncProperty<[Scenario]>>> = properties;

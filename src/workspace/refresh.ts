@@ -12,8 +12,8 @@ const SLICE_MS: number = 7;
 /** A long first look commits as it goes, so that a kill does not send the next one back to the start. */
 const BATCH_BYTES: number = 32 * 1024 * 1024;
 const BATCH_MS: number = 2000;
-/** For the journal, and for the rows that expiry must write. */
-const RESERVE_BYTES: number = 2 * 1024 * 1024;
+/** Left free for the journal and the databases' logs, or a quarter of a tiny disk. */
+const RESERVE_BYTES: number = 32 * 1024 * 1024;
 
 export interface Progress {
   readonly files: number;
@@ -121,8 +121,8 @@ export class Refresh {
   /** A command may have half of the free space, and may not keep the gate reading without end. */
   #measure(): { readonly store: number; readonly read: number } {
     if (this.#budget !== undefined) return this.#budget;
-    const { bavail, bsize } = statfsSync(this.tables.database.folder);
-    const free = bavail * bsize - RESERVE_BYTES;
+    const { bavail, blocks, bsize } = statfsSync(this.tables.database.folder);
+    const free = bavail * bsize - Math.min(RESERVE_BYTES, (blocks * bsize) / 4);
     this.#budget = this.isDuringEntry
       ? { store: free / 2, read: this.limits.maxBytes + this.tables.history.about().indexedBytes }
       : { store: free, read: Number.POSITIVE_INFINITY };

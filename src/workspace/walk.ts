@@ -3,7 +3,7 @@ import { capture, isRecent, unreadable } from "./capture.js";
 import { SMALL_BYTES } from "./contents.js";
 import { blameFile, type Folder, isGone } from "./folder.js";
 import type { Change } from "./history.js";
-import { childOf, ROOT } from "./names.js";
+import { childOf, ROOT, textOf } from "./names.js";
 import { hasMarker, type TrackedFolders } from "./rebuilt.js";
 import type { Refresh } from "./refresh.js";
 import { EVERYTHING, type Suspects } from "./suspects.js";
@@ -64,22 +64,22 @@ export class Walk {
     // Taken after the watch was set, like all else.
     const own = suspects.isWhole && stats !== null ? folder.glance(".") : undefined;
     const stamp = own && !isRecent(own) ? `${own.ino} ${own.mtimeMs} ${own.ctimeMs}` : "";
-    const isListed = stamp !== "" && stamp === oldStamp;
-    const names = suspects.isWhole
-      ? isListed
-        ? files.keys()
-        : namesIn(folder, files)
-      : suspects.children.keys();
+    const named = [...(suspects.isWhole ? files : suspects.children).keys()];
+    // Where case is ignored, a file that was renamed from "a" to "A" is still found as "a".
+    const mustList = suspects.isWhole ? stamp === "" || stamp !== oldStamp : differOnlyInCase(named);
+    const present = mustList ? namesIn(folder) : null;
+    const names = suspects.isWhole && present ? new Set([...named, ...present]) : named;
     const below: Place[] = [];
     let isChanged = suspects.isWhole && stamp !== oldStamp;
 
-    for (const name of [...names]) {
+    for (const name of names) {
       const was = files.get(name) ?? null;
-      let seen = folder.glance(name) ?? null;
+      const isAbsent = present?.has(name) === false;
+      let seen = isAbsent ? null : (folder.glance(name) ?? null);
       let now = was;
       if (was === null || seen === null || !this.#isCurrent(was, seen, place)) {
         if (excluded.has(childOf(folder.path, name))) continue;
-        [now, seen] = await this.#look(place, name, was);
+        [now, seen] = isAbsent ? [null, null] : await this.#look(place, name, was);
         if (now === null) files.delete(name);
         else files.set(name, now);
         isChanged = (await this.#record(place, name, was, now)) || isChanged;
@@ -202,14 +202,17 @@ export class Walk {
   }
 }
 
-/** Those that are there, and those that were. */
-function namesIn(folder: Folder, known: ReadonlyMap<string, Version>): Set<string> {
+function namesIn(folder: Folder): Set<string> | null {
   try {
-    return new Set([...known.keys(), ...folder.names()]);
+    return new Set(folder.names());
   } catch (error) {
     blameFile(error);
-    return new Set(known.keys());
+    return null;
   }
+}
+
+function differOnlyInCase(names: readonly string[]): boolean {
+  return new Set(names.map((name) => textOf(name).toLowerCase())).size < names.length;
 }
 
 function isListable(version: Version | null): boolean {

@@ -85,6 +85,25 @@ describe.each(formats)("a state folder of format %s", (format) => {
     expect((await audited(where, before.head)).decisions).toBe(before.decisions + 1);
   });
 
+  test("undoes the last change that it holds, if it holds one", async () => {
+    const where = thawed();
+    const { lastMs, kinds } = await audited(where);
+    expect(kinds.includes("changes")).toBe(format !== "1");
+    const seen = await scriptValue(
+      { ...where, identity: { ...currentUser, prefix: placing(where.root) } },
+      `Date.now = () => ${lastMs} + Math.round(performance.now());
+      const gate = await openGate(${JSON.stringify(PATHS)});
+      const { locateLast } = await import(dist + "workspace/locate.js");
+      const last = await locateLast("${PATHS.state}", "${PATHS.workspace}").catch(() => null);
+      print(last && (await gate.undo(last.id)).status);
+      await gate.close();`,
+      { env: ENVIRONMENT },
+    );
+    expect(seen && readFileSync(join(where.workspace, "work"), "utf8")).toBe(
+      format === "1" ? null : "frozen work\n",
+    );
+  });
+
   test("has the digest for its policy file that the file has today", () => {
     const frozen = (name) => beside(join("formats", format, name));
     const [pin] = readdirSync(frozen("state/policies/pins"));
@@ -93,8 +112,9 @@ describe.each(formats)("a state folder of format %s", (format) => {
   });
 });
 
-// Two files, since a broker and an ID map exclude each other. A new key gets a new file.
+// A broker and an ID map exclude each other, so they have a file each. A new key gets a new file.
 const DIGESTS = {
+  "checkpoints.toml": "TODO",
   "every-key.toml": "38122b883d49c7b7e6ebc9d2b91eb798b5abb40b8e1d18250732474864f4dccc",
   "id-maps.toml": "9ada31fb1cae38a7290eb9b703dcbe6d3b68f072c35749e09d40386ed9a18a4f",
 };

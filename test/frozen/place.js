@@ -1,5 +1,5 @@
 // Records hold real paths, so a frozen state is made and opened at one path, in a private mount namespace.
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 
@@ -21,12 +21,17 @@ export function placing(folder) {
 /** Copies what lasts, with the database as SQL. */
 export function freeze(folder, frozen) {
   rmSync(frozen, { recursive: true, force: true });
-  const filter = (path) => !/\/state\/(state\.db.*|leases|instances|caches)$/.test(path);
+  const filter = (path) =>
+    !/\/state\/(state\.db.*|leases|instances|caches|checkpoints\/swept|checkpoints\/.*\/index\.db.*)$/.test(
+      path,
+    );
   for (const name of ["state", "policy.toml"])
     cpSync(join(folder, name), join(frozen, name), { recursive: true, filter });
-  const database = new Sqlite(join(folder, "state/state.db"));
-  writeFileSync(join(frozen, "state.sql"), dump(database));
-  database.close();
+  for (const [file, sql] of databasesIn(folder)) {
+    const database = new Sqlite(join(folder, file));
+    writeFileSync(join(frozen, sql), dump(database));
+    database.close();
+  }
 }
 
 /** Git keeps no modes, so they are given here. */
@@ -34,9 +39,17 @@ export function thaw(frozen, folder) {
   mkdirSync(join(folder, "state"), { mode: 0o700 });
   cpSync(join(frozen, "state"), join(folder, "state"), { recursive: true });
   writeFileSync(join(folder, "policy.toml"), readFileSync(join(frozen, "policy.toml")), { mode: 0o644 });
-  const database = new Sqlite(join(folder, "state/state.db"));
-  database.exec(readFileSync(join(frozen, "state.sql"), "utf8"));
-  database.close();
+  for (const [file, sql] of databasesIn(frozen))
+    new Sqlite(join(folder, file)).exec(readFileSync(join(frozen, sql), "utf8")).close();
+}
+
+/** Each with the name of its dump. */
+function databasesIn(folder) {
+  const roots = existsSync(join(folder, "state/checkpoints"))
+    ? readdirSync(join(folder, "state/checkpoints"))
+    : [];
+  const indexes = roots.filter((name) => name !== "swept").map((name) => `state/checkpoints/${name}/index`);
+  return [["state/state.db", "state.sql"], ...indexes.map((index) => [`${index}.db`, `${index}.sql`])];
 }
 
 function dump(database) {
@@ -47,12 +60,14 @@ function dump(database) {
     return rows.map((row) => `INSERT INTO ${table} VALUES (${row})`);
   };
   const statements = [
-    ...["journal_mode", "application_id", "user_version"].map(
+    ...["auto_vacuum", "journal_mode", "application_id", "user_version"].map(
       (name) => `PRAGMA ${name} = ${column(`PRAGMA ${name}`)}`,
     ),
     "BEGIN",
-    ...column("SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL"),
-    ...column("SELECT name FROM sqlite_schema WHERE type = 'table'").flatMap(rowsOf),
+    ...column("SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL AND name != 'sqlite_sequence'"),
+    ...column("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'").flatMap(
+      rowsOf,
+    ),
     "COMMIT",
   ];
   return statements.map((statement) => `${statement};\n`).join("");

@@ -32,6 +32,12 @@ export const ignoresOccupant = requestMachine.provide({
   guards: { unqualified: ({ context }) => context.refusal !== null && !isOnlyOccupied(context) },
 });
 
+export const undoesDespiteConflict = requestMachine.provide({
+  guards: {
+    unqualified: ({ context }) => context.refusal !== null && context.refusal.code !== "undo-conflict",
+  },
+});
+
 export const launchesUnrecorded = withStates({
   committing: { on: { COMMITTED: "admitted", COMMIT_FAILED: "admitted" } },
 });

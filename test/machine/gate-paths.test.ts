@@ -113,6 +113,13 @@ const ROUTES = {
     },
     drive: ({ gate }) => gate.run(TRUE).catch(({ message }) => ({ status: message })),
   },
+  undone: {
+    gives: "done",
+    async drive({ gate }) {
+      const result = await gate.run({ argv: ["touch", "made"] });
+      return result.status === "exited" ? gate.undo(result.id) : result;
+    },
+  },
   "not launched": {
     gives: "launch-failed",
     drive({ gate, on, mounted }) {

@@ -25,6 +25,7 @@ const OBSERVATIONS = [
   { owner: { instance: instanceWith() } },
   { evidence: { backend: MISSING } },
   { evidence: { cwd: MISSING } },
+  { evidence: { undo: { roots: [], isRunning: false, conflicts: [], conflictCount: 0 } } },
   { evidence: { executable: MISSING } },
 ].map(observationWith);
 
@@ -38,7 +39,7 @@ const EVENTS = [
 ];
 
 const INPUTS = ["allow", "ask", "deny"].flatMap((decision) =>
-  [{ wait: true }, { background: true }, { target: "host" }].map((parts) => ({
+  [{ wait: true }, { background: true }, { target: "host" }, { target: "host", undo: "id" }].map((parts) => ({
     policy: normalise({ default: decision }),
     request: requestWith(parts),
   })),

@@ -42,6 +42,7 @@ const FAULTS = {
     acceptsGatesUid: "gate's UID",
     takesAnyMeasurement: "not measured",
   },
+  undoOverwritesNothing: { undoesDespiteConflict: "overwrite work" },
   atMostOneLaunch: { relaunches: "more than once" },
 };
 

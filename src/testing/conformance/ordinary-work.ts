@@ -26,6 +26,17 @@ export const WORK_CASES: readonly ConformanceCase[] = [
     await rig.unconfined(isClean);
   }),
 
+  conformanceCase("has its changes listed, and undone", null, async (rig) => {
+    await rig.unconfined(
+      "mkdir -p src empty && echo one > src/a && echo two > b && chmod -R a+rwX . && cp -a . ../before",
+    );
+    await rig.open();
+    const { id, changes } = await rig.run({ command: "rm -r src empty && echo 2 > b && echo 3 > c" });
+    assert.deepEqual(changes, { added: ["c"], modified: ["b"], deleted: ["empty/", "src/a"] });
+    await rig.undo(id);
+    await rig.unconfined("diff -r . ../before");
+  }),
+
   conformanceCase("commits in a linked worktree, under the user's name", null, async (rig) => {
     rig.write("../home/.gitconfig", '[user]\n\tname = "Test Üser"\n\temail = user@example.org\n');
     await rig.unconfined(`cd ../outside && git init -q && ${COMMIT} && git worktree add -q ../workspace`);

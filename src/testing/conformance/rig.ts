@@ -114,6 +114,14 @@ export class Rig {
     throw new Refused();
   }
 
+  /** Through a gate of its own, as an operator's later call would. */
+  async undo(id: string): Promise<void> {
+    const { openGate } = await import("../../index.js");
+    const gate = await openGate({ workspace: this.workspace, state: join(this.root, "state") });
+    const { status, message } = await gate.undo(id).finally(() => gate.close());
+    assert.equal(status, "done", message);
+  }
+
   /** Starts an entry, does `meanwhile`, then lets the entry run `command`. Marker files go in `folder`. */
   async during(meanwhile: () => Promise<void>, command: string, folder: string = "."): Promise<RunResult> {
     this.write(
@@ -168,6 +176,7 @@ export class Rig {
     const gate = await openGate({
       policy: {
         host: { unconfined: true },
+        checkpoints: { enabled: false },
         rule: [{ decision: "allow", command: ["bash"], target: "host" }],
       },
       workspace: this.workspace,

@@ -35,6 +35,32 @@ export function scenarios(usual: Target = "sandbox"): Arbitrary<Scenario> {
   });
 }
 
+/** One in ten is an undo. */
+export function scenariosWithUndos(usual: Target = "sandbox"): Arbitrary<Scenario> {
+  return fc.oneof({ weight: 9, arbitrary: scenarios(usual) }, { weight: 1, arbitrary: undoScenarios() });
+}
+
+function undoScenarios(): Arbitrary<Scenario> {
+  const found = fc.record({
+    isRunning: mostly(false, fc.constant(true)),
+    conflictCount: mostly(0, fc.nat(2)),
+  });
+  return fc.tuple(scenarios("host"), found).map(([{ policy, request, events }, about]) => {
+    const undo = { roots: [request.workspace], conflicts: [], ...about };
+    const seeing = (observation: Observation): Observation => ({
+      ...observation,
+      evidence: { ...observationWith({}).evidence, undo },
+    });
+    return {
+      policy,
+      request: { ...request, target: "host", background: false, undo: "entry-1" },
+      events: events.map((event) =>
+        event.type === "LOCKED" ? { ...event, observation: seeing(event.observation) } : event,
+      ),
+    };
+  });
+}
+
 /** Mostly a UID of its own. The others are root's, and the one that most requests come from. */
 function brokers(): Arbitrary<{ socket: string; uid: number }> {
   return fc.constantFrom(BROKER_UID, BROKER_UID, 0, 1000).map((uid) => ({ socket: "/run/broker.sock", uid }));

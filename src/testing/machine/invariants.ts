@@ -9,7 +9,7 @@ import type { Plan } from "../../machine/plan.js";
 import { MAX_JOBS_PER_WORKSPACE } from "../../machine/refusal.js";
 import { normalise } from "../../policy/normalise.js";
 import type { Target } from "../../policy/types.js";
-import { type Scenario, scenarios } from "./arbitraries.js";
+import { type Scenario, scenariosWithUndos as scenarios } from "./arbitraries.js";
 import { contentsOf, withPinnedPolicy } from "./pinned-folder.js";
 import { play, type Step, type Trace } from "./play.js";
 
@@ -80,7 +80,8 @@ export function noFallback(machine: AnyStateMachine = requestMachine): Property 
       const event = attempts[0]?.event;
       assert.ok(event?.type === "LOCKED", "launched without qualifying");
       assert.equal(plan.mode, attempts[0]?.context.mode, "launched in another mode");
-      assert.ok(["auto", plan.backend].includes(sandbox.backend), "launched on another backend");
+      const backends = plan.undo === undefined ? ["auto", plan.backend] : [sandbox.backend];
+      assert.ok(backends.includes(sandbox.backend), "launched on another backend");
       assert.deepEqual({ found: plan.view }, event.observation.evidence.view, "launched with another view");
     }
   });
@@ -141,6 +142,19 @@ export function hostEntryIsQualified(machine: AnyStateMachine = requestMachine):
   });
 }
 
+/** An undo passes no rule, so its plan must be one that no backend takes. */
+export function undoOverwritesNothing(machine: AnyStateMachine = requestMachine): Property {
+  const check: PlanCheck = (plan, { standing, evidence: { undo } }, { request }) => {
+    assert.equal(plan.undo, request.undo, "it could start a command");
+    assert.deepEqual(
+      [standing, undo?.isRunning, undo?.conflictCount],
+      ["pinned", false, 0],
+      "it may overwrite work",
+    );
+  };
+  return everyPlan(machine, scenarios(), check, true);
+}
+
 /** Random runs can miss a transition, so the first of them waits for a tour that takes every one. */
 function onEveryTransition(machine: AnyStateMachine, check: Check): Property {
   let toured: Promise<void> | undefined;
@@ -163,7 +177,10 @@ async function checkTour(machine: AnyStateMachine, check: Check): Promise<void> 
 function* findTour(): Generator<Scenario> {
   const untaken = transitionsOf(requestMachine);
   for (let seed = 0; untaken.size > 0 && seed < 100; seed++) {
-    for (const scenario of fc.sample(scenarios(), { seed, numRuns: 100 })) {
+    for (const scenario of fc.sample(scenarios(), {
+      seed,
+      numRuns: 100,
+    })) {
       const { steps } = traceOf(requestMachine, scenario);
       if (steps.filter(({ transition }) => untaken.delete(transition)).length > 0) yield scenario;
     }
@@ -175,10 +192,16 @@ function transitionsOf({ root, states }: AnyStateMachine): Set<Step["transition"
   return new Set(nodes.flatMap(({ always = [], transitions }) => [always, ...transitions.values()].flat()));
 }
 
-/** Each plan that is made or launched, with what the gate had last observed. */
-function everyPlan(machine: AnyStateMachine, drawn: fc.Arbitrary<Scenario>, check: PlanCheck): Property {
+/** Each plan that is made or launched for a command, or with `ofUndo` for an undo, with what the gate had last observed. */
+function everyPlan(
+  machine: AnyStateMachine,
+  drawn: fc.Arbitrary<Scenario>,
+  check: PlanCheck,
+  ofUndo: boolean = false,
+): Property {
   return fc.asyncProperty(drawn, async (scenario) => {
     const { steps, launched } = traceOf(machine, scenario);
+    if (ofUndo !== (scenario.request.undo !== undefined)) return;
     let observed: Observation | undefined;
     const checkPlan = (plan: Plan): void => check(plan, observed ?? assert.fail("unobserved"), scenario);
     for (const { event, context } of steps) {

@@ -1,0 +1,69 @@
+// The gate's process kills itself just before its Nth change to a file or a database, for every N.
+import { expect, test } from "vitest";
+import { recordsIn } from "../gate/open.js";
+import { runScript } from "../support/index.js";
+import { OPEN, project } from "./support.js";
+
+const FILES = `mkdir -p src/deep; echo one > a; echo b > src/deep/b; ln -s a link; echo k > kind
+  head -c 1100000 /dev/urandom > large; chmod 750 src`;
+const COMMAND = "echo two > a; rm -r src link large kind; mkdir -p kind made; touch made/f";
+
+const killedAt = (step, call) => `
+  const { createRequire, syncBuiltinESMExports } = await import("node:module");
+  const require = createRequire(dist);
+  const gate = await openGate({ policy: ${JSON.stringify(OPEN)}, state, workspace });
+  let left = ${step};
+  const count = (owner, name, counts = () => true) => {
+    const real = owner[name];
+    owner[name] = function (...args) {
+      if (counts(this) && left-- === 0) process.kill(process.pid, "SIGKILL");
+      return real.apply(this, args);
+    };
+  };
+  for (const name of ["renameSync", "unlinkSync", "rmdirSync", "mkdirSync", "symlinkSync", "chmodSync", "fchmodSync", "ftruncateSync"])
+    count(require("node:fs"), name);
+  const statement = new (require("better-sqlite3"))(":memory:").prepare("SELECT 1");
+  count(Object.getPrototypeOf(statement), "run", ({ source, database }) => database.name.endsWith("index.db") && source !== "BEGIN IMMEDIATE" && !source.includes("INTO history"));
+  syncBuiltinESMExports();
+  print(await gate.${call});
+  await gate.close();`;
+
+test("a kill at any step of a checkpoint, or of the look after the command, loses nothing", {
+  timeout: 300_000,
+}, async () => {
+  const { where, tree, undo, host } = await project(FILES);
+  const outcomes = new Set();
+  for (let step = 0, signal = "SIGKILL"; signal !== null; step++) {
+    // So that each checkpoint has something new to copy.
+    await host(`echo ${step} | tee -a large > a`);
+    const before = tree();
+    ({ signal } = await runScript(where, killedAt(step, `run({ command: ${JSON.stringify(COMMAND)} })`)));
+    const hasRun = JSON.stringify(tree()) !== JSON.stringify(before);
+    outcomes.add(`${signal} ${hasRun}`);
+    const { id } = recordsIn(where.state).findLast(({ kind }) => kind === "decision") ?? {};
+    if (hasRun) expect(await undo(id)).toMatchObject({ status: "done" });
+    expect(tree()).toEqual(before);
+    if (hasRun)
+      expect(recordsIn(where.state)).toContainEqual(expect.objectContaining({ kind: "changes", id }));
+  }
+  expect([...outcomes]).toEqual(["SIGKILL false", "SIGKILL true", "null true"]);
+});
+
+test("an undo that is killed at any step can be finished, or taken back", { timeout: 300_000 }, async () => {
+  const { where, tree, run, undo } = await project(FILES);
+  const before = tree();
+  let partial = 0;
+  for (let step = 0, signal = "SIGKILL"; signal !== null; step++) {
+    const { id } = await run(COMMAND);
+    const after = tree();
+    ({ signal } = await runScript(where, killedAt(step, `undo(${JSON.stringify(id)})`)));
+    const isPartial = [before, after].every((whole) => JSON.stringify(whole) !== JSON.stringify(tree()));
+    if (isPartial && ++partial % 2 === 0) {
+      await undo(recordsIn(where.state).findLast(({ kind }) => kind === "decision").id);
+      expect(tree()).toEqual(after);
+    }
+    expect(await undo(id)).toMatchObject({ status: "done" });
+    expect(tree()).toEqual(before);
+  }
+  expect(partial).toBeGreaterThan(10);
+});
