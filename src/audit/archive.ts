@@ -88,14 +88,14 @@ export class Archive {
     }
   }
 
-  /** The decisions made in one workspace, or in all. */
+  /** The decisions on commands in one workspace, or in all. An undo meets no rule, so it is left out. */
   async *decisions(
     workspace: string | undefined,
     onProgress?: Span["onProgress"],
   ): AsyncGenerator<[seq: number, DecisionRecord]> {
     for await (const row of this.rows({ holding: '"kind":"decision"', onProgress })) {
       const record = recordOf(row);
-      if (record.kind !== "decision") continue;
+      if (record.kind !== "decision" || record.request.undo !== undefined) continue;
       if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
     }
   }

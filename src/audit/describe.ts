@@ -1,13 +1,13 @@
 import type { Finding } from "../machine/inputs.js";
 import type { Invocation } from "../policy/types.js";
-import { shortened } from "../printable.js";
+import { shortened, someOf } from "../printable.js";
 import type { DecisionRecord, JournalRecord, OutcomeRecord } from "../store/records.js";
+import { changedFiles, changesGist, type Field } from "./changed-files.js";
 import type { AuditRecord } from "./types.js";
+import { Undos, undoneText } from "./undos.js";
 
 const MAX_SUMMARY_CHARACTERS: number = 120;
 const LABEL_WIDTH: number = 11;
-
-type Field = readonly [label: string, text: string];
 
 /** Nothing here is escaped: that is for whoever prints it. */
 export function commandText(invocation: Invocation): string {
@@ -17,37 +17,51 @@ export function commandText(invocation: Invocation): string {
     .join(" ");
 }
 
-export function summaryLine(record: AuditRecord): string {
+/** `target` is the entry to take back, if the record belongs to an undo. */
+export function summaryLine(record: AuditRecord, target: string | undefined): string {
   const owner = record.kind === "decision" ? record.request.owner : "owner" in record ? record.owner : null;
   const id = "id" in record ? record.id.slice(0, 8) : "";
   const columns = [String(record.seq).padStart(6), timeOf(record), id.padEnd(8), (owner ?? "-").padEnd(10)];
-  return [...columns, shortened(gist(record), MAX_SUMMARY_CHARACTERS)].join("  ");
+  return [...columns, shortened(gist(record, target), MAX_SUMMARY_CHARACTERS)].join("  ");
 }
 
 export function entryLines(records: readonly AuditRecord[]): string[] {
-  return records.flatMap((record) => [
-    `#${record.seq} ${record.kind} at ${timeOf(record)}`,
-    ...fieldsOf(record).flatMap(([label, text]) =>
-      text.split("\n").map((line, at) => `  ${(at === 0 ? label : "").padEnd(LABEL_WIDTH)}${line}`),
-    ),
-  ]);
+  const undos = new Undos();
+  const [shown] = records.flatMap((record) => (record.kind !== "answer" && "id" in record ? record.id : []));
+  return records.flatMap((record) => {
+    const target = undos.targetOf(record);
+    const isLaterUndo = target !== undefined && "id" in record && record.id !== shown;
+    const fields: Field[] = isLaterUndo
+      ? [["undo", `${record.id}: ${gist(record, target)}`]]
+      : fieldsOf(record, target);
+    return [
+      `#${record.seq} ${record.kind} at ${timeOf(record)}`,
+      ...fields.flatMap(([label, text]) =>
+        text.split("\n").map((line, at) => `  ${(at === 0 ? label : "").padEnd(LABEL_WIDTH)}${line}`),
+      ),
+    ];
+  });
 }
 
-export function outcomeText({ status, exitCode, code, waived, notices }: OutcomeRecord): string {
-  const words = [status, exitCode ?? code, waived && "waived", ...notices.map((notice) => notice.code)];
+export function outcomeText(
+  { status, exitCode, code, waived, notices }: OutcomeRecord,
+  isUndo: boolean,
+): string {
+  const ending = isUndo && status === "exited" ? ["done"] : [status, exitCode ?? code];
+  const words = [...ending, waived && "waived", ...notices.map((notice) => notice.code)];
   return [...new Set(words)].filter((word) => word !== undefined).join(" ");
 }
 
-function gist(record: JournalRecord): string {
+function gist(record: JournalRecord, target: string | undefined): string {
   switch (record.kind) {
     case "decision":
-      return `${verdictOf(record)}: ${commandText(record.request.invocation)}`;
+      return `${verdictOf(record)}: ${target === undefined ? commandText(record.request.invocation) : `undo of ${target.slice(0, 8)}`}`;
     case "outcome":
-      return outcomeText(record);
+      return target === undefined
+        ? outcomeText(record, false)
+        : `${outcomeText(record, true)}: ${target.slice(0, 8)} was ${undoneText(record)}`;
     case "changes":
-      return Object.entries(record.counts)
-        .map(([kind, count]) => `${count} ${kind}`)
-        .join(", ");
+      return changesGist(record);
     case "answer":
       return `${record.state} by UID ${record.approver.uid} through ${record.approver.via}, ${record.once ? "once" : `until ${timeOf({ atMs: record.expiresAtMs })}`}`;
     case "input":
@@ -67,17 +81,20 @@ function gist(record: JournalRecord): string {
   }
 }
 
-function verdictOf({ conclusion: { state, mode, code, waived, decidedBy } }: DecisionRecord): string {
-  return `${state} (${[mode, code, waived && "waived", decidedBy && `rule ${decidedBy}`].filter(Boolean).join(", ")})`;
+function verdictOf({ request, conclusion }: DecisionRecord): string {
+  const { state, mode, code, waived, decidedBy } = conclusion;
+  return `${state} (${[request.undo === undefined ? mode : "undo", code, waived && "waived", decidedBy && `rule ${decidedBy}`].filter(Boolean).join(", ")})`;
 }
 
-function fieldsOf(record: JournalRecord): Field[] {
+function fieldsOf(record: JournalRecord, target: string | undefined): Field[] {
+  if (record.kind === "changes") return changedFiles(record);
   if (record.kind === "outcome") {
     const notices = record.notices.map(({ code, message }): Field => ["notice", `${code}: ${message}`]);
-    return [["outcome", `${gist(record)}${record.message ? `: ${record.message}` : ""}`], ...notices];
+    return [["outcome", `${gist(record, target)}${record.message ? `: ${record.message}` : ""}`], ...notices];
   }
   if (record.kind !== "decision")
-    return [[record.kind === "answer" ? "approver" : record.kind, gist(record)]];
+    return [[record.kind === "answer" ? "approver" : record.kind, gist(record, target)]];
+  if (target !== undefined) return undoFields(record, target);
   const { id, request, observation, conclusion, approval, policyDigest } = record;
   const { owner, evidence } = observation;
   const instance =
@@ -120,6 +137,18 @@ function fieldsOf(record: JournalRecord): Field[] {
         `${name}: ${program?.realPath ?? "not found"}${program?.writable ? " (writable)" : ""}`,
       ],
     ),
+  ];
+}
+
+function undoFields(record: DecisionRecord, target: string): Field[] {
+  const { conflicts = [], conflictCount = 0 } = record.observation.evidence.undo ?? {};
+  return [
+    ["id", record.id],
+    ["undo of", target],
+    ["workspace", record.request.workspace],
+    ["states", record.conclusion.path.join(" > ")],
+    ["decision", verdictOf(record)],
+    ...(conflictCount === 0 ? [] : [["conflicts", someOf(conflicts, conflictCount)] as const]),
   ];
 }
 

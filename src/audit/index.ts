@@ -78,8 +78,8 @@ export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
     async report(options = {}): Promise<Report> {
       checkOptions(options, FILTER_FIELDS);
       const gathered = await gather(log(archive, { ...options, isStopped: () => false }));
-      const { rows, requests, waived, counts } = gathered;
-      return { html: page(gathered, options), requests, shown: rows.length, waived, counts };
+      const { rows, requests, waived, undos, counts } = gathered;
+      return { html: page(gathered, options), requests, shown: rows.length, waived, undos, counts };
     },
     async suggest(options = {}): Promise<Suggestions> {
       checkOptions(options, ["workspace", "policy", "minApprovals"]);

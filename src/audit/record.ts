@@ -36,6 +36,7 @@ function isWhole(record: JournalRecord): boolean {
       return (
         ("command" in invocation ? typeof invocation.command === "string" : Array.isArray(invocation.argv)) &&
         [observation.evidence.programs, conclusion.path, conclusion.rules].every(Array.isArray) &&
+        typeof (request.undo ?? "") === "string" &&
         CHOICES.mode.includes(conclusion.mode) &&
         [...CHOICES.decision, null].includes(conclusion.decision) &&
         observation.owner.instance !== undefined
@@ -43,8 +44,14 @@ function isWhole(record: JournalRecord): boolean {
     }
     case "outcome":
       return Array.isArray(record.notices);
-    case "changes":
-      return [record.added, record.modified, record.deleted].every(Array.isArray) && record.counts.added >= 0;
+    case "changes": {
+      const { added, modified, deleted, unkept = [], overlapping = [], counts } = record;
+      return (
+        [added, modified, deleted, unkept, overlapping].every((list) =>
+          list.every((item) => typeof item === "string"),
+        ) && [counts.added, counts.modified, counts.deleted].every(Number.isInteger)
+      );
+    }
     case "answer":
       return record.approver.via !== undefined;
     case "probe":

@@ -114,6 +114,8 @@ export interface Report {
   /** How many of them the page lists: the newest 5,000. */
   readonly shown: number;
   readonly waived: number;
+  /** They are among the requests, but not in `counts`, since they run no command. */
+  readonly undos: number;
   readonly counts: ReportCounts;
 }
 
@@ -125,7 +127,7 @@ export interface Pruning {
 /** Reads a state folder. It writes nothing there, and starts nothing. */
 export interface Audit extends AsyncDisposable {
   log(options?: AuditLogOptions): AsyncIterable<AuditRecord>;
-  /** Every record of one request. The first eight characters of its id are enough. */
+  /** Every record of one request, then the decisions and outcomes of its undos. The first eight characters of its id are enough. */
   entry(id: string): Promise<AuditRecord[]>;
   verify(options?: ProgressOptions & { readonly head?: string | undefined }): Promise<Verification>;
   replay(options?: ProgressOptions): Promise<Replay>;

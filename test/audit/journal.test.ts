@@ -207,8 +207,8 @@ test("log filters, and shows one request in full", async () => {
   expect(await gists({ rule: "no-rm" })).toEqual(["refused", "refused", "refused"]);
   const asked = await logOf(source.state, { owner: "asker", decision: "ask" });
   expect(
-    await gists({ owner: "asker", since: new Date(asked[0].atMs), until: new Date(asked[3].atMs + 1) }),
-  ).toEqual(["awaiting", "answer", "admitted", "exited"]);
+    await gists({ owner: "asker", since: new Date(asked[0].atMs), until: new Date(asked[4].atMs + 1) }),
+  ).toEqual(["awaiting", "answer", "admitted", "changes", "exited"]);
   const { stdout } = await auditCli(source, "log", asked[0].id.slice(0, 8));
   expect(stdout).toMatch(
     /approver +granted by UID \d+ through onAsk[\s\S]*states .*weighing > committing\n[\s\S]*rules[\s\S]*backend +bubblewrap[\s\S]*outcome +exited 0/,

@@ -107,6 +107,32 @@ test("in Chromium, the page counts, filters and draws paths, and commands stay t
   ).toEqual([]);
 });
 
+test("in Chromium, a row lists its changed files as text, and an undo is no command on the host", async () => {
+  const { gate, where } = await open({ default: "allow" });
+  where.write(OWNER, "work");
+  const { id } = await gate.run({ owner: "a", command: "rm ./*" });
+  const undo = await gate.undo(id);
+  const again = await gate.undo(undo.id);
+  const { html, ...figures } = await audited(where.state, (audit) => audit.report());
+  expect(figures).toMatchObject({
+    requests: 3,
+    undos: 2,
+    waived: 0,
+    counts: { "host-native": { allow: 0 } },
+  });
+
+  const { page, errors } = await load(where.write("report.html", html));
+  const texts = (selector) => page.locator(selector).allTextContents();
+  const [first, second, third] = [id, undo.id, again.id].map((each) => each.slice(0, 8));
+  expect(await texts("#requests code")).toEqual([`Undo of ${second}`, `Undo of ${first}`, "rm ./*"]);
+  expect(await texts("#requests .undo")).toEqual([`undone by ${third}`, `undone by ${second}, then redone`]);
+  expect(await page.locator("#timeline rect.undo").count()).toBe(2);
+  await page.locator("summary").last().click();
+  expect(await texts("dl > :visible")).toEqual(["deleted", OWNER]);
+  await page.selectOption("#mode", "undo");
+  expect([await texts("#shown"), errors]).toEqual([["2 of 3"], []]);
+});
+
 test("rows are bounded, while counts and waived entries cover everything, and filters apply", async () => {
   const { gate, where, state } = await open(POLICY);
   await gate.run({ owner: "a", argv: ["true", "x".repeat(5000)], target: "host" });

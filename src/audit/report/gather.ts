@@ -1,13 +1,17 @@
 import type { Mode } from "../../machine/classify.js";
-import type { DecisionRecord, OutcomeRecord } from "../../store/records.js";
+import type { ChangesRecord, DecisionRecord, OutcomeRecord } from "../../store/records.js";
+import { changedFiles, countsText, type Field } from "../changed-files.js";
 import { commandText, outcomeText } from "../describe.js";
 import { isWaiting } from "../record.js";
 import type { AuditRecord, ReportCounts } from "../types.js";
+import { undoneText } from "../undos.js";
 
 const MAX_ROWS: number = 5000;
 /** They have a bound of their own, so that other requests cannot crowd them out. */
 const MAX_WAIVED_ROWS: number = 500;
 const MAX_COMMAND_CHARACTERS: number = 1000;
+/** Of each kind of change. */
+const MAX_PATHS: number = 10;
 
 /** The journal does not record a launch, so these states are inferred from the outcome. */
 const STATES_TO: Readonly<Partial<Record<OutcomeRecord["status"], readonly string[]>>> = {
@@ -23,11 +27,17 @@ export interface RequestRow {
   readonly owner: string;
   readonly workspace: string;
   readonly command: string;
-  readonly mode: Mode;
+  readonly mode: Mode | "undo";
+  /** Of an undo: the id of the entry to take back. */
+  readonly target: string | undefined;
   readonly decision: keyof ReportCounts[Mode];
   readonly rule: string;
   readonly waived: boolean;
   readonly approval: string | null;
+  /** One for each record of changes. */
+  readonly changes: { readonly counts: string; readonly files: readonly Field[] }[];
+  /** The last undo of this request to have ended. */
+  undoneBy?: { readonly undo: RequestRow; readonly text: string };
   path: readonly string[];
   outcome: string;
   endMs: number;
@@ -40,23 +50,31 @@ export interface Gathered {
   readonly counts: ReportCounts;
   readonly requests: number;
   readonly waived: number;
+  readonly undos: number;
 }
 
 export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathered> {
   const none = (): Record<RequestRow["decision"], number> => ({ allow: 0, ask: 0, deny: 0, undecided: 0 });
   const counts = { "fresh-instance": none(), "occupied-container": none(), "host-native": none() };
   const [rows, waivedRows] = [new Map<string, RequestRow>(), new Map<string, RequestRow>()];
-  const waiting = new Map<string, Pick<RequestRow, "mode" | "decision">>();
-  let [requests, waived] = [0, 0];
+  const waiting = new Map<string, { mode: Mode; decision: RequestRow["decision"] }>();
+  let [requests, waived, undos] = [0, 0, 0];
+  const find = (id: string = ""): RequestRow | undefined => rows.get(id) ?? waivedRows.get(id);
 
   for await (const record of records) {
+    if (record.kind === "changes") find(record.id)?.changes.push(changesOf(record));
     if (record.kind === "outcome") {
-      const row = rows.get(record.id) ?? waivedRows.get(record.id);
-      if (row !== undefined) settle(row, record);
+      const row = find(record.id);
+      if (row !== undefined) settle(row, record, find(row.target));
     }
     if (record.kind !== "decision") continue;
     const row = rowOf(record);
     const { id, mode, decision } = row;
+    keep(rows, row, MAX_ROWS);
+    if (mode === "undo") {
+      [requests, undos] = [requests + 1, undos + 1];
+      continue;
+    }
     // A request that waited is counted once, by its last record.
     const earlier = waiting.get(id);
     if (earlier === undefined) requests += 1;
@@ -64,23 +82,25 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
     counts[mode][decision] += 1;
     if (isWaiting(record)) waiting.set(id, { mode, decision });
     else waiting.delete(id);
-    keep(rows, row, MAX_ROWS);
     if (row.waived) keep(waivedRows, row, MAX_WAIVED_ROWS);
     waived += Number(row.waived);
   }
-  return { rows: [...rows.values()], waivedRows: [...waivedRows.values()], counts, requests, waived };
+  return { rows: [...rows.values()], waivedRows: [...waivedRows.values()], counts, requests, waived, undos };
 }
 
 function rowOf({ id, atMs, request, conclusion, approval }: DecisionRecord): RequestRow {
   const { state, mode, decision, decidedBy, code, path } = conclusion;
   const isAdmitted = state === "admitted";
+  const { undo: target } = request;
   return {
     id,
     atMs,
-    owner: request.owner ?? "(one-off)",
+    owner: request.owner ?? (target === undefined ? "(one-off)" : "(operator)"),
     workspace: request.workspace,
-    command: cut(commandText(request.invocation)),
-    mode,
+    command: cut(target === undefined ? commandText(request.invocation) : `Undo of ${target.slice(0, 8)}`),
+    mode: target === undefined ? mode : "undo",
+    target,
+    changes: [],
     decision: decision ?? "undecided",
     rule: decidedBy ?? (path.includes("evaluating") ? "(default)" : ""),
     waived: isAdmitted && conclusion.waived === true,
@@ -91,8 +111,13 @@ function rowOf({ id, atMs, request, conclusion, approval }: DecisionRecord): Req
   };
 }
 
-function settle(row: RequestRow, outcome: OutcomeRecord): void {
-  row.outcome = outcomeText(outcome);
+function changesOf(record: ChangesRecord): RequestRow["changes"][number] {
+  return { counts: countsText(record), files: changedFiles(record, MAX_PATHS) };
+}
+
+function settle(row: RequestRow, outcome: OutcomeRecord, undone: RequestRow | undefined): void {
+  if (undone !== undefined) undone.undoneBy = { undo: row, text: undoneText(outcome) };
+  row.outcome = outcomeText(outcome, row.mode === "undo");
   row.endMs = Math.max(row.atMs, outcome.atMs);
   if (row.path.at(-1) === "admitted")
     row.path = [...row.path, ...(STATES_TO[outcome.status] ?? ["?", "settled"])];

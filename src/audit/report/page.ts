@@ -12,9 +12,14 @@ import { timeline } from "./timeline.js";
 
 const DECISIONS = [...CHOICES.decision, "undecided"] as const;
 
-export function page({ rows, waivedRows, counts, requests, waived }: Gathered, filter: LogFilter): string {
+export function page(
+  { rows, waivedRows, counts, requests, waived, undos }: Gathered,
+  filter: LogFilter,
+): string {
   const policy = `default-src 'none'; script-src ${hashOf(SCRIPT)}; style-src ${hashOf(STYLE)}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'`;
-  const legend = [...DECISIONS, "waived"].map((name) => html`<span class="${name}">&#9632; ${name}</span>`);
+  const legend = [...DECISIONS, "waived", "undo"].map(
+    (name) => html`<span class="${name}">&#9632; ${name}</span>`,
+  );
   return html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -26,13 +31,13 @@ export function page({ rows, waivedRows, counts, requests, waived }: Gathered, f
 <p class="quiet" id="scope">Requests: ${requests}. ${scopeOf(filter)}Times are UTC. ${boundOf(rows, requests)}</p>
 <main>
 <section class="summary"><h2>Timeline by owner${legend}</h2>${timeline(rows)}</section>
-<section class="summary"><h2>By mode and decision</h2>${countsTable(counts)}</section>
+<section class="summary"><h2>By mode and decision</h2>${countsTable(counts)}${undos === 0 ? "" : html`<p class="quiet" id="undos">Undos, which run no command: ${undos}.</p>`}</section>
 <div>
 <section id="waived"><h2>Waived entries: ${waived}</h2>
 ${waived === 0 ? html`<p class="quiet">No command here ran on the host as the caller.</p>` : html`<p class="quiet">These ran on the host as the caller, with nothing to confine them. ${boundOf(waivedRows, waived)}</p>${table(waivedRows)}`}
 </section>
 <section id="requests"><h2>Requests</h2>
-<div id="filters"><input id="search" type="search" aria-label="Search" placeholder="Search owners, commands, rules and outcomes">${choice("mode", CHOICES.mode)}${choice("decision", DECISIONS)}<output id="shown" class="quiet"></output></div>
+<div id="filters"><input id="search" type="search" aria-label="Search" placeholder="Search owners, commands, files, rules and outcomes">${choice("mode", [...CHOICES.mode, "undo"])}${choice("decision", DECISIONS)}<output id="shown" class="quiet"></output></div>
 ${table(rows)}
 </section>
 </div>
@@ -70,8 +75,22 @@ function line(row: RequestRow): Markup {
   const { id, owner, workspace, command, mode, decision, rule, approval, outcome, path } = row;
   const [day = "", time = ""] = timeOf(row).replace("Z", "").split("T");
   return html`<tr tabindex="0" data-id="${id}" data-mode="${mode}" data-decision="${decision}" data-path="${path.join(" ")}">
-<td>${time}<small>${day}</small></td><td title="${workspace}">${owner}<small>${mode}</small></td><td><code>${command}</code></td>
-<td><b class="${decision}">${decision}</b><small>${rule}${approval === null ? "" : `, ${approval}`}</small></td><td>${outcome}</td></tr>`;
+<td>${time}<small>${day}</small><small>${id.slice(0, 8)}</small></td><td title="${workspace}">${owner}<small>${mode}</small></td><td><code>${command}</code>${row.changes.map(changeList)}</td>
+<td><b class="${decision}">${decision}</b><small>${rule}${approval === null ? "" : `, ${approval}`}</small></td><td>${outcome}${undoneNote(row)}</td></tr>`;
+}
+
+function changeList({ counts, files }: RequestRow["changes"][number]): Markup {
+  return html`<details><summary>${counts}</summary><dl>${files.map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl></details>`;
+}
+
+function undoneNote({ undoneBy }: RequestRow): Markup {
+  if (undoneBy === undefined) return html``;
+  // Each undo of an undo reverses the one before it.
+  let isReversed = false;
+  for (let next = undoneBy.undo.undoneBy; next?.text === "undone"; next = next.undo.undoneBy)
+    isReversed = !isReversed;
+  const { undo, text } = undoneBy;
+  return html`<small class="undo">${text} by ${undo.id.slice(0, 8)}${isReversed ? ", then redone" : ""}</small>`;
 }
 
 function choice(id: string, values: readonly string[]): Markup {

@@ -19,7 +19,7 @@ section { padding: 14px; overflow: auto; background: var(--card); border: 1px so
 @media (max-width: 1000px) { main { grid-template-columns: minmax(0, 1fr); } #detail { position: static; max-height: none; } }
 .quiet, th, small { color: var(--quiet); }
 .allow { color: var(--allow); } .ask { color: var(--ask); } .deny { color: var(--deny); }
-.waived { color: var(--waived); } .undecided { color: var(--quiet); }
+.waived { color: var(--waived); } .undo { color: var(--accent); } .undecided { color: var(--quiet); }
 h2 span { margin-left: 12px; font-size: 12px; font-weight: normal; }
 small { display: block; font-size: 11px; }
 table { width: 100%; border-collapse: collapse; }
@@ -32,6 +32,9 @@ td:has(code) { width: 36%; max-width: none; }
 #counts td, #counts thead th { padding-right: 0; text-align: right; }
 #counts td { font-size: 15px; font-weight: bold; font-variant-numeric: tabular-nums; }
 #counts td.quiet { font-weight: normal; }
+summary, dt { color: var(--quiet); font-size: 11px; }
+dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 0 8px; margin: 2px 0; align-items: baseline; }
+dd { margin: 0; font: 11px/1.45 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: isolate; }
 [data-id] { cursor: pointer; }
 tr[data-id]:hover, tr.selected { background: var(--tint); }
 #filters { display: flex; flex-wrap: wrap; gap: 8px; align-items: center; margin-bottom: 8px; }

@@ -14,7 +14,8 @@ export function timeline(rows: readonly RequestRow[]): Markup {
   const scale = (WIDTH - THINNEST) / Math.max(1, endMs - startMs);
   const bar = (row: RequestRow): Markup => {
     const [x, width] = [(row.atMs - startMs) * scale, Math.max(THINNEST, (row.endMs - row.atMs) * scale)];
-    return html`<rect class="${row.waived ? "waived" : row.decision}" data-id="${row.id}" x="${x.toFixed(1)}" width="${width.toFixed(1)}" height="10"><title>${timeOf(row)} ${row.decision}</title></rect>`;
+    const isUndo = row.mode === "undo";
+    return html`<rect class="${row.waived ? "waived" : isUndo && row.decision === "allow" ? "undo" : row.decision}" data-id="${row.id}" x="${x.toFixed(1)}" width="${width.toFixed(1)}" height="10"><title>${timeOf(row)} ${isUndo ? `${row.command}: ${row.outcome}` : row.decision}</title></rect>`;
   };
   // Short bars are drawn last, where long ones cannot cover them.
   const longestFirst = (left: RequestRow, right: RequestRow): number =>

@@ -5,6 +5,7 @@ import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { entryLines, summaryLine } from "../../../audit/describe.js";
 import type { LogFilter } from "../../../audit/types.js";
+import { Undos } from "../../../audit/undos.js";
 import { messageOf } from "../../../errors.js";
 import { isWithin } from "../../../paths.js";
 import { usageError } from "../../failure.js";
@@ -30,11 +31,12 @@ export async function log(
       else for (const line of entryLines(records)) print(line);
       return;
     }
+    const undos = new Undos();
     const readerLeft = new AbortController();
     process.stdout.once("error", () => readerLeft.abort());
     for await (const record of audit.log({ ...filter, workspace, follow, signal: readerLeft.signal })) {
       if (json) printJson(record);
-      else print(summaryLine(record));
+      else print(summaryLine(record, undos.targetOf(record)));
       if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => {});
     }
   });
