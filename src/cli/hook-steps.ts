@@ -33,6 +33,7 @@ export function defineSteps(hook: Command): void {
 
 async function exec(options: ExecOptions): Promise<void> {
   const { replyTo, requestOf } = await import("../adapters/hook/exec.js");
+  const { deletionsIn } = await import("../adapters/core/deletions.js");
   const { owner, command, timeoutMs, approved } = options;
   const interruption = new Interruption();
   const request = { ...requestOf(owner, { command, timeoutMs }), signal: interruption.signal };
@@ -46,6 +47,7 @@ async function exec(options: ExecOptions): Promise<void> {
     process.stdout.write(stdout);
     process.stderr.write(stderr);
   }
+  for (const line of deletionsIn(result.changes)) warn(line);
   for (const { message } of [result, ...result.notices]) if (message) warn(message);
   process.exitCode = exitStatusOf(result, interruption.received);
 }

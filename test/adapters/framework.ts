@@ -140,6 +140,21 @@ export function behavesAsAnAdapter(driver, file) {
     expect([made(), await gate.jobs()]).toMatchObject([1, [{ status: "killed" }]]);
   });
 
+  test("says briefly what a command or a job deleted, and passes on no list of changes", async () => {
+    const { gate } = await openFor();
+    const made = await send(gate, driver.shell("touch file{100..199}"));
+    expect(made.saw).not.toMatch(/Deleted|file1/);
+    const { saw } = await send(gate, driver.shell("rm file1[0-8]?"));
+    expect(saw.trim()).toMatch(/^Deleted: file100, file101, file102, file103, file104 and 85 more\./);
+    const [, id] = /as job (\S+)\./.exec((await send(gate, driver.job("rm file199"))).saw);
+    expect((await send(gate, ["wait_job", { id }])).saw).toBe("Deleted: file199.");
+
+    // A paused run's state holds the results of the calls beside the one that asks.
+    const { paused } = await send(gate, driver.shell("rm file19?"), driver.shell(ASKS));
+    expect(paused).not.toBeNull();
+    expect(saw + JSON.stringify(paused)).not.toMatch(/file189|file198|\bundo\b/i);
+  });
+
   test("tells the host of its own errors, and the model nothing of them", async () => {
     const { gate } = await openFor();
     await gate.close();

@@ -58,6 +58,19 @@ describe("a decided call", () => {
     expect((await run("pwd")).stdout).toBe(`${where.workspace}/sub\n`);
   });
 
+  it.each([false, true])(
+    "says briefly what was deleted (in the background: %s)",
+    async (run_in_background) => {
+      const { where, run } = session();
+      for (const name of "abcdefg") where.write(name, "work");
+      expect(await run("find . -name '[a-g]' -delete", { run_in_background })).toMatchObject({
+        exitCode: 0,
+        stdout: "",
+        stderr: "sallyport: Deleted: a, b, c, d, e and 2 more.\n",
+      });
+    },
+  );
+
   it("is denied and recorded, with the remedy for the person alone", async () => {
     const { where, hook } = session();
     const { systemMessage, ...forModel } = await hook({ command: "rm -r ." });

@@ -203,3 +203,17 @@ it.each([
   await second.run(`cd ${where.workspace}/other`);
   expect((await first.run("pwd")).text).toBe(join(where.workspace, folder));
 });
+
+it("says briefly what a command or a job deleted, and offers no undo", async () => {
+  const { where, client, run, call } = await connect();
+  for (const name of "abcdefgh") where.write(name, "work");
+  const command = "find . -name '[a-g]' -delete";
+  expect(await client.callTool({ name: "run_command", arguments: { command } })).toEqual({
+    content: [{ type: "text", text: "Deleted: a, b, c, d, e and 2 more." }],
+    isError: false,
+  });
+  const [, id] = /as job (\S+)\./.exec((await run("unlink h", { background: true })).text);
+  expect((await call("wait_job", { id })).text).toBe("Deleted: h.");
+  expect(JSON.stringify(await client.listTools())).not.toMatch(/undo/i);
+  await runCli(where, ["stop", "mcp"]);
+});

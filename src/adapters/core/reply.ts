@@ -1,10 +1,11 @@
 import type { RunResult } from "../../runtime/types.js";
+import { deletionsIn } from "./deletions.js";
 import { abridge } from "./transcripts.js";
 
 /** How much of a command's output is kept for paging. */
 export const CAPTURED_BYTES: number = 4 * 1024 * 1024;
 
-/** What a model is told of a command. It is built field by field, so that no remedy can slip in. */
+/** What a model is told of a command. It is built field by field, so that no remedy or path list can slip in. */
 export interface Reply
   extends Pick<
     RunResult,
@@ -30,7 +31,7 @@ export function replyOf(result: RunResult, maxCharacters: number, hint: (offset:
     stdout: abridge(stdout, maxCharacters - forErrors, hint),
     stderr: abridge(stderr, forErrors, (offset) => hint(stdout.length + offset)),
     truncated: result.truncated || stdout.length + stderr.length > maxCharacters,
-    notices: result.notices.map((notice) => notice.message),
+    notices: [...deletionsIn(result.changes), ...result.notices.map((notice) => notice.message)],
     ...(code && { code }),
     ...(message && { message }),
     ...(cwd && { cwd }),
