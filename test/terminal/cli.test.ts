@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cliArgv, identities, runProgram, scratch, unprivileged, waitFor } from "../support/index.js";
+import { cliArgv, identities, runCli, runProgram, scratch, unprivileged, waitFor } from "../support/index.js";
 
 /**
  * Plays the user's terminal. It takes orders as JSON lines, passes on what the terminal shows, and
@@ -29,9 +29,9 @@ while True:
 status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 print(json.dumps({"status": status, "restored": termios.tcgetattr(peer) == before, "device": os.fstat(peer).st_rdev}), file=sys.stderr)`;
 
-function atTerminal(where, args) {
+function atTerminal(where, args, env = {}) {
   const cli = [...cliArgv(where), "run", "--state", where.state, ...args];
-  const running = runProgram(where, ["/usr/bin/python3", "-c", TERMINAL, ...cli], { stdin: null });
+  const running = runProgram(where, ["/usr/bin/python3", "-c", TERMINAL, ...cli], { stdin: null, env });
   return {
     see: (text) => waitFor(() => running.stdoutSoFar().includes(text)),
     order: (order) => running.child.stdin.write(`${JSON.stringify(order)}\n`),
@@ -92,6 +92,23 @@ describe("sallyport run at a terminal", () => {
       status: 0,
       restored: true,
       screen: expect.stringContaining("<yes>"),
+    });
+  });
+
+  test("shows a long checkpoint on one line and erases it, but not into a pipe", async () => {
+    const [shown, piped] = [scratch(), scratch()];
+    for (const where of [shown, piped]) for (let name = 0; name < 300; name++) where.write(`${name}`, "text");
+    // Each look at the CLI's clock takes 3 ms, which makes a small workspace as slow as a large one.
+    const clock =
+      "const { uptime } = process; let seconds = 0; process.uptime = () => uptime() + (seconds += 0.003);";
+    const env = { NODE_OPTIONS: `--require ${shown.write(`${shown.outside}/clock.cjs`, clock)}` };
+    const { screen } = await atTerminal(shown, ["--", "echo", "output"], env).end;
+    expect(screen.replaceAll("\x1b[K", "<erase>")).toMatch(
+      /^(\rsallyport: taking a checkpoint: \d+ files, 0 MiB<erase>)+\r<erase>output\r\n$/,
+    );
+    expect(await runCli(piped, ["run", "--", "echo", "output"], { env })).toMatchObject({
+      stdout: "output\n",
+      stderr: "",
     });
   });
 

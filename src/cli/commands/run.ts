@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { showCheckpoints } from "../checkpoint-progress.js";
 import { exitStatusOf } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { Interruption } from "../interruption.js";
@@ -54,9 +55,10 @@ async function run(argv: string[], options: RunOptions): Promise<void> {
     signal: interruption.signal,
   };
   try {
-    const result = await withGate({ ...options, onAsk: stdin && terminalApprover() }, (gate) =>
-      options.json || background ? gate.run(request) : stream(gate, request),
-    );
+    const result = await withGate({ ...options, onAsk: stdin && terminalApprover() }, (gate) => {
+      showCheckpoints(gate);
+      return options.json || background ? gate.run(request) : stream(gate, request);
+    });
     if (!options.json && result.status === "running") print(result.id);
     if (!options.json && result.detachment === "retained")
       warn("The job could not leave a job object around this process, and ends with it.");
