@@ -1,5 +1,13 @@
-// Shows two things admitted and four stopped, in temporary folders. Exits 1 if any does not hold.
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+// Shows two things admitted, four stopped and one undone, in temporary folders. Exits 1 if any does not hold.
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { openGate } from "sallyport";
@@ -14,6 +22,7 @@ try {
   const policy = { default: "allow", sandbox: { read: [outside] }, entry: { occupied: false } };
   await under(policy, demonstrate);
   await under({ default: "allow", entry: { occupied: true } }, demonstrateJob);
+  await under({ default: "allow" }, demonstrateUndo);
 } finally {
   rmSync(root, { recursive: true, force: true });
 }
@@ -26,6 +35,33 @@ async function under(policy, use) {
     for (const { owner } of await gate.owners()) await gate.stop(owner);
     await gate.close();
   }
+}
+
+async function demonstrateUndo(gate) {
+  const project = join(workspace, "project");
+  const files = { "app.js": "// edited since the commit\n", "ideas.txt": "never added\n" };
+  const setup = `git init -q project && cd project && echo '// committed' > app.js && git add . &&
+    git -c user.name=Demo -c user.email=demo@example.com commit -qm First`;
+  await gate.run({ command: setup });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+
+  const claim = "A project with uncommitted work is deleted, and the result says what went";
+  const { id, changes } = await show(gate, claim, { command: "rm -rf project" }, (result) => {
+    return !existsSync(join(project, "app.js")) && result.changes?.deleted.includes("project/ideas.txt");
+  });
+
+  const undo = await gate.undo(id);
+  const { stdout } = await gate.run({ command: "git -C project status --short" });
+  const isBack = ([name, text]) => readFileSync(join(project, name), "utf8") === text;
+  const held =
+    undo.status === "done" && Object.entries(files).every(isBack) && stdout === " M app.js\n?? ideas.txt\n";
+  report("An undo brings back the files, the edits and the repository", held, [
+    `$ sallyport undo ${id.slice(0, 8)}`,
+    `${undo.status}: ${undo.changes?.added.length} of ${changes?.deleted.length} files are back`,
+    "$ git -C project status --short",
+    ...stdout.split("\n"),
+    undo.message,
+  ]);
 }
 
 async function demonstrateJob(gate) {
@@ -92,11 +128,20 @@ async function demonstrate(gate) {
 async function show(gate, claim, request, holds) {
   const result = await gate.run(request);
   const held = holds(result);
+  const deleted = result.changes?.deleted ?? [];
+  const own = deleted.filter((path) => !path.includes(".git/"));
+  report(claim, held, [
+    `$ ${request.command}`,
+    `${result.mode}: ${result.status} (${result.code ?? result.exitCode})`,
+    deleted.length > 0 && `deleted: ${own.join(", ")}, and ${deleted.length - own.length} of git's own files`,
+    ...[result.stdout, result.stderr, result.message, held ? "" : result.remedy],
+  ]);
+  return result;
+}
+
+function report(claim, held, details) {
   if (!held) process.exitCode = 1;
   console.log(`${held ? "ok" : "FAILED"}: ${claim}`);
-  console.log(`    $ ${request.command}`);
-  console.log(`    ${result.mode}: ${result.status} (${result.code ?? result.exitCode})`);
-  const details = [result.stdout, result.stderr, result.message, held ? "" : result.remedy];
   for (const detail of details.filter(Boolean)) console.log(`    ${detail.trimEnd()}`);
   console.log();
 }

@@ -78,11 +78,12 @@ describe("doctor", () => {
 });
 
 describe("the demo", () => {
-  it("shows that all six of its claims hold", async () => {
+  it("shows that all eight of its claims hold", async () => {
     const { exitCode, stdout } = await runProgram(scratch(), [
       process.execPath,
       join(process.cwd(), "examples/demo.js"),
     ]);
-    expect([exitCode, stdout.match(/^ok: /gm)?.length]).toEqual([0, 6]);
+    expect([exitCode, stdout.match(/^ok: /gm)?.length]).toEqual([0, 8]);
+    expect(stdout).toContain("deleted: project/app.js, project/ideas.txt, and");
   });
 });
