@@ -1,11 +1,10 @@
 import { isInGitFolder } from "../paths.js";
 import { printable, shortened, someOf } from "../printable.js";
+import { MAX_RECORDED_PATHS } from "../runtime/redaction.js";
 import type { ChangesRecord } from "../store/records.js";
 
 const KINDS = ["deleted", "modified", "added"] as const;
 const MAX_PATH_CHARACTERS: number = 200;
-/** Where the journal cuts a list. That of files with no copy has no count to tell it by. */
-const MAX_RECORDED_PATHS: number = 256;
 
 export type Field = readonly [label: string, text: string];
 

@@ -9,6 +9,15 @@ export async function findCheckpoint(
   named: string | null,
 ): Promise<Located> {
   const { locate, locateLast } = await import("../workspace/locate.js");
-  const state = runtime.store.folder;
-  return given === "last" ? locateLast(state, named ?? realWorkspace()) : locate(state, given, named);
+  const { folder, database, entries } = runtime.store;
+  if (given !== "last") return locate(folder, given, named);
+  await runtime.recovery.run();
+  const running = await database.reading(() =>
+    entries.leases().flatMap((lease) => entries.underLease(lease)),
+  );
+  return locateLast(
+    folder,
+    named ?? realWorkspace(),
+    running.map(({ id }) => id),
+  );
 }

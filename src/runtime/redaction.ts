@@ -6,7 +6,7 @@ import type { Runtime } from "./runtime.js";
 
 /** Beyond these, a credential is found again only by its own shape or label. */
 const MAX_CREDENTIALS_FOLLOWED: number = 64;
-const MAX_RECORDED_PATHS: number = 256;
+export const MAX_RECORDED_PATHS: number = 256;
 
 type Secrecy = Pick<Runtime, "store" | "secrets">;
 

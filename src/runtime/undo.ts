@@ -66,58 +66,50 @@ export async function executeUndo(
       if (result.conflicts.length > 0) throw new Error(`${someOf(result.conflicts)} changed meanwhile`);
       if (result.failure !== undefined) throw new Error(result.failure);
     });
-    flow.send({ type: "ENDED", outcome: { ...DONE, notices: noticesOf(results) } });
+    flow.send({ type: "ENDED", outcome: { ...DONE, notices: results.flatMap(noticesOf) } });
   } catch (error) {
     const stopped = failure("undo-failed", {
       cause: `The undo stopped: ${messageOf(error)}.`,
       remedy: `Mend that and send it again, which does the rest. To take back what it did so far, undo ${key.id}.`,
     });
-    flow.send({ type: "ENDED", outcome: { ...stopped, notices: noticesOf(results) } });
+    flow.send({ type: "ENDED", outcome: { ...stopped, notices: results.flatMap(noticesOf) } });
   }
 }
 
-function noticesOf(results: readonly Undone[]): Notice[] {
-  const notice = (
-    code: string,
-    pick: (result: Undone) => readonly string[],
-    message: string,
-    remedy: string,
-  ): Notice[] => {
-    const paths = results.flatMap(pick);
-    return paths.length === 0 ? [] : [{ code, message: `${message}: ${someOf(paths)}.`, remedy }];
-  };
-  const others = (pick: (result: Undone) => readonly string[]): string =>
-    someOf([...new Set(results.flatMap(pick))]);
-  return [
-    ...notice(
-      "not-restored",
-      ({ left }) => left.unkept,
-      "This has no copy, and was left as it is",
-      "Rebuild or remove it yourself.",
-    ),
-    ...notice(
-      "not-restored",
-      ({ left }) => left.policy,
-      "An undo never touches a policy",
-      "Edit it yourself, then run `sallyport trust`.",
-    ),
-    ...notice(
-      "not-restored",
-      ({ left }) => left.shared,
-      "This changed while a shorter command ran too, and was left as it is",
-      `To take it back as well, undo ${others(({ sharedWith }) => sharedWith)}.`,
-    ),
-    ...notice(
-      "changes-shared",
-      ({ mayBeOthers }) => mayBeOthers,
-      "These commands ran at the same time, and what they changed meanwhile was taken back too",
-      "See `sallyport changes` for this undo, which can itself be undone.",
-    ),
-    ...notice(
-      "moved-aside",
-      ({ movedAside }) => movedAside,
-      "Something with no copy stood in the way, and was renamed",
-      "Remove it if it is not wanted.",
-    ),
+function noticesOf({ left, sharedWith, mayBeOthers, movedAside }: Undone): Notice[] {
+  const all = [
+    {
+      code: "not-restored",
+      about: left.unkept,
+      message: "This has no copy, and was left as it is",
+      remedy: "Rebuild or remove it yourself.",
+    },
+    {
+      code: "not-restored",
+      about: left.policy,
+      message: "An undo never touches a policy",
+      remedy: "Edit it yourself, then run `sallyport trust`.",
+    },
+    {
+      code: "not-restored",
+      about: left.shared,
+      message: "This changed while a shorter command ran too, and was left as it is",
+      remedy: `To take it back as well, undo ${someOf(sharedWith)}.`,
+    },
+    {
+      code: "changes-shared",
+      about: mayBeOthers,
+      message: "These commands ran at the same time, and what they changed meanwhile was taken back too",
+      remedy: "See `sallyport changes` for this undo, which can itself be undone.",
+    },
+    {
+      code: "moved-aside",
+      about: movedAside,
+      message: "Something with no copy stood in the way, and was renamed",
+      remedy: "Remove it if it is not wanted.",
+    },
   ];
+  return all.flatMap(({ code, about, message, remedy }) =>
+    about.length === 0 ? [] : { code, message: `${message}: ${someOf(about)}.`, remedy },
+  );
 }

@@ -4,10 +4,14 @@ import { orNull } from "../errors.js";
 import { isSameFile } from "./stamp.js";
 import { type FileReader, trace } from "./trace.js";
 
+/** Looked up once, as the first gate opens, since that may contact a name service. */
+let accountHome: string | undefined;
+
 /** The home that HOME names, and then the account's. Keys and start-up files may be in either. */
 export function userHomes(variable: string | undefined): string[] {
   // `userInfo` throws for a UID that has no account.
-  const homes = [variable, orNull(() => userInfo().homedir)];
+  accountHome ??= orNull(() => userInfo().homedir) ?? "";
+  const homes = [variable, accountHome];
   return homes.flatMap((home) => (home && isAbsolute(home) ? resolve(home) : []));
 }
 

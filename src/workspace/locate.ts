@@ -40,10 +40,15 @@ export async function locate(state: string, start: string, workspace: string | n
   throw new SallyportError("invalid-options", "Several ids could begin like this one. Give more of it.");
 }
 
-/** The workspace's latest entry that ended having changed anything. */
-export async function locateLast(state: string, workspace: string): Promise<Located> {
-  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE endSeq > startSeq ORDER BY place DESC LIMIT 1`;
-  const [last] = await query(folderOfRoot(state, workspace), sql);
+/** The workspace's latest entry that changed anything, or may have before its gate died. */
+export async function locateLast(
+  state: string,
+  workspace: string,
+  running: readonly string[] = [],
+): Promise<Located> {
+  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE coalesce(endSeq > startSeq, TRUE)
+    AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY place DESC LIMIT 1`;
+  const [last] = await query(folderOfRoot(state, workspace), sql, JSON.stringify(running));
   if (last !== undefined) return last;
   throw new SallyportError("not-found", `No checkpoint holds a change in ${printable(workspace)}.`);
 }

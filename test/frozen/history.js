@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pruneJournal } from "../../dist/audit/index.js";
 import { openGate } from "../../dist/index.js";
 import { trustPolicy } from "../../dist/operator/pin.js";
+import { openStore } from "../../dist/store/store.js";
 import { PATHS } from "./place.js";
 
 const FIRST = `default = "allow"
@@ -27,6 +28,7 @@ command = ["touch"]
 
 const { state, policy } = PATHS;
 mkdirSync(state, { mode: 0o700 });
+await (await openStore(state)).database.close();
 // A key that is plainly no secret.
 writeFileSync(`${state}/redaction.key`, "0".repeat(64), { mode: 0o600 });
 writeFileSync(policy, FIRST, { mode: 0o644 });

@@ -19,6 +19,7 @@ test("a command's code and both streams come back", async () => {
   const { gate } = await open();
   expect(await gate.run({ command: "echo out; echo err >&2; exit 3" })).toEqual({
     id: expect.any(String),
+    changes: { added: [], modified: [], deleted: [] },
     status: "exited",
     mode: "fresh-instance",
     backend: "bubblewrap",

@@ -18,6 +18,6 @@ export function recordsOf(state) {
 /** What the journal says of one request, in order, such as `["queued", "admitted", "exited"]`. */
 export function storyOf(records, id) {
   return records
-    .filter((record) => record.id === id)
+    .filter((record) => record.id === id && record.kind !== "changes")
     .map(({ conclusion, status }) => conclusion?.code ?? conclusion?.state ?? status);
 }

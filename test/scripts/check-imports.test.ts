@@ -61,7 +61,7 @@ test("every way of importing against the layers is named", () => {
 
 const ADMISSION = '"../machine/admission.js"';
 const ONLY_CHART = "only machine/chart.ts may import mintAdmission";
-const ONLY_REGISTRY = "only spawn/registry.ts and testing/ may import redeemAdmission";
+const ONLY_REGISTRY = "only spawn/registry.ts and runtime/undo.ts and testing/ may import redeemAdmission";
 
 function expectFaults(cases: string[][]): void {
   const faults = cases.flatMap(([file, , ...said]) => said.map((fault) => `${file}: ${fault}`));

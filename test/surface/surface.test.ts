@@ -72,6 +72,9 @@ test("the fields that --json prints", async () => {
   await json("wait", id);
   await json("stop", "a");
   await json("clear-caches", "a");
+  const touched = await json("run (changing)", "--", "touch", "made");
+  await json("changes", touched.id);
+  await json("undo", touched.id);
   for (const name of ["verify", "replay", "suggest"]) await json(`audit ${name}`);
   await json("audit replay (against)", "--against", where.write("../other.toml", 'default = "deny"'));
   await json("audit prune", "--before", "1d");

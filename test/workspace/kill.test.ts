@@ -1,7 +1,7 @@
 // The gate's process kills itself just before its Nth change to a file or a database, for every N.
 import { expect, test } from "vitest";
 import { recordsIn } from "../gate/open.js";
-import { runScript } from "../support/index.js";
+import { runCli, runScript, waitFor } from "../support/index.js";
 import { OPEN, project } from "./support.js";
 
 const FILES = `mkdir -p src/deep; echo one > a; echo b > src/deep/b; ln -s a link; echo k > kind
@@ -66,4 +66,16 @@ test("an undo that is killed at any step can be finished, or taken back", { time
     expect(tree()).toEqual(before);
   }
   expect(partial).toBeGreaterThan(10);
+});
+
+test("`undo last` means a command whose gate was killed, and not the one before it", async () => {
+  const { where, run, host } = await project(FILES);
+  await run("echo two > a");
+  const killed = runCli(where, ["run", "-c", "rm -r src; echo gone; sleep 100"]);
+  await waitFor(() => killed.stdoutSoFar());
+  killed.child.kill("SIGKILL");
+  await killed;
+  await expect.poll(async () => (await runCli(where, ["changes", "last"])).stdout).toContain("src/deep/b");
+  expect(await runCli(where, ["undo", "last"])).toMatchObject({ exitCode: 0 });
+  expect(await host("cat a src/deep/b")).toBe("two\nb\n");
 });
