@@ -31,10 +31,12 @@ export async function closeRuntime(
   { recovery, checkpoints, store }: Runtime,
   backend: { close(): Promise<void> } | null = null,
 ): Promise<void> {
+  const unwatched = checkpoints.stopWatching();
   await recovery.close();
   await Promise.all([checkpoints.dispose(), backend?.close()]);
   await store.database.close();
   store.leases.close();
+  await unwatched;
 }
 
 function secretsOfHost(): string[] {

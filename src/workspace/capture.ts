@@ -1,17 +1,19 @@
-import { fstatSync, readlinkSync, type Stats } from "node:fs";
+import { fstatSync, readlinkSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../errno.js";
+import type { FileStats } from "../spawn/linux/stat-at.js";
 import { COARSE_TICK_MS } from "../store/file-cache.js";
-import { type Contents, hashStart, SMALL_BYTES } from "./contents.js";
+import { type Contents, SMALL_BYTES } from "./contents.js";
+import { hashStart } from "./copy.js";
 import { blameFile, type Folder, isGone } from "./folder.js";
-import { closeFile, type OpenFile, openFile, readStart } from "./open-file.js";
-import { hasStamp, LEFT_OUT, type Version, versionOf } from "./version.js";
+import { closeFile, type OpenFile, openFile, readRange } from "./open-file.js";
+import { hasStamp, isLink, LEFT_OUT, type Version, versionOf } from "./version.js";
 
 /** Linux's file times advance in ticks of up to 10 ms. */
 const TICK_MS: number = 20;
 
 /** Whether a change made now could leave the file's times as they are. */
-export function isRecent({ ctimeMs }: Stats): boolean {
+export function isRecent({ ctimeMs }: FileStats): boolean {
   return Math.abs(Date.now() - ctimeMs) < (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS);
 }
 
@@ -23,7 +25,7 @@ export async function capture(
   contents: Contents,
   folder: Folder,
   name: string,
-  seen: Stats,
+  seen: FileStats,
   room: number,
 ): Promise<Version> {
   const isLarge = seen.size > SMALL_BYTES;
@@ -39,7 +41,7 @@ export async function capture(
 
   let found: OpenFile | Buffer;
   try {
-    found = seen.isSymbolicLink() ? readlinkSync(folder.at(name), "buffer") : openFile(folder.at(name), seen);
+    found = isLink(seen) ? readlinkSync(folder.at(name), "buffer") : openFile(folder.at(name), seen);
   } catch (error) {
     return isGone(error) ? changing : unreadable(seen, error);
   }
@@ -56,8 +58,8 @@ export async function capture(
       const id = await contents.keepFile(descriptor, seen.size, isTrue);
       return id === null ? changing : versionOf(seen, id, isSettled);
     }
-    const bytes = readStart(descriptor, seen.size);
-    const isTrue = (isSettled && isUntouched()) || bytes.equals(readStart(descriptor, seen.size));
+    const bytes = readRange(descriptor, 0, seen.size);
+    const isTrue = (isSettled && isUntouched()) || bytes.equals(readRange(descriptor, 0, seen.size));
     return isTrue && bytes.length === seen.size ? keep(bytes) : changing;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).syscall !== "read") throw error;
@@ -68,7 +70,7 @@ export async function capture(
 }
 
 /** A refusal lasts until the file's times change. Any other failure may pass. */
-export function unreadable(seen: Stats, error: unknown): Version {
+export function unreadable(seen: FileStats, error: unknown): Version {
   blameFile(error);
   return versionOf(seen, LEFT_OUT.unreadable, codeOf(error) === "EACCES");
 }

@@ -1,53 +1,58 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import {
   closeSync,
   fdatasync,
   fsync,
-  ftruncateSync,
   mkdirSync,
   openSync,
-  read,
-  readFileSync,
-  renameSync,
+  readdirSync,
   rmSync,
-  write,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { SallyportError } from "../errors.js";
+import { orNull, SallyportError } from "../errors.js";
 import { IS_WINDOWS } from "../platform.js";
-import { cloneFile } from "../spawn/linux/clone-file.js";
+import { copyStart } from "./copy.js";
 import type { RootDatabase } from "./database.js";
+import { readRange } from "./open-file.js";
 
-/** Up to this size, bytes lie in the database. Larger ones get a file each, which can be a clone. */
+/** Contents up to this size share a pack. A larger one is a pack by itself, and can be a clone. */
 export const SMALL_BYTES: number = 1024 * 1024;
-export const LARGE_FOLDER: string = "large";
-
-const ZEROS: Buffer = Buffer.alloc(SMALL_BYTES);
+const PACK_BYTES: number = 4 * 1024 * 1024;
 
 interface Row {
+  readonly id: number;
   readonly hash: Buffer;
   readonly size: number;
-  readonly bytes: Buffer | null;
+  readonly pack: string;
+  readonly start: number;
 }
 
-/** Copies of files, each stored once. They are never hard links, which a command could overwrite. */
+/**
+ * Copies of files, each stored once. They are never hard links, which a command could overwrite. A pack is written
+ * once, and is on disk before the commit that refers to it. Use it under the lock.
+ */
 export class Contents {
   /** What this process has added. */
   addedBytes: number = 0;
   readonly #database: RootDatabase;
-  readonly #large: string;
+  readonly #folder: string;
+  #open: { readonly name: string; readonly chunks: Buffer[]; bytes: number } | null = null;
+  #flushes: Promise<unknown>[] = [];
 
   constructor(database: RootDatabase) {
     this.#database = database;
-    this.#large = join(database.folder, LARGE_FOLDER);
+    this.#folder = join(database.folder, "packs");
   }
 
   /** `null`: they are new, and larger than `room`. */
   keepBytes(bytes: Buffer, room: number): number | null {
     const hash = createHash("sha256").update(bytes).digest();
-    return this.#idOf(hash) ?? (bytes.length > room ? null : this.#add({ hash, size: bytes.length, bytes }));
+    return (
+      this.#idOf(hash) ?? (bytes.length > room ? null : this.#add(hash, bytes.length, ...this.#append(bytes)))
+    );
   }
 
   /** Keeps the first `size` bytes of a file. `null`: `isTrue` found that the copy is not of one moment. */
@@ -56,105 +61,150 @@ export class Contents {
     size: number,
     isTrue: (hash: Buffer) => Promise<boolean>,
   ): Promise<number | null> {
-    mkdirSync(this.#large, { recursive: true, mode: 0o700 });
-    const draft = join(this.#large, "draft");
-    rmSync(draft, { force: true });
-    const copy = openSync(draft, "wx+", 0o600);
-    let flushed: Promise<unknown> = Promise.resolve();
+    const name = newName();
+    const pack = this.#create(name);
+    let isNew = false;
     try {
-      const hash = await copyStart(source, copy, size);
+      const hash = await copyStart(source, pack, size);
       if (!(await isTrue(hash))) return null;
-      const known = this.#idOf(hash);
-      if (known !== undefined) return known;
-      const id = this.#add({ hash, size, bytes: null });
-      renameSync(draft, this.#fileOf(id));
-      flushed = Promise.all([promisify(fdatasync)(copy), this.#flushFolder()]);
-      this.#database.beforeCommit.push(flushed);
-      return id;
+      isNew = this.#idOf(hash) === undefined;
+      return this.#idOf(hash) ?? this.#add(hash, size, name, 0);
     } finally {
-      void flushed.catch(() => {}).then(() => closeSync(copy));
-      rmSync(draft, { force: true });
+      this.#close(name, pack, isNew);
     }
   }
 
+  /** Call it before each commit. */
+  async flush(): Promise<void> {
+    this.#writePack();
+    if (this.#flushes.length === 0) return;
+    const folder = IS_WINDOWS ? null : openSync(this.#folder, "r");
+    const named = folder === null ? null : promisify(fsync)(folder).finally(() => closeSync(folder));
+    await Promise.all([named, ...this.#flushes.splice(0)]);
+  }
+
+  /** Call it after a rollback. `compact` removes the packs that were already written. */
+  discard(): void {
+    [this.#open, this.#flushes] = [null, []];
+  }
+
   read(id: number): Buffer {
-    const { hash, bytes } = this.#row(id);
-    const whole = bytes ?? readFileSync(this.#fileOf(id));
-    this.#requireIntact(hash, createHash("sha256").update(whole).digest());
-    return whole;
+    const row = this.#row(id);
+    const bytes = this.#bytesOf(row);
+    this.#requireIntact(row, createHash("sha256").update(bytes).digest());
+    return bytes;
   }
 
   async copyTo(id: number, target: number): Promise<void> {
-    const { hash, size } = this.#row(id);
-    if (size <= SMALL_BYTES) return writeFileSync(target, this.read(id));
-    const source = openSync(this.#fileOf(id), "r");
+    const row = this.#row(id);
+    if (row.size <= SMALL_BYTES) return writeFileSync(target, this.read(id));
+    const source = openSync(join(this.#folder, row.pack), "r");
+    this.#requireIntact(row, await copyStart(source, target, row.size).finally(() => closeSync(source)));
+  }
+
+  /** Frees the bytes that no row refers to. `commit` must make the rows durable, and keep the lock. */
+  async compact(commit: () => Promise<void>): Promise<void> {
+    const usedBytes = (name: string): number | null =>
+      this.#database.get<{ used: number }>("SELECT sum(size) AS used FROM contents WHERE pack = ?", name)
+        ?.used ?? null;
+    const removeIfUnused = (name: string): void => {
+      if (usedBytes(name) === null) rmSync(join(this.#folder, name), { force: true });
+    };
+    await commit();
+    const names = orNull(() => readdirSync(this.#folder)) ?? [];
+    // These first, since they make room for rewriting the others.
+    names.forEach(removeIfUnused);
+    for (const name of names) {
+      const size = statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size;
+      if (size === undefined || size === usedBytes(name)) continue;
+      for (const row of this.#database.all<Row>("SELECT * FROM contents WHERE pack = ?", name)) {
+        const place = this.#append(this.#bytesOf(row));
+        this.#database.run("UPDATE contents SET pack = ?, start = ? WHERE id = ?", ...place, row.id);
+      }
+      await commit();
+      removeIfUnused(name);
+    }
+  }
+
+  #append(bytes: Buffer): [pack: string, start: number] {
+    if ((this.#open?.bytes ?? 0) >= PACK_BYTES) this.#writePack();
+    this.#open ??= { name: newName(), chunks: [], bytes: 0 };
+    this.#open.chunks.push(bytes);
+    this.#open.bytes += bytes.length;
+    return [this.#open.name, this.#open.bytes - bytes.length];
+  }
+
+  #writePack(): void {
+    if (this.#open === null) return;
+    const { name, chunks } = this.#open;
+    this.#open = null;
+    const pack = this.#create(name);
+    let isWhole = false;
     try {
-      this.#requireIntact(hash, await copyStart(source, target, size));
+      writeFileSync(pack, Buffer.concat(chunks));
+      isWhole = true;
     } finally {
-      closeSync(source);
+      this.#close(name, pack, isWhole);
+    }
+  }
+
+  #create(name: string): number {
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    return openSync(join(this.#folder, name), "wx+", 0o600);
+  }
+
+  /** One that is kept goes to disk while the next files are read. */
+  #close(name: string, pack: number, isKept: boolean): void {
+    if (isKept) {
+      const flushed = promisify(fdatasync)(pack).finally(() => closeSync(pack));
+      flushed.catch(() => {});
+      this.#flushes.push(flushed);
+    } else {
+      closeSync(pack);
+      rmSync(join(this.#folder, name));
     }
   }
 
   #idOf(hash: Buffer): number | undefined {
-    return this.#database.get<{ id: number }>("SELECT id FROM contents WHERE hash = ?", hash)?.id;
+    return this.#database.get<Row>("SELECT id FROM contents WHERE hash = ?", hash)?.id;
   }
 
-  #add({ hash, size, bytes }: Row): number {
-    const added = this.#database.run("INSERT INTO contents VALUES (NULL, ?, ?, ?)", hash, size, bytes);
+  #add(hash: Buffer, size: number, pack: string, start: number): number {
+    const added = this.#database.run(
+      "INSERT INTO contents VALUES (NULL, ?, ?, ?, ?)",
+      hash,
+      size,
+      pack,
+      start,
+    );
     this.addedBytes += size;
     return Number(added.lastInsertRowid);
   }
 
   #row(id: number): Row {
-    const row = this.#database.get<Row>("SELECT hash, size, bytes FROM contents WHERE id = ?", id);
+    const row = this.#database.get<Row>("SELECT * FROM contents WHERE id = ?", id);
     if (row === undefined) throw this.#damaged();
     return row;
   }
 
-  #fileOf(id: number): string {
-    return join(this.#large, String(id));
+  #bytesOf({ pack, start, size }: Row): Buffer {
+    const source = openSync(join(this.#folder, pack), "r");
+    try {
+      return readRange(source, start, size);
+    } finally {
+      closeSync(source);
+    }
   }
 
-  #requireIntact(expected: Buffer, found: Buffer): void {
-    if (!expected.equals(found)) throw this.#damaged();
+  #requireIntact({ hash }: Row, found: Buffer): void {
+    if (!hash.equals(found)) throw this.#damaged();
   }
 
   #damaged(): SallyportError {
     return new SallyportError("state-corrupt", `A copy of a file in ${this.#database.folder} is damaged.`);
   }
-
-  async #flushFolder(): Promise<void> {
-    if (IS_WINDOWS) return;
-    const folder = openSync(this.#large, "r");
-    await promisify(fsync)(folder).finally(() => closeSync(folder));
-  }
 }
 
-/** The SHA-256 of a file's first `size` bytes. `onChunk` runs while each chunk is hashed. */
-export async function hashStart(
-  source: number,
-  size: number,
-  onChunk?: (chunk: Buffer, position: number) => Promise<unknown>,
-): Promise<Buffer> {
-  const [hash, buffer] = [createHash("sha256"), Buffer.allocUnsafe(SMALL_BYTES)];
-  for (let done = 0, count = -1; count !== 0 && done < size; done += count) {
-    count = (await promisify(read)(source, buffer, 0, Math.min(buffer.length, size - done), done)).bytesRead;
-    const written = onChunk?.(buffer.subarray(0, count), done);
-    hash.update(buffer.subarray(0, count));
-    await written;
-  }
-  return hash.digest();
-}
-
-/** Gives the hash of what was written. Runs of zeros stay holes. */
-async function copyStart(source: number, target: number, size: number): Promise<Buffer> {
-  const isClone = cloneFile(source, target);
-  ftruncateSync(target, size);
-  if (isClone) return hashStart(target, size);
-  return hashStart(source, size, async (chunk, position) => {
-    if (chunk.equals(ZEROS)) return;
-    for (let done = 0; done < chunk.length; )
-      done += (await promisify(write)(target, chunk, done, chunk.length - done, position + done))
-        .bytesWritten;
-  });
+function newName(): string {
+  return randomUUID().replaceAll("-", "");
 }

@@ -10,6 +10,7 @@ import { MAX_WAL_BYTES, WriteAheadLog } from "../store/wal.js";
 const FILE_NAME: string = "index.db";
 /** Another process may hold the lock for as long as it keeps committing. */
 const STALLED_MS: number = 60_000;
+const MAPPED_BYTES: number = 256 * 1024 * 1024;
 const MAX_RETRY_PAUSE_MS: number = 32;
 
 /** Part of the state folder's format. */
@@ -23,8 +24,10 @@ const SCHEMA: string = `
     path TEXT PRIMARY KEY, stamp TEXT NOT NULL, names TEXT NOT NULL, versions BLOB NOT NULL
   ) STRICT;
   CREATE TABLE contents (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, bytes BLOB
+    id INTEGER PRIMARY KEY AUTOINCREMENT, hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL,
+    pack TEXT NOT NULL, start INTEGER NOT NULL
   ) STRICT;
+  CREATE INDEX contents_by_pack ON contents (pack);
   CREATE TABLE history (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL
   ) STRICT;
@@ -41,8 +44,6 @@ const SCHEMA: string = `
  */
 export class RootDatabase {
   readonly folder: string;
-  /** Work that must be on disk before a commit refers to it. */
-  readonly beforeCommit: Promise<unknown>[] = [];
   readonly #connection: Sqlite.Database;
   readonly #inode: number;
   readonly #statements: Map<string, Sqlite.Statement> = new Map();
@@ -76,14 +77,12 @@ export class RootDatabase {
     return unlessBusy(() => (this.#log === undefined ? this.#start() : this.run("BEGIN IMMEDIATE"))) !== null;
   }
 
-  async commit(): Promise<void> {
-    if (this.beforeCommit.length > 0) await Promise.all(this.beforeCommit.splice(0));
+  commit(): void {
     this.run("COMMIT");
   }
 
   /** Drops what is not committed. */
   unlock(): void {
-    this.beforeCommit.length = 0;
     if (this.#connection.open && this.#connection.inTransaction) this.run("ROLLBACK");
   }
 
@@ -99,7 +98,7 @@ export class RootDatabase {
 
   /** Gives free pages, and the log's, back to the disk, as far as it can. It keeps the lock. */
   async shrink(): Promise<void> {
-    await this.commit();
+    this.commit();
     const checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
     this.#connection.pragma("synchronous = NORMAL");
     orNull(() => this.#connection.exec(`${checkpoint}; PRAGMA incremental_vacuum; ${checkpoint}`));
@@ -133,8 +132,8 @@ export class RootDatabase {
     const connection = this.#connection.exec("PRAGMA synchronous = OFF");
     const isNew = (): boolean => connection.pragma("user_version", { simple: true }) === 0;
     if (isNew()) connection.exec("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
-    connection.exec(`PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = ${MAX_WAL_BYTES};
-      PRAGMA secure_delete = FAST; BEGIN IMMEDIATE`);
+    connection.exec(`PRAGMA wal_autocheckpoint = 0; PRAGMA mmap_size = ${MAPPED_BYTES}; PRAGMA journal_size_limit = ${MAX_WAL_BYTES};
+      BEGIN IMMEDIATE`);
     if (isNew()) connection.exec(`${SCHEMA} COMMIT; BEGIN IMMEDIATE`);
     this.#log = new WriteAheadLog(connection.name);
   }

@@ -1,10 +1,6 @@
-import { readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { orNull } from "../errors.js";
 import { pacer } from "../pace.js";
-import { LARGE_FOLDER } from "./contents.js";
 import type { About, Checkpoint } from "./history.js";
-import type { Tables } from "./tables.js";
+import { commit, type Tables } from "./tables.js";
 
 export const SWEEP_EVERY_MS: number = 3_600_000;
 
@@ -57,15 +53,11 @@ export async function expire(tables: Tables, neededBytes: number = 0): Promise<b
   for (const { id } of unused) database.run("DELETE FROM contents WHERE id = ?", id);
   const left = storedBytes - sizeOf(unused);
   database.run("UPDATE about SET sweptAtMs = ?, storedBytes = ?, sweptBytes = ?", Date.now(), left, left);
-  await database.commit();
-
-  // Only now, when no crash can bring their rows back.
-  await database.flush();
-  await database.lock();
-  const large = join(database.folder, LARGE_FOLDER);
-  for (const name of orNull(() => readdirSync(large)) ?? [])
-    if (!database.get("SELECT 1 FROM contents WHERE id = ?", name))
-      rmSync(join(large, name), { force: true });
+  await tables.contents.compact(async () => {
+    await commit(tables);
+    await database.flush();
+    await database.lock();
+  });
   if (unused.length > 0 || neededBytes > 0) await database.shrink();
   return isPossible;
 }

@@ -28,7 +28,8 @@ export class FileIndex {
     const files = new Map<string, Version>();
     if (row === undefined) return { stamp: "", files };
     const names = row.names.split("/");
-    decodeVersions(row.versions).forEach((version, at) => void files.set(names[at] as string, version));
+    const versions = decodeVersions(row.versions);
+    for (let at = 0; at < versions.length; at++) files.set(names[at] as string, versions[at] as Version);
     return { stamp: row.stamp, files };
   }
 

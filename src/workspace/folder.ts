@@ -1,9 +1,12 @@
-import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, type Stats } from "node:fs";
+import { constants, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { codeOf } from "../errno.js";
-import { O_PATH } from "../spawn/linux/constants.js";
+import { O_CLOEXEC, O_PATH } from "../spawn/linux/constants.js";
+import { checked, libc, terminated } from "../spawn/linux/libc.js";
+import { type FileStats, statAt } from "../spawn/linux/stat-at.js";
 import { bytesOf, childOf, fsPath, ROOT } from "./names.js";
 
 const CAN_PIN: boolean = process.platform === "linux";
+const FLAGS: number = O_PATH | O_CLOEXEC | constants.O_DIRECTORY | constants.O_NOFOLLOW;
 
 /**
  * A folder in the workspace. A running command can swap any folder for a link, so whatever is read or written is
@@ -32,16 +35,7 @@ export class Folder {
 
   /** Nothing is opened until it is needed. */
   child(name: string): Folder {
-    return new Folder(this, name, this.#plainPath(name));
-  }
-
-  /** Quick, and may pass through a link. Use it only to learn that a file is the one that was seen before. */
-  glance(name: string): Stats | undefined {
-    try {
-      return lstatSync(fsPath(this.#plainPath(name)), { throwIfNoEntry: false });
-    } catch {
-      return undefined;
-    }
+    return new Folder(this, name, this.#parent === null ? this.hostPath : `${this.hostPath}/${name}`);
   }
 
   /** A path to `name` that passes through no link. */
@@ -49,9 +43,12 @@ export class Folder {
     return fsPath(this.#parent === null ? this.hostPath : `${this.#pin()}/${name}`);
   }
 
-  stats(name: string): Stats | null {
+  stats(name: string): FileStats | null {
     try {
-      return lstatSync(this.at(name), { throwIfNoEntry: false }) ?? null;
+      this.#pin();
+      return this.#descriptor === undefined
+        ? lstatSync(this.at(name))
+        : statAt(this.#descriptor, fsPath(name));
     } catch (error) {
       if (isGone(error)) return null;
       throw error;
@@ -64,22 +61,20 @@ export class Folder {
   }
 
   close(): void {
-    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    if (this.#descriptor !== undefined) libc().close(this.#descriptor);
     this.#descriptor = this.#pinned = undefined;
   }
 
-  #plainPath(name: string): string {
-    return this.#parent === null ? this.hostPath : `${this.hostPath}/${name}`;
-  }
-
   #pin(): string {
-    if (this.#pinned !== undefined) return this.#pinned;
-    const path = this.#parent?.at(this.#name) ?? "";
+    if (this.#pinned !== undefined || this.#parent === null) return this.#pinned ?? "";
     if (!CAN_PIN) {
-      if (!lstatSync(path).isDirectory()) throw gone();
-      return this.hostPath;
+      if (!lstatSync(this.#parent.at(this.#name)).isDirectory()) throw gone();
+      this.#pinned = this.hostPath;
+      return this.#pinned;
     }
-    this.#descriptor ??= openSync(path, O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW);
+    this.#parent.#pin();
+    const name = terminated(fsPath(this.path === ROOT ? this.hostPath : this.#name));
+    this.#descriptor ??= checked("openat", libc().openat(this.#parent.#descriptor ?? -1, name, FLAGS));
     const pinned = `/proc/self/fd/${this.#descriptor}`;
     // A folder above the root may be writable too.
     if (this.path === ROOT && readlinkSync(pinned, "latin1") !== this.hostPath) throw gone();

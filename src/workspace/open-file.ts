@@ -36,11 +36,11 @@ export function closeFile({ descriptor, stats }: OpenFile): void {
 }
 
 /** Fewer bytes than `size` only if the file has shrunk. */
-export function readStart(descriptor: number, size: number): Buffer {
+export function readRange(descriptor: number, start: number, size: number): Buffer {
   const bytes = Buffer.allocUnsafe(size);
   let done = 0;
   for (let count = -1; count !== 0 && done < size; done += count)
-    count = readSync(descriptor, bytes, done, size - done, done);
+    count = readSync(descriptor, bytes, done, size - done, start + done);
   return bytes.subarray(0, done);
 }
 

@@ -4,7 +4,7 @@ import { orNull } from "../errors.js";
 import { MAX_PATH_BYTES } from "../paths.js";
 import { MAX_GIT_INDEX_BYTES, readGitIndex } from "./git-index.js";
 import { fsPath, parentOf } from "./names.js";
-import { closeFile, openFile, readStart } from "./open-file.js";
+import { closeFile, openFile, readRange } from "./open-file.js";
 import { hasStamp } from "./version.js";
 
 export interface Candidate {
@@ -91,7 +91,7 @@ function statsOf(path: string): Stats | undefined {
 function readSmall(path: string, seen: Stats, maxBytes: number): Buffer | null {
   const file = seen.isFile() && seen.size <= maxBytes ? orNull(() => openFile(fsPath(path), seen)) : null;
   if (file === null) return null;
-  const bytes = file.stats.isFile() ? orNull(() => readStart(file.descriptor, seen.size)) : null;
+  const bytes = file.stats.isFile() ? orNull(() => readRange(file.descriptor, 0, seen.size)) : null;
   closeFile(file);
   return bytes;
 }

@@ -5,7 +5,7 @@ import type { CheckpointLimits } from "../policy/types.js";
 import { printable } from "../printable.js";
 import type { Change } from "./history.js";
 import { nameOf, textOf } from "./names.js";
-import type { Tables } from "./tables.js";
+import { commit, type Tables } from "./tables.js";
 import { hasStamp, isSame, LEFT_OUT, type Version } from "./version.js";
 
 const SLICE_MS: number = 7;
@@ -104,7 +104,7 @@ export class Refresh {
     if (!this.#hasChanges) return;
     const { database, history, contents } = this.tables;
     history.count(this.#indexedBytes, contents.addedBytes - this.#addedAtCommit);
-    await database.commit();
+    await commit(this.tables);
     [this.#indexedBytes, this.#addedAtCommit, this.#hasChanges] = [0, contents.addedBytes, false];
     await database.restartLongLog();
     await database.lock(this.#options.signal);

@@ -20,3 +20,14 @@ export function openTables(folder: string): Tables {
     history: new History(database),
   };
 }
+
+export async function commit({ contents, database }: Tables): Promise<void> {
+  await contents.flush();
+  database.commit();
+}
+
+/** Drops what is not committed, and lets go of the lock. */
+export function unlock({ contents, database }: Tables): void {
+  contents.discard();
+  database.unlock();
+}

@@ -2,12 +2,13 @@ import { codeOf } from "../errno.js";
 import { type Pace, pacer } from "../pace.js";
 import { isWithin } from "../paths.js";
 import { databaseFailure } from "../store/failure.js";
+import { sight } from "../view/stamp.js";
 import { Folder } from "./folder.js";
-import { indexPath, ROOT } from "./names.js";
+import { indexPath } from "./names.js";
 import { TrackedFolders } from "./rebuilt.js";
 import { NoRoom, Refresh, type RefreshOptions } from "./refresh.js";
 import { EVERYTHING, Suspects } from "./suspects.js";
-import { openTables, type Tables } from "./tables.js";
+import { commit, openTables, type Tables, unlock } from "./tables.js";
 import { type Root, Walk } from "./walk.js";
 import { Watcher } from "./watcher.js";
 
@@ -70,22 +71,26 @@ export class Tracker {
             ? this.#refresh(tables, options)
             : undefined;
         const value = await work({ tables, refresh });
-        await tables.database.commit();
+        await commit(tables);
         return value;
       } catch (error) {
         this.#needsScan = true;
         throw signal?.aborted ? error : databaseFailure(this.#folder, error);
       } finally {
-        this.#tables?.database.unlock();
+        if (this.#tables) unlock(this.#tables);
       }
     });
     this.#lastInLine = turn.then(() => this.#tables?.database.restartLongLog()).catch(() => {});
     return turn;
   }
 
+  async stopWatching(): Promise<void> {
+    await this.#root?.watcher.close();
+  }
+
   async close(): Promise<void> {
     await this.#lastInLine;
-    await Promise.all([this.#root?.watcher.close(), this.#tables?.database.close()]);
+    await this.#tables?.database.close();
   }
 
   async #lock(signal: AbortSignal | undefined): Promise<Tables> {
@@ -112,17 +117,29 @@ export class Tracker {
       } catch (error) {
         this.#needsScan = true;
         if (mayLeaveOut || !(error instanceof NoRoom || isDiskFull(error))) throw error;
-        database.unlock();
+        unlock(tables);
         await database.lock(options.signal);
         // It grows, since each attempt learns only of the first file that does not fit.
         neededBytes = 2 * neededBytes + (error instanceof NoRoom ? error.neededBytes : MIN_NEEDED_BYTES);
-        mayLeaveOut = !(await this.#surroundings.makeRoom(tables, neededBytes));
+        mayLeaveOut = !(await this.#makeRoom(tables, neededBytes));
         if (mayLeaveOut && !refresh.isDuringEntry) throw error;
       }
     }
     for (const id of abandoned) {
       history.end(id);
       await this.#surroundings.onClosed(tables, id);
+    }
+  }
+
+  /** On a disk that is quite full, even expiry cannot write. */
+  async #makeRoom(tables: Tables, bytes: number): Promise<boolean> {
+    try {
+      return await this.#surroundings.makeRoom(tables, bytes);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      unlock(tables);
+      await tables.database.lock();
+      return false;
     }
   }
 
@@ -134,8 +151,8 @@ export class Tracker {
       if (!suspects.isEmpty) await new Walk(root, refresh, entersRebuilt).from(top, suspects);
     };
     // No event says that a folder above the root was moved.
-    const stats = top.glance(ROOT);
-    const identity = `${stats?.dev} ${stats?.ino} ${stats?.birthtimeMs}`;
+    const stats = sight(this.#path);
+    const identity = typeof stats === "string" ? stats : `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
     const { suspects, mayHideLink } = root.watcher.take();
     suspects.isWhole ||= this.#needsScan || identity !== this.#watchedRoot;
     const isDoubtful = this.#mayHideLink || (mayHideLink && refresh.isDuringEntry);

@@ -1,4 +1,5 @@
-import { constants, type Stats } from "node:fs";
+import { constants } from "node:fs";
+import type { FileStats } from "../spawn/linux/stat-at.js";
 
 /** Why there is no copy of a file. They are stored in place of a content's id. */
 export const LEFT_OUT = {
@@ -38,21 +39,25 @@ export const UNSEEN: Version = {
   ...{ content: LEFT_OUT.unseen, isSettled: true },
 };
 
-export function versionOf(stats: Stats, content: number, isSettled: boolean = true): Version {
+export function versionOf(stats: FileStats, content: number, isSettled: boolean = true): Version {
   const { mode, uid, gid, ino } = stats;
-  const { size, mtimeMs, ctimeMs } = stats.isDirectory() ? NO_TIMES : stats;
+  const { size, mtimeMs, ctimeMs } = isFolder(stats) ? NO_TIMES : stats;
   return { mode, uid, gid, ino, size, mtimeMs, ctimeMs, content, isSettled };
 }
 
-export function kindOf(version: Version | null): number {
+export function kindOf(version: Pick<Version, "mode"> | null): number {
   return (version?.mode ?? 0) & constants.S_IFMT;
 }
 
-export function isFolder(version: Version | null): boolean {
+export function isFolder(version: Pick<Version, "mode"> | null): boolean {
   return kindOf(version) === constants.S_IFDIR;
 }
 
-export function isLink(version: Version | null): boolean {
+export function isFile(version: Pick<Version, "mode">): boolean {
+  return kindOf(version) === constants.S_IFREG;
+}
+
+export function isLink(version: Pick<Version, "mode"> | null): boolean {
   return kindOf(version) === constants.S_IFLNK;
 }
 

@@ -1,4 +1,5 @@
-import type { Stats } from "node:fs";
+import { orNull } from "../errors.js";
+import type { FileStats } from "../spawn/linux/stat-at.js";
 import { capture, isRecent, unreadable } from "./capture.js";
 import { SMALL_BYTES } from "./contents.js";
 import { blameFile, type Folder, isGone } from "./folder.js";
@@ -7,7 +8,17 @@ import { childOf, ROOT, textOf } from "./names.js";
 import { hasMarker, type TrackedFolders } from "./rebuilt.js";
 import type { Refresh } from "./refresh.js";
 import { EVERYTHING, type Suspects } from "./suspects.js";
-import { hasStamp, isFolder, isSame, LEFT_OUT, UNSEEN, type Version, versionOf } from "./version.js";
+import {
+  hasStamp,
+  isFile,
+  isFolder,
+  isLink,
+  isSame,
+  LEFT_OUT,
+  UNSEEN,
+  type Version,
+  versionOf,
+} from "./version.js";
 import type { Watcher } from "./watcher.js";
 
 /** A deeper folder counts as unreadable. */
@@ -29,7 +40,7 @@ export interface Root {
 
 interface Place {
   readonly folder: Folder;
-  readonly stats: Stats | null;
+  readonly stats: FileStats | null;
   readonly suspects: Suspects;
   readonly depth: number;
   /** The outermost rebuilt folder at or above it. Changes beneath are recorded as one change of that folder. */
@@ -62,7 +73,7 @@ export class Walk {
     if (suspects.isWhole && stats !== null) watcher.watch(folder, stats.dev);
     const { stamp: oldStamp, files } = tables.index.listing(folder.path);
     // Taken after the watch was set, like all else.
-    const own = suspects.isWhole && stats !== null ? folder.glance(".") : undefined;
+    const own = suspects.isWhole && stats !== null ? orNull(() => folder.stats(".")) : null;
     const stamp = own && !isRecent(own) ? `${own.ino} ${own.mtimeMs} ${own.ctimeMs}` : "";
     const named = [...(suspects.isWhole ? files : suspects.children).keys()];
     // Where case is ignored, a file that was renamed from "a" to "A" is still found as "a".
@@ -75,17 +86,17 @@ export class Walk {
     for (const name of names) {
       const was = files.get(name) ?? null;
       const isAbsent = present?.has(name) === false;
-      let seen = isAbsent ? null : (folder.glance(name) ?? null);
+      let seen = isAbsent ? null : orNull(() => folder.stats(name));
       let now = was;
       if (was === null || seen === null || !this.#isCurrent(was, seen, place)) {
         if (excluded.has(childOf(folder.path, name))) continue;
-        [now, seen] = isAbsent ? [null, null] : await this.#look(place, name, was);
+        [now, seen] = isAbsent ? [null, null] : await this.#look(place, name, was, seen);
         if (now === null) files.delete(name);
         else files.set(name, now);
         isChanged = (await this.#record(place, name, was, now)) || isChanged;
       }
       if (now === null || seen === null) continue;
-      if (seen.isDirectory()) below.push(...this.#enter(place, name, was, now, seen));
+      if (isFolder(seen)) below.push(...this.#enter(place, name, was, now, seen));
       else if (rebuilt === null && (seen.nlink > 1 || (!now.isSettled && now.content < 0)))
         unwatched.add(childOf(folder.path, name));
       const paused = this.#refresh.pause();
@@ -102,7 +113,7 @@ export class Walk {
     }
   }
 
-  #isCurrent(was: Version, seen: Stats, { rebuilt }: Place): boolean {
+  #isCurrent(was: Version, seen: FileStats, { rebuilt }: Place): boolean {
     if (!was.isSettled || (was.content === LEFT_OUT.rebuilt) !== (rebuilt !== null)) return false;
     if (isFolder(was))
       return was.content !== LEFT_OUT.unreadable && was.mode === seen.mode && was.ino === seen.ino;
@@ -111,21 +122,26 @@ export class Walk {
     );
   }
 
-  async #look(place: Place, name: string, was: Version | null): Promise<[Version | null, Stats | null]> {
+  async #look(
+    place: Place,
+    name: string,
+    was: Version | null,
+    first: FileStats | null,
+  ): Promise<[Version | null, FileStats | null]> {
     const refresh = this.#refresh;
     for (let reading = 1; ; reading++) {
-      let seen: Stats | null;
+      let seen: FileStats | null;
       try {
-        seen = place.folder.stats(name);
+        seen = (reading === 1 && first) || place.folder.stats(name);
       } catch (error) {
         blameFile(error);
         return [was && { ...was, content: LEFT_OUT.unreadable, ctimeMs: 0, isSettled: false }, null];
       }
       if (seen === null) return [null, null];
-      if (seen.isDirectory()) return [this.#lookAtFolder(place, name, was, seen), seen];
+      if (isFolder(seen)) return [this.#lookAtFolder(place, name, was, seen), seen];
       if (seen.nlink > 1 && !(was !== null && hasStamp(was, seen))) refresh.sawHardLink = true;
       if (place.rebuilt !== null) return [versionOf(seen, LEFT_OUT.rebuilt), seen];
-      if (!seen.isFile() && !seen.isSymbolicLink()) return [versionOf(seen, LEFT_OUT.special), seen];
+      if (!isFile(seen) && !isLink(seen)) return [versionOf(seen, LEFT_OUT.special), seen];
       if (seen.size > refresh.limits.maxFileBytes) return [versionOf(seen, LEFT_OUT.large), seen];
       const now = await capture(refresh.tables.contents, place.folder, name, seen, refresh.room());
       if (now.content === LEFT_OUT.noRoom) refresh.onNoRoom(childOf(place.folder.path, name), was, now);
@@ -135,14 +151,19 @@ export class Walk {
   }
 
   /** A folder that was kept stays kept, or a command could drop a marker into it and delete it next. */
-  #lookAtFolder({ folder, depth, rebuilt }: Place, name: string, was: Version | null, seen: Stats): Version {
+  #lookAtFolder(
+    { folder, depth, rebuilt }: Place,
+    name: string,
+    was: Version | null,
+    seen: FileStats,
+  ): Version {
     const child = folder.child(name);
     if (depth > MAX_DEPTH || child.hostPath.length > MAX_FOLDER_PATH_BYTES)
       return versionOf(seen, LEFT_OUT.unreadable);
     try {
       const names = child.names();
       const mayBeRebuilt = child.path !== ROOT && !(isFolder(was) && was?.content === 0);
-      const hasBeside = (other: string): boolean => folder.glance(other) !== undefined;
+      const hasBeside = (other: string): boolean => orNull(() => folder.stats(other)) !== null;
       const isRebuilt =
         rebuilt !== null ||
         (mayBeRebuilt && hasMarker({ name, names, hasBeside }) && !this.#root.tracked.has(child.hostPath));
@@ -189,7 +210,7 @@ export class Walk {
     this.#root.rebuilt.delete(folder);
   }
 
-  #enter(place: Place, name: string, was: Version | null, now: Version, stats: Stats): Place[] {
+  #enter(place: Place, name: string, was: Version | null, now: Version, stats: FileStats): Place[] {
     const folder = place.folder.child(name);
     const isRebuilt = now.content === LEFT_OUT.rebuilt;
     if (isRebuilt && place.rebuilt === null) this.#root.rebuilt.add(folder.path);

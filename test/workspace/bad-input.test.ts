@@ -119,8 +119,12 @@ test.each([64 * 1024, 4 * MIB])(
     for (const { unkept = [] } of seen) expect(unkept).not.toContain("log");
     const [root] = readdirSync(join(where.state, "checkpoints")).filter((name) => name.length === 64);
     const database = new Sqlite(join(where.state, "checkpoints", root, "index.db"));
-    for (const { id, bytes } of database.prepare("SELECT id, bytes FROM contents WHERE size = ?").all(size)) {
-      const copy = bytes ?? readFileSync(join(where.state, "checkpoints", root, "large", String(id)));
+    const copies = database.prepare("SELECT pack, start FROM contents WHERE size = ?").all(size);
+    for (const { pack, start } of copies) {
+      const copy = readFileSync(join(where.state, "checkpoints", root, "packs", pack)).subarray(
+        start,
+        start + size,
+      );
       // At one moment the file is the start of one write and the end of the one before.
       const steps = [...copy.keys()].filter((at) => at > 0 && copy[at] !== copy[at - 1]);
       expect(steps.map((at) => (copy[at - 1] - copy[at] + 26) % 26)).toEqual(steps.length === 0 ? [] : [1]);
@@ -248,7 +252,7 @@ test("a damaged copy is never put in a file's place", async () => {
   const { run, undo, where, host } = await project("head -c 2000000 /dev/urandom > large");
   const { id } = await run("echo small > large");
   writeFileSync(
-    execFileSync("sh", ["-c", 'ls "$0"/checkpoints/*/large/*', where.state]).toString().trim(),
+    execFileSync("sh", ["-c", 'ls -S "$0"/checkpoints/*/packs/* | head -n1', where.state]).toString().trim(),
     "bad",
     { flag: "r+" },
   );

@@ -1,9 +1,8 @@
 import { constants, readlinkSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
-import { O_PATH } from "./constants.js";
+import { O_CLOEXEC, O_PATH } from "./constants.js";
 import { checked, libc } from "./libc.js";
 
-const O_CLOEXEC: number = 0o2000000;
 const MFD_CLOEXEC: number = 1;
 
 export interface Pipe {

@@ -1,5 +1,6 @@
 import { constants } from "node:fs";
-import { checked, libc } from "./libc.js";
+import { O_CLOEXEC } from "./constants.js";
+import { checked, libc, terminated } from "./libc.js";
 
 export const IN = {
   MODIFY: 0x2,
@@ -17,7 +18,6 @@ export const IN = {
   ISDIR: 0x40000000,
 } as const;
 
-const O_CLOEXEC: number = 0o2000000;
 const HEADER_BYTES: number = 16;
 
 export interface InotifyEvent {
@@ -37,8 +37,7 @@ export class Inotify {
 
   /** A folder that is already watched keeps its number. */
   watch(path: string | Buffer, mask: number): number {
-    const text = typeof path === "string" ? path : Buffer.concat([path, Buffer.alloc(1)]);
-    return checked("inotify_add_watch", libc().inotify_add_watch(this.#descriptor, text, mask));
+    return checked("inotify_add_watch", libc().inotify_add_watch(this.#descriptor, terminated(path), mask));
   }
 
   *events(): Generator<InotifyEvent> {

@@ -11,6 +11,8 @@ export interface Libc {
   open(path: string, flags: number): number;
   close: ((descriptor: number) => number) & { async(descriptor: number, done: () => void): void };
   read(descriptor: number, bytes: Buffer, size: number): number;
+  openat(folder: number, name: string | Buffer, flags: number): number;
+  statx(folder: number, name: string | Buffer, flags: number, mask: number, stats: Int32Array): number;
   inotify_init1(flags: number): number;
   inotify_add_watch(descriptor: number, path: string | Buffer, mask: number): number;
   poll(request: Int32Array, count: number, timeoutMs: number): number;
@@ -71,6 +73,8 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
   open: "const char *, int",
   close: "int",
   read: "int, void *, size_t",
+  openat: "int, const char *, int",
+  statx: "int, const char *, int, uint32_t, void *",
   inotify_init1: "int",
   inotify_add_watch: "int, const char *, uint32_t",
   poll: "void *, unsigned long, int",
@@ -121,6 +125,7 @@ const PARAMETERS: Readonly<Record<keyof Libc, string>> = {
 };
 
 let loadedLibc: Libc | undefined;
+let systemErrors: ReturnType<typeof getSystemErrorMap> | undefined;
 
 export function libc(): Libc {
   if (loadedLibc === undefined) {
@@ -134,6 +139,11 @@ export function libc(): Libc {
   return loadedLibc;
 }
 
+/** koffi ends a string with NUL itself, and passes bytes as they are. */
+export function terminated(path: string | Buffer): string | Buffer {
+  return typeof path === "string" ? path : Buffer.concat([path, Buffer.alloc(1)]);
+}
+
 /** For calls that return -1 and set `errno`. */
 export function checked(call: string, result: number): number {
   if (result < 0) throw systemError(call, koffi().errno());
@@ -143,6 +153,7 @@ export function checked(call: string, result: number): number {
 /** Shaped like Node's own system errors, with a `code`. */
 export function systemError(call: string, errno: number): Error {
   const code = errnoName(errno) ?? "UNKNOWN";
-  const meaning = getSystemErrorMap().get(-errno)?.[1] ?? `error ${errno}`;
+  systemErrors ??= getSystemErrorMap();
+  const meaning = systemErrors.get(-errno)?.[1] ?? `error ${errno}`;
   return Object.assign(new Error(`${call} failed with ${code} (${meaning})`), { code });
 }
