@@ -21,6 +21,7 @@ import type {
   RunResult,
   SendOptions,
   StopResult,
+  UndoOptions,
   UndoResult,
   WaitOptions,
 } from "../runtime/types.js";
@@ -113,11 +114,17 @@ export class OpenGate implements Gate {
     });
   }
 
-  undo(id: string): Promise<UndoResult> {
+  undo(id: string, options: UndoOptions = {}): Promise<UndoResult> {
     return this.#calls.track(async () => {
+      expect.fields(options, "options", ["skipChanged"]);
+      expect.flag(options.skipChanged, "skipChanged");
       const results: RunResult[] = [];
       const caller: Caller = { method: "undo", onResult: (result) => results.push(result) };
-      const context = await pipeline(this.#context, { undo: id }, caller);
+      const context = await pipeline(
+        this.#context,
+        { id, skipsChanged: options.skipChanged ?? false },
+        caller,
+      );
       return undoResult(context, results.at(-1) as RunResult);
     });
   }

@@ -41,7 +41,7 @@ export function parsedRequest(
     background,
     pty,
     carryCwd,
-    ...(request.undo !== undefined && { undo: request.undo }),
+    ...(request.undo !== undefined && { undo: request.undo.id }),
     ...(target === "host" && PLATFORM.hostRequest),
     upstream: policy.sandbox.network.length === 0 ? {} : upstreamVariables(gate.hostEnv),
   };

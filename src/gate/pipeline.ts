@@ -4,12 +4,13 @@ import { NEVER_STARTED } from "../runtime/outcomes.js";
 import { Supervisor } from "../runtime/supervisor.js";
 import { executeUndo } from "../runtime/undo.js";
 import { commitDecision } from "../store/transactions/requests.js";
+import type { UndoRequest } from "../workspace/undo.js";
 import { awaitAnswer } from "./approval/answer.js";
 import { Call, type Caller } from "./call.js";
 import type { GateContext } from "./context.js";
 import { decide, forecast } from "./decide.js";
 import { RequestContext } from "./observe.js";
-import { checkRequest, checkUndo, type UndoRequest } from "./request.js";
+import { checkRequest, checkUndo } from "./request.js";
 import { answerEarlyOnAbort, unadmittedResult } from "./results.js";
 import type { Request } from "./types.js";
 
@@ -102,7 +103,7 @@ export async function pipeline(
     // 6. Execute: let the command run, and supervise it until no process is left. An undo puts files back.
     stopAnsweringEarly();
     if (flow.is("admitted"))
-      await (request.undo === undefined ? supervisor.execute() : executeUndo(gate, admitted));
+      await (request.undo === undefined ? supervisor.execute() : executeUndo(gate, admitted, request.undo));
     if (flow.is("running")) await supervisor.supervise((streams) => call.started(streams));
 
     // 7. Reconcile: find what has changed since the checkpoint.

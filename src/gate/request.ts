@@ -6,6 +6,7 @@ import { MAX_DURATION_MS } from "../policy/duration.js";
 import type { Invocation, Target } from "../policy/types.js";
 import type { CwdKeeping } from "../runtime/carried-cwd.js";
 import type { Input } from "../runtime/input.js";
+import type { UndoRequest } from "../workspace/undo.js";
 import type { Request } from "./types.js";
 
 const MAX_WORDS: number = 4096;
@@ -42,15 +43,10 @@ export type PatientRequest = Request & {
   readonly [CWD_KEEPING]?: CwdKeeping | undefined;
 };
 
-export interface UndoRequest {
-  readonly undo: string;
-}
-
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
 export interface CheckedRequest {
   readonly invocation: Invocation;
-  /** Present for an undo: the entry to take back. */
-  readonly undo?: string;
+  readonly undo?: UndoRequest;
   readonly owner: string | null;
   readonly target: Target;
   readonly cwd: string | undefined;
@@ -113,9 +109,10 @@ export function checkRequest(request: PatientRequest, method: Method = "check"):
 }
 
 /** Sallyport itself carries an undo out, on the host. Its words are there for whoever reads the journal. */
-export function checkUndo({ undo: id }: UndoRequest): CheckedRequest {
-  checkId(id);
-  return { ...checkRequest({ argv: ["sallyport", "undo", id], target: "host" }), undo: id };
+export function checkUndo(undo: UndoRequest): CheckedRequest {
+  checkId(undo.id);
+  const argv = ["sallyport", "undo", undo.id, ...(undo.skipsChanged ? ["--skip-changed"] : [])];
+  return { ...checkRequest({ argv, target: "host" }), undo };
 }
 
 export function checkId(id: unknown): asserts id is string {

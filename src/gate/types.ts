@@ -16,6 +16,7 @@ import type {
   RunResult,
   SendOptions,
   StopResult,
+  UndoOptions,
   UndoResult,
   WaitOptions,
 } from "../runtime/types.js";
@@ -115,7 +116,7 @@ export interface Gate extends AsyncDisposable {
   /** What changed in the workspace while an entry ran, or so far if it still runs. */
   changes(id: string, options?: ChangesOptions): Promise<ChangesResult>;
   /** Takes those changes back. It is for the operator: never offer it to a model as a tool. */
-  undo(id: string): Promise<UndoResult>;
+  undo(id: string, options?: UndoOptions): Promise<UndoResult>;
   /** This workspace's jobs, oldest first. */
   jobs(): Promise<Job[]>;
   logs(id: string, options?: LogOptions): Promise<LogPage>;

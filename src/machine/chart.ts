@@ -96,6 +96,8 @@ export const requestMachine = setup({
       entry: [visit("classifying"), "classify"],
       always: [
         { guard: "cancelled", ...refuse(CANCELLED) },
+        // An undo obeys no policy, and a command must not be able to block it by spoiling one.
+        { guard: "isUndo", target: "qualifying" },
         { guard: "policyUntrusted", ...refuse(POLICY_UNTRUSTED) },
         { guard: "policyChanged", ...refuse(POLICY_CHANGED) },
         { guard: "queueFull", ...refuse(QUEUE_FULL) },

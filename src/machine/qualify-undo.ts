@@ -13,6 +13,6 @@ export function disqualifyUndo({ undo }: Evidence): Refusal | null {
   if (undo.conflictCount === 0) return null;
   return refusal("undo-conflict", {
     cause: `Nothing was undone, because this has changed since: ${someOf(undo.conflicts, undo.conflictCount)}.`,
-    remedy: "Undo the later commands first, or put those files back as the command left them.",
+    remedy: "Undo the later commands first, or restore the other files with `--skip-changed`.",
   });
 }

@@ -39,13 +39,14 @@ decision = "ask"
 command = ["git", "checkout"]
 without_flags = ["-b"]
 args = [                       # any of these; only its name tells a file from a branch
-  "--", ".", "..", "HEAD", "**/.*", "**/*.py", "**/*.js*", "**/*.ts*", "**/*.go", "**/*.rs",
-  "**/*.c", "**/*.h", "**/*.?pp", "**/*.java", "**/*.rb", "**/*.php", "**/*.cs*", "**/*.sh",
-  "**/*.md", "**/*.txt", "**/*.*ml", "**/*.ini", "**/*.cfg", "**/*.lock",
+  "--", ".", "..", "HEAD", "**/.*", "src", "tests", "Makefile", "**/*.py",
+  "**/*.?s", "**/*.?sx", "**/*.json", "**/*.vue", "**/*.go", "**/*.mod", "**/*.c", "**/*.h",
+  "**/*.?pp", "**/*.java", "**/*.rb", "**/*.php", "**/*.css", "**/*.sh", "**/*.md", "**/*.txt",
+  "**/*.*ml", "**/*.ini", "**/*.cfg", "**/*.lock",
 ]
 reason = "discards uncommitted changes to these files"
-match = ["git checkout .", "git checkout src/app.py", "git checkout main -- src"]
-not_match = ["git checkout feature/login", "git checkout v1.2.3", "git checkout -b fix HEAD"]
+match = ["git checkout .", "git checkout src/app.py", "git checkout main -- app", "git checkout src/"]
+not_match = ["git checkout feature/login", "git checkout fix/next.js-upgrade", "git checkout -b fix HEAD"]
 
 [[rule]]
 id = "git-restore"
@@ -63,6 +64,15 @@ args = ["-f", "-f?", "-?f", "--forc*", "--disc*", "-B", "-C", "-D", "-W", "-SW",
 reason = "can discard uncommitted work, or commits"
 match = ["git switch -f main", "git restore --staged --worktree .", "git branch -D x", "git gc --prune=now"]
 not_match = ["git switch -c fix", "git branch -d merged", "git gc"]
+
+[[rule]]
+id = "git-rm-force"
+decision = "ask"
+command = ["git", "rm"]
+args = ["-f", "-f?", "-?f", "--forc*"]
+without_flags = ["--cached"]
+reason = "discards uncommitted changes to these files"
+match = ["git rm -rf ."]
 
 [[rule]]
 id = "git-force-nested"

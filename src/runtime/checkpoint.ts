@@ -38,11 +38,16 @@ export class EntryCheckpoint {
     checkpoints.sweep();
     if (this.scopes === null) return;
     try {
-      const options = { limits: checkpointsOf(flow.context.policy), signal, onProgress };
+      const { policy, request } = flow.context;
+      const options = {
+        limits: request.undo === undefined ? checkpointsOf(policy) : undefined,
+        signal,
+        onProgress,
+      };
       const { flushed } = await checkpoints.take(key.id, this.scopes, options).catch(refuse);
       this.flushed = flushed.catch(refuse);
       // Otherwise it is awaited once the sandbox is built.
-      await (flow.context.request.background ? this.flushed : void this.flushed.catch(() => {}));
+      await (request.background ? this.flushed : void this.flushed.catch(() => {}));
     } catch (error) {
       this.scopes = null;
       flow.send({
@@ -67,7 +72,7 @@ export class EntryCheckpoint {
       if (roots === null) throw new Error("Its checkpoint has expired.");
       this.changes = summarise(roots);
       // An undo only renames what has no copy.
-      const lost = flow.context.request.undo === undefined ? lostPaths(roots) : [];
+      const lost = flow.context.request.undo === undefined ? roots.flatMap(lostPaths) : [];
       if (lost.length > 0) this.notices.push(notKept(lost));
     } catch (error) {
       const message = "It is not known which files the command changed.";

@@ -50,6 +50,11 @@ export interface UndoResult extends Pick<RunResult, "id" | "notices" | "code" | 
   readonly conflicts?: readonly string[];
 }
 
+export interface UndoOptions {
+  /** Leave the files that have changed since, and restore the rest. Default: such a file stops the whole undo. */
+  readonly skipChanged?: boolean | undefined;
+}
+
 export interface ChangesOptions {
   /** Also give a unified diff. */
   readonly diff?: boolean | undefined;

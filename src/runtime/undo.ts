@@ -6,7 +6,7 @@ import type { Notice, Outcome } from "../machine/outcome.js";
 import { someOf } from "../printable.js";
 import { VERSION } from "../version.js";
 import { obstacle } from "../view/obstructed.js";
-import { previewUndo, type Undone, undo } from "../workspace/undo.js";
+import { previewUndo, type Undone, type UndoRequest, undo } from "../workspace/undo.js";
 import { UNTESTED } from "./isolation.js";
 import { failure } from "./outcomes.js";
 import type { Runtime } from "./runtime.js";
@@ -15,16 +15,16 @@ import type { Admitted } from "./supervisor.js";
 const MAX_RECORDED_CONFLICTS: number = 100;
 const DONE: Outcome = { status: "exited", exitCode: 0, signal: null, notices: [] };
 
-/** What the machine needs in order to judge an undo of the entry `id`. The workspace is only read. */
+/** What the machine needs in order to judge an undo. The workspace is only read. */
 export async function observeUndo(
   { checkpoints, store }: Runtime,
   workspace: string,
-  id: string,
+  { id, skipsChanged }: UndoRequest,
 ): Promise<UndoEvidence> {
   const found = await checkpoints.visit(id, workspace, async (visit) => ({
     root: visit.scope.root,
     isRunning: visit.isRunning,
-    conflicts: visit.isRunning ? [] : (await previewUndo(visit, store.folder)).conflicts,
+    conflicts: visit.isRunning || skipsChanged ? [] : (await previewUndo(visit, store.folder)).conflicts,
   }));
   const conflicts = found.flatMap((each) => each.conflicts);
   return {
@@ -54,16 +54,20 @@ export function evidenceOfUndo(workspace: string, undo: UndoEvidence): Evidence 
 export async function executeUndo(
   { checkpoints, store }: Runtime,
   { flow, key, signal, checkpoint }: Pick<Admitted, "flow" | "key" | "signal" | "checkpoint">,
+  request: UndoRequest,
 ): Promise<void> {
-  const id = redeemAdmission(known(flow.context, "admission")).undo ?? "";
+  const { id, skipsChanged } = request;
+  if (redeemAdmission(known(flow.context, "admission")).undo !== id)
+    throw new Error("Another request was admitted.");
   flow.send({ type: "LAUNCHED" });
   const results: Undone[] = [];
   try {
     await checkpoint.flushed;
     await checkpoints.visit(id, key.workspace, async (visit) => {
-      const result = await undo(visit, store.folder, id, signal);
+      const result = await undo(visit, store.folder, request, signal);
       results.push(result);
-      if (result.conflicts.length > 0) throw new Error(`${someOf(result.conflicts)} changed meanwhile`);
+      if (result.conflicts.length > 0 && !skipsChanged)
+        throw new Error(`${someOf(result.conflicts)} changed meanwhile`);
       if (result.failure !== undefined) throw new Error(result.failure);
     });
     flow.send({ type: "ENDED", outcome: { ...DONE, notices: results.flatMap(noticesOf) } });
@@ -76,8 +80,14 @@ export async function executeUndo(
   }
 }
 
-function noticesOf({ left, sharedWith, mayBeOthers, movedAside }: Undone): Notice[] {
+function noticesOf({ conflicts, left, sharedWith, mayBeOthers, movedAside }: Undone): Notice[] {
   const all = [
+    {
+      code: "not-restored",
+      about: conflicts,
+      message: "This has changed since, and was left as it is",
+      remedy: "`sallyport changes` shows its earlier text.",
+    },
     {
       code: "not-restored",
       about: left.unkept,
@@ -99,7 +109,7 @@ function noticesOf({ left, sharedWith, mayBeOthers, movedAside }: Undone): Notic
     {
       code: "changes-shared",
       about: mayBeOthers,
-      message: "These commands ran at the same time, and what they changed meanwhile was taken back too",
+      message: "These commands ran at the same time, and may have made some of what was taken back",
       remedy: "See `sallyport changes` for this undo, which can itself be undone.",
     },
     {

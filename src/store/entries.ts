@@ -101,6 +101,10 @@ export class Entries {
     return this.#database.all(sql, workspace, owner);
   }
 
+  outside(workspace: string): Omit<RequestKey, "owner">[] {
+    return this.#database.all("SELECT id, workspace FROM entries WHERE workspace != ?", workspace);
+  }
+
   underLease(lease: string): Entry[] {
     return this.#database.all<Row>("SELECT * FROM entries WHERE lease = ?", lease).map(entryOf);
   }

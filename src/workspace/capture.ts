@@ -29,7 +29,7 @@ export async function capture(
   room: number,
 ): Promise<Version> {
   const isLarge = seen.size > SMALL_BYTES;
-  if (isLarge && seen.size > room) return versionOf(seen, LEFT_OUT.noRoom);
+  if (isLarge && seen.size > room) return versionOf(seen, LEFT_OUT.noRoom, false);
   // Cheaper than having to read it again.
   if (isLarge && isRecent(seen)) await sleep(TICK_MS);
   const isSettled = !isRecent(seen);

@@ -11,6 +11,8 @@ import { isFolder, isLeftOut, isSame, LEFT_OUT, type Version } from "./version.j
 export interface NetChange extends Change {
   /** It changed only while this other entry ran, which started later and ended sooner. */
   readonly during?: string | undefined;
+  /** Another entry may have made some of it. */
+  readonly isShared: boolean;
 }
 
 /** What differs under one root between an entry's start and its end. */
@@ -31,12 +33,15 @@ export async function changesSince(
   const inner = others.filter(
     (other) => other.place > place && other.endedAtMs !== null && other.endedAtMs < (endedAtMs ?? Infinity),
   );
+  const { neighbours = [] } = scope;
   const [net, pace] = [new Map<string, NetChange>(), pacer()];
   for (const page of tables.history.pages(startSeq, endSeq)) {
     for (const { seq, path, before, after } of page.filter((change) => mayWrite(scope, change.path))) {
-      const during = inner.findLast((other) => other.startSeq < seq && seq <= (other.endSeq ?? 0))?.id;
-      const first = net.get(path) ?? { before, during };
-      net.set(path, { path, before: first.before, after, during: during && first.during });
+      const wasRunning = (other: Checkpoint): boolean => other.startSeq < seq && seq <= (other.endSeq ?? seq);
+      const during = inner.findLast(wasRunning)?.id;
+      const first = net.get(path) ?? { before, during, isShared: neighbours.length > 0 };
+      const isShared = first.isShared || others.some(wasRunning);
+      net.set(path, { path, before: first.before, after, during: during && first.during, isShared });
     }
     await pace();
   }
@@ -44,7 +49,11 @@ export async function changesSince(
     .sort()
     .map((path) => net.get(path) as NetChange)
     .filter(({ path, before, after }) => !meansTheSame(tables, path, before, after));
-  return { scope, changes, overlapping: changes.length === 0 ? [] : others.map(({ id }) => id) };
+  return {
+    scope,
+    changes,
+    overlapping: changes.length === 0 ? [] : [...neighbours, ...others.map(({ id }) => id)],
+  };
 }
 
 /** Any `git status`, such as a prompt's or an editor's, may rewrite git's index and stage nothing. */
@@ -99,13 +108,29 @@ export function summarise(roots: readonly RootChanges[]): Changes {
   };
 }
 
+/** What has no copy and was only renamed: for each old path, the change that added it at its new one. */
+export function movesIn(changes: readonly NetChange[]): Map<string, NetChange> {
+  // A new file can get a deleted one's inode, but not its time.
+  const keyOf = (version: Version | null, other: Version | null): string | null =>
+    other === null && version?.mtimeMs && isLeftOut(version)
+      ? `${version.ino} ${version.size} ${version.mtimeMs}`
+      : null;
+  const added = new Map(changes.map((change) => [keyOf(change.after, change.before), change]));
+  const moves = new Map<string, NetChange>();
+  for (const { path, before, after } of changes) {
+    const key = keyOf(before, after);
+    const arrival = key === null ? undefined : added.get(key);
+    if (arrival !== undefined && added.delete(key)) moves.set(path, arrival);
+  }
+  return moves;
+}
+
 /** What was deleted or overwritten with no copy. A tool's work inside its own folder is no loss. */
-export function lostPaths(roots: readonly RootChanges[]): string[] {
-  const isLost = ({ before, after }: Change): boolean =>
-    isLeftOut(before) && !isUnseen(before) && !(isFolder(before) && isFolder(after));
-  return roots.flatMap(({ scope, changes }) =>
-    changes.filter(isLost).map(({ path, before }) => shownPath(scope, path, before)),
-  );
+export function lostPaths({ scope, changes }: RootChanges): string[] {
+  const moves = movesIn(changes);
+  const isLost = ({ path, before, after }: Change): boolean =>
+    isLeftOut(before) && !isUnseen(before) && !(isFolder(before) && isFolder(after)) && !moves.has(path);
+  return changes.filter(isLost).map(({ path, before }) => shownPath(scope, path, before));
 }
 
 export function isUnseen(version: Version | null): boolean {

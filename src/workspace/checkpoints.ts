@@ -1,12 +1,12 @@
 import { existsSync, realpathSync } from "node:fs";
 import { orNull } from "../errors.js";
-import type { CheckpointLimits } from "../policy/types.js";
 import type { Store } from "../store/store.js";
 import { stateFolders } from "../view/hide.js";
 import { changesSince, type RootChanges } from "./changes.js";
 import { expire, isExpiryDue } from "./expiry.js";
 import type { Checkpoint } from "./history.js";
 import { folderOfRoot, noCheckpoint } from "./locate.js";
+import { neighboursOf } from "./neighbours.js";
 import { OtherRoots } from "./other-roots.js";
 import type { RefreshOptions } from "./refresh.js";
 import type { Scope } from "./scope.js";
@@ -16,7 +16,6 @@ import { type Surroundings, Tracker, type Turn } from "./tracker.js";
 /** One root of an entry, under its lock, with the index up to date. */
 export interface Visit extends Turn, RootChanges {
   readonly isRunning: boolean;
-  readonly limits: CheckpointLimits;
 }
 
 /** A state folder's checkpoints. Nothing is opened or made until one is taken or asked for. */
@@ -45,39 +44,30 @@ export class Checkpoints {
     scopes: readonly Scope[],
     options: RefreshOptions,
   ): Promise<{ readonly flushed: Promise<unknown> }> {
+    const [first] = scopes;
+    if (first === undefined) return { flushed: Promise.resolve() };
+    const { database, entries, folder } = this.#store;
+    const near = neighboursOf(first.roots, await database.reading(() => entries.outside(first.workspace)));
+    const neighbourRoots = near.roots.filter((root) => existsSync(folderOfRoot(folder, root)));
+    // Another workspace's trouble must not stop this one's command.
+    for (const root of neighbourRoots)
+      await this.#begin(id, { ...first, root, writable: {} }, { signal: options.signal }).catch(() => {});
     const taken: Tables[] = [];
-    for (const scope of scopes) {
-      await this.#tracker(scope.root).turn(async ({ tables, refresh }) => {
-        await refresh(options);
-        tables.history.use(options.limits);
-        tables.history.begin(id, scope);
-        taken.push(tables);
-      }, options.signal);
-    }
-    return { flushed: Promise.all(taken.map(({ database }) => database.flush())) };
+    for (const scope of scopes)
+      taken.push(await this.#begin(id, { ...scope, neighbours: near.ids, neighbourRoots }, options));
+    return { flushed: Promise.all(taken.map((tables) => tables.database.flush())) };
   }
 
   /** Finds what has changed since an entry's checkpoint, and ends it there. `null`: it has expired. */
   async close(id: string, workspace: string, mayHideLink: boolean): Promise<RootChanges[] | null> {
     const all: RootChanges[] = [];
     for (const root of this.#rootsOf(workspace, all)) {
-      const tracker = this.#tracker(root);
-      if (mayHideLink) tracker.distrustEvents();
-      const [changes, isDue] = await tracker.turn(async ({ tables, refresh }) => {
-        const about = tables.history.about();
-        await refresh({ limits: about.limits });
-        tables.history.end(id);
-        const checkpoint = tables.history.find(id);
-        return [
-          checkpoint && (await changesSince(tables, checkpoint)),
-          isExpiryDue(tables.history.about()),
-        ] as const;
-      });
-      // Behind the caller's back. What fails is tried again after the next entry.
-      if (isDue) tracker.turn(({ tables }) => expire(tables)).catch(() => {});
+      if (mayHideLink) this.#tracker(root).distrustEvents();
+      const changes = await this.#end(id, root);
       if (changes === null) return null;
       all.push(changes);
     }
+    for (const root of all[0]?.scope.neighbourRoots ?? []) await this.#end(id, root).catch(() => {});
     return all;
   }
 
@@ -94,13 +84,12 @@ export class Checkpoints {
       await this.#tracker(root).turn(async (turn) => {
         const { history } = turn.tables;
         if (history.find(id)?.scope.workspace !== workspace) throw noCheckpoint(id);
-        const { limits } = history.about();
-        await turn.refresh({ limits, signal });
+        await turn.refresh({ signal });
         const checkpoint = history.find(id);
         if (checkpoint === null) throw noCheckpoint(id);
         const changes = await changesSince(turn.tables, checkpoint);
         all.push(changes);
-        values.push(await work({ ...turn, ...changes, isRunning: checkpoint.endSeq === null, limits }));
+        values.push(await work({ ...turn, ...changes, isRunning: checkpoint.endSeq === null }));
       }, signal);
     }
     return values;
@@ -118,6 +107,25 @@ export class Checkpoints {
 
   async dispose(): Promise<void> {
     await Promise.all([this.#sweep, ...[...this.#trackers.values()].map((tracker) => tracker.close())]);
+  }
+
+  #begin(id: string, scope: Scope, options: RefreshOptions): Promise<Tables> {
+    return this.#tracker(scope.root).turn(async ({ tables, refresh }) => {
+      await refresh(options);
+      tables.history.use(options.limits ?? tables.history.about().limits);
+      tables.history.begin(id, scope);
+      return tables;
+    }, options.signal);
+  }
+
+  #end(id: string, root: string): Promise<RootChanges | null> {
+    const tracker = this.#tracker(root);
+    return tracker.turn(async ({ tables, refresh }) => {
+      await refresh({});
+      // It follows this turn, so the caller does not wait. What fails is tried again after the next entry.
+      if (isExpiryDue(tables.history.about())) tracker.turn((next) => expire(next.tables)).catch(() => {});
+      return endCheckpoint(tables, id);
+    });
   }
 
   /** The workspace's checkpoint, once it is in `found`, names the other roots. */
@@ -139,9 +147,9 @@ export class Checkpoints {
         (path) => orNull(() => realpathSync.native(path)) ?? path,
       ),
       abandoned: (ids) => this.#abandoned(ids),
-      onClosed: async (tables, id) => {
-        const checkpoint = tables.history.find(id);
-        if (checkpoint !== null) this.#onAbandoned(id, await changesSince(tables, checkpoint));
+      closeAbandoned: async (tables, id) => {
+        const changes = await endCheckpoint(tables, id);
+        if (changes !== null) this.#onAbandoned(id, changes);
       },
       makeRoom: async (tables, bytes) => {
         const oldest = tables.database.get<Checkpoint>("SELECT startedAtMs FROM checkpoints ORDER BY place");
@@ -158,4 +166,12 @@ export class Checkpoints {
     const { database, entries } = this.#store;
     return ids.length === 0 ? [] : database.reading(() => ids.filter((id) => entries.find(id) === null));
   }
+}
+
+async function endCheckpoint(tables: Tables, id: string): Promise<RootChanges | null> {
+  tables.history.end(id);
+  const checkpoint = tables.history.find(id);
+  const found = checkpoint && (await changesSince(tables, checkpoint));
+  if (found?.changes.length === 0) tables.history.markEmpty(id);
+  return found;
 }

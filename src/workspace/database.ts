@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Sqlite from "better-sqlite3";
 import { orNull, SallyportError } from "../errors.js";
+import { DEFAULT_CHECKPOINTS } from "../policy/checkpoints.js";
 import { isBusy } from "../store/failure.js";
 import { openSqlite } from "../store/sqlite.js";
 import { MAX_WAL_BYTES, WriteAheadLog } from "../store/wal.js";
@@ -19,7 +20,7 @@ const SCHEMA: string = `
     limits TEXT NOT NULL, usedAtMs INTEGER NOT NULL, sweptAtMs INTEGER NOT NULL,
     indexedBytes INTEGER NOT NULL, storedBytes INTEGER NOT NULL, sweptBytes INTEGER NOT NULL
   ) STRICT;
-  INSERT INTO about VALUES ('{}', unixepoch() * 1000, unixepoch() * 1000, 0, 0, 0);
+  INSERT INTO about VALUES ('${JSON.stringify(DEFAULT_CHECKPOINTS)}', unixepoch() * 1000, unixepoch() * 1000, 0, 0, 0);
   CREATE TABLE folders (
     path TEXT PRIMARY KEY, stamp TEXT NOT NULL, names TEXT NOT NULL, versions BLOB NOT NULL
   ) STRICT;
@@ -33,7 +34,8 @@ const SCHEMA: string = `
   ) STRICT;
   CREATE TABLE checkpoints (
     place INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, scope TEXT NOT NULL, indexedBytes INTEGER NOT NULL,
-    startSeq INTEGER NOT NULL, endSeq INTEGER, startedAtMs INTEGER NOT NULL, endedAtMs INTEGER
+    startSeq INTEGER NOT NULL, endSeq INTEGER, startedAtMs INTEGER NOT NULL, endedAtMs INTEGER,
+    isEmpty INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX checkpoints_by_end ON checkpoints (endSeq);
   PRAGMA user_version = 1;`;

@@ -25,8 +25,8 @@ export async function expire(tables: Tables, neededBytes: number = 0): Promise<b
   const { database, history } = tables;
   const { limits, indexedBytes } = history.about();
   database.run("DELETE FROM checkpoints WHERE endedAtMs < ?", Date.now() - limits.maxAgeMs);
-  const checkpoints = database.all<Checkpoint>(
-    "SELECT startSeq, endSeq, indexedBytes FROM checkpoints ORDER BY place",
+  const checkpoints = database.all<Checkpoint & { isEmpty: number }>(
+    "SELECT startSeq, endSeq, indexedBytes, isEmpty FROM checkpoints ORDER BY place",
   );
   const contents = await contentsByLastUse(tables);
   const storedBytes = sizeOf(contents);
@@ -39,7 +39,8 @@ export async function expire(tables: Tables, neededBytes: number = 0): Promise<b
 
   // Deleting a large workspace adds no bytes, so it must not expire the checkpoint that can bring it back.
   const workspaceBytes = checkpoints.reduce((most, each) => Math.max(most, each.indexedBytes), indexedBytes);
-  const latest = checkpoints.findLast(({ startSeq, endSeq }) => startSeq !== endSeq)?.startSeq ?? 0;
+  const latest =
+    checkpoints.findLast(({ isEmpty, startSeq, endSeq }) => !isEmpty && startSeq !== endSeq)?.startSeq ?? 0;
   const forSize = Math.min(seqFreeing(storedBytes - workspaceBytes - limits.maxBytes * 0.9), latest);
   const forRoom = seqFreeing(neededBytes);
   const isPossible =

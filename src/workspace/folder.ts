@@ -83,6 +83,30 @@ export class Folder {
   }
 }
 
+/** Goes from folder to folder under a root, and keeps those above the last one open. */
+export class Cursor {
+  readonly #way: Folder[];
+
+  constructor(root: string) {
+    this.#way = [Folder.above(root)];
+  }
+
+  to(path: string): Folder {
+    const names = path === "" ? [] : path.split("/");
+    for (const [depth, name] of names.entries()) {
+      const parent = this.#way[depth] as Folder;
+      if (this.#way[depth + 1]?.path === childOf(parent.path, name)) continue;
+      this.close(depth + 1);
+      this.#way.push(parent.child(name));
+    }
+    return this.#way[names.length] as Folder;
+  }
+
+  close(fromDepth: number = 1): void {
+    for (const folder of this.#way.splice(fromDepth)) folder.close();
+  }
+}
+
 /** Whether a path failed because it, or a folder on the way, was removed or replaced. */
 export function isGone(error: unknown): boolean {
   return ["ENOENT", "ENOTDIR", "ELOOP"].includes(codeOf(error) ?? "");

@@ -80,13 +80,18 @@ export class History {
   }
 
   begin(id: string, scope: Scope): void {
-    const sql = `INSERT INTO checkpoints SELECT NULL, ?, ?, indexedBytes, ${LAST_SEQ}, NULL, ?, NULL FROM about`;
+    const sql = `INSERT INTO checkpoints SELECT NULL, ?, ?, indexedBytes, ${LAST_SEQ}, NULL, ?, NULL, FALSE FROM about`;
     this.#database.run(sql, id, JSON.stringify(scope), Date.now());
   }
 
   end(id: string): void {
     const sql = `UPDATE checkpoints SET endSeq = ${LAST_SEQ}, endedAtMs = ? WHERE id = ? AND endSeq IS NULL`;
     this.#database.run(sql, Date.now(), id);
+  }
+
+  /** Its range may hold changes that cancel out, or that are not the entry's. */
+  markEmpty(id: string): void {
+    this.#database.run("UPDATE checkpoints SET isEmpty = TRUE WHERE id = ?", id);
   }
 
   find(id: string): (Checkpoint & { readonly scope: Scope }) | null {

@@ -7,11 +7,12 @@ import { RootDatabase } from "./database.js";
 
 const ROOT_NAME: RegExp = /^[0-9a-f]{64}$/;
 const MIN_ID_LENGTH: number = 4;
-const COLUMNS: string = "id, scope ->> 'workspace' AS workspace";
+const COLUMNS: string = "id, scope ->> 'workspace' AS workspace, startedAtMs";
 
 export interface Located {
   readonly id: string;
   readonly workspace: string;
+  readonly startedAtMs: number;
 }
 
 export function checkpointsFolder(state: string): string {
@@ -46,9 +47,12 @@ export async function locateLast(
   workspace: string,
   running: readonly string[] = [],
 ): Promise<Located> {
-  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE coalesce(endSeq > startSeq, TRUE)
+  const sql = `SELECT ${COLUMNS} FROM checkpoints WHERE NOT isEmpty AND workspace = ?
     AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY place DESC LIMIT 1`;
-  const [last] = await query(folderOfRoot(state, workspace), sql, JSON.stringify(running));
+  const found: Located[] = [];
+  for (const folder of foldersOfRoots(state))
+    found.push(...(await query(folder, sql, workspace, JSON.stringify(running))));
+  const [last] = found.sort((one, other) => other.startedAtMs - one.startedAtMs);
   if (last !== undefined) return last;
   throw new SallyportError("not-found", `No checkpoint holds a change in ${printable(workspace)}.`);
 }

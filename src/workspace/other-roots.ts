@@ -46,7 +46,7 @@ export class OtherRoots {
     for (const name of readdirSync(checkpoints))
       if (name.endsWith(REMOVED)) await removeTree(join(checkpoints, name));
     const idle = await this.#idle(async (tables, about) => {
-      if (Date.now() - about.usedAtMs > (about.limits.maxAgeMs ?? SWEEP_EVERY_MS)) return remove(tables);
+      if (Date.now() - about.usedAtMs > about.limits.maxAgeMs) return remove(tables);
       if (isExpiryDue(about)) await expire(tables);
     });
     await this.#removeOldest(idle, sizeOf(idle) - MAX_IDLE_BYTES);

@@ -74,7 +74,8 @@ export class TrackedFolders {
   }
 }
 
-function gitFolderOf(top: string): string | null {
+/** Where the `.git` in this folder of the host leads, if there is one. */
+export function gitFolderOf(top: string): string | null {
   const dotGit = `${top}/.git`;
   const stats = statsOf(dotGit);
   if (stats === undefined) return null;

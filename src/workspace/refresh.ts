@@ -3,10 +3,11 @@ import { setImmediate } from "node:timers/promises";
 import { SallyportError } from "../errors.js";
 import type { CheckpointLimits } from "../policy/types.js";
 import { printable } from "../printable.js";
+import { SMALL_BYTES } from "./contents.js";
 import type { Change } from "./history.js";
 import { nameOf, textOf } from "./names.js";
 import { commit, type Tables } from "./tables.js";
-import { hasStamp, isSame, LEFT_OUT, type Version } from "./version.js";
+import { isSame, type Version } from "./version.js";
 
 const SLICE_MS: number = 7;
 /** A long first look commits as it goes, so that a kill does not send the next one back to the start. */
@@ -14,6 +15,8 @@ const BATCH_BYTES: number = 32 * 1024 * 1024;
 const BATCH_MS: number = 2000;
 /** Left free for the journal and the databases' logs, or a quarter of a tiny disk. */
 const RESERVE_BYTES: number = 32 * 1024 * 1024;
+/** What commands make leaves this much more, or another quarter of a small disk, for the user's own work. */
+const USERS_BYTES: number = 1024 ** 3;
 
 export interface Progress {
   readonly files: number;
@@ -21,9 +24,17 @@ export interface Progress {
 }
 
 export interface RefreshOptions {
-  readonly limits: CheckpointLimits;
+  /** Default: those last used under this root. */
+  readonly limits?: CheckpointLimits | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+interface Budget {
+  /** How many new bytes may be stored: at all, and of files that were left out before. */
+  readonly store: number;
+  readonly retry: number;
+  readonly read: number;
 }
 
 export class NoRoom extends SallyportError {
@@ -51,23 +62,24 @@ export class Refresh {
   #hasChanges: boolean = false;
   #files: number = 0;
   #readBytes: number = 0;
-  #budget: { readonly store: number; readonly read: number } | undefined;
+  #budget: Budget | undefined;
   #sliceEndsMs: number = performance.now() + SLICE_MS;
   #batchEndsMs: number = performance.now() + BATCH_MS;
 
   /** `mayLeaveOut`: no more room can be made. */
   constructor(tables: Tables, options: RefreshOptions, isDuringEntry: boolean, mayLeaveOut: boolean) {
     this.tables = tables;
-    this.limits = options.limits;
+    this.limits = options.limits ?? tables.history.about().limits;
     this.#options = options;
     this.isDuringEntry = isDuringEntry;
     this.#mayLeaveOut = mayLeaveOut;
     this.#addedAtStart = this.#addedAtCommit = tables.contents.addedBytes;
   }
 
-  room(): number {
+  /** `isRetry`: the file was left out before, for want of room. */
+  room(isRetry: boolean): number {
     const added = this.tables.contents.addedBytes - this.#addedAtStart;
-    return Math.min(this.#measure().store - added, this.#measure().read - this.#readBytes);
+    return Math.min(this.#measure()[isRetry ? "retry" : "store"] - added, this.#leftToRead(isRetry));
   }
 
   onChange(change: Change, indexedBytes: number): void {
@@ -80,12 +92,16 @@ export class Refresh {
     if (this.isDuringEntry) this.tables.history.append(change);
   }
 
-  /** What a command made is left out if it does not fit, or it could have every later command refused. */
-  onNoRoom(path: string, was: Version | null, now: Version): void {
-    if (was?.content === LEFT_OUT.noRoom && hasStamp(was, now)) return;
-    if (this.#mayLeaveOut || this.#readBytes + now.size > this.#measure().read) return;
-    const missing = (now.size - this.room()) * (this.isDuringEntry ? 2 : 1);
-    throw new NoRoom(this.tables.database.folder, path, missing);
+  /**
+   * What a command made is left out if it does not fit, or it could have every later command refused. It is tried
+   * again at the next look, unless it is a large file in a flood.
+   */
+  withoutRoom(path: string, now: Version, isRetry: boolean): Version {
+    if (now.size > this.#leftToRead(isRetry)) return { ...now, isSettled: now.size > SMALL_BYTES };
+    if (isRetry || this.#mayLeaveOut) return now;
+    const { store, retry } = this.#measure();
+    const shortfall = this.isDuringEntry ? store - retry : 0;
+    throw new NoRoom(this.tables.database.folder, path, now.size - this.room(false) + shortfall);
   }
 
   /** Counts a file, and lets other work run if it is time. */
@@ -118,14 +134,24 @@ export class Refresh {
     this.#sliceEndsMs = performance.now() + SLICE_MS;
   }
 
-  /** A command may have half of the free space, and may not keep the gate reading without end. */
-  #measure(): { readonly store: number; readonly read: number } {
+  /** A command may not keep the gate reading without end. */
+  #leftToRead(isRetry: boolean): number {
+    return isRetry || this.isDuringEntry ? this.#measure().read - this.#readBytes : Number.POSITIVE_INFINITY;
+  }
+
+  #measure(): Budget {
     if (this.#budget !== undefined) return this.#budget;
     const { bavail, blocks, bsize } = statfsSync(this.tables.database.folder);
-    const free = bavail * bsize - Math.min(RESERVE_BYTES, (blocks * bsize) / 4);
-    this.#budget = this.isDuringEntry
-      ? { store: free / 2, read: this.limits.maxBytes + this.tables.history.about().indexedBytes }
-      : { store: free, read: Number.POSITIVE_INFINITY };
+    const quarter = (blocks * bsize) / 4;
+    const free = bavail * bsize - Math.min(RESERVE_BYTES, quarter);
+    const spare = free - Math.min(USERS_BYTES, quarter);
+    // On a disk that is already that full, a command's ordinary edits are still kept.
+    const store = this.isDuringEntry ? Math.max(spare, free / 32) : free;
+    this.#budget = {
+      store,
+      retry: spare,
+      read: this.limits.maxBytes + this.tables.history.about().indexedBytes,
+    };
     return this.#budget;
   }
 }

@@ -19,7 +19,7 @@ import { messageOf, orNull } from "../errors.js";
 import { pacer } from "../pace.js";
 import { O_PATH } from "../spawn/linux/constants.js";
 import type { Contents } from "./contents.js";
-import { Folder } from "./folder.js";
+import { Cursor, type Folder } from "./folder.js";
 import { childOf, nameOf, parentOf } from "./names.js";
 import type { Step } from "./undo-plan.js";
 import { isFolder, isLeftOut, isLink, kindOf, type Version, versionOf } from "./version.js";
@@ -44,17 +44,31 @@ export class Restorer {
   readonly movedAside: string[] = [];
   readonly #contents: Contents;
   readonly #tag: string;
-  /** The open folders down to the last one used. */
-  readonly #way: Folder[];
+  readonly #cursor: Cursor;
+  readonly #sourceCursor: Cursor;
 
   /** `id` is the undone entry's, so that a second attempt finds the draft that a killed one left. */
   constructor(contents: Contents, root: string, id: string) {
     this.#contents = contents;
     this.#tag = id.slice(0, 8);
-    this.#way = [Folder.above(root)];
+    this.#cursor = new Cursor(root);
+    this.#sourceCursor = new Cursor(root);
   }
 
-  async restore(steps: readonly Step[], signal: AbortSignal): Promise<void> {
+  async restore(all: readonly Step[], signal: AbortSignal): Promise<void> {
+    // Renames come first, with the folders that they need, since they empty folders that are to go.
+    const early = new Set<string>();
+    for (const { path, source } of all)
+      for (let at = path; source && at !== ""; at = parentOf(at)) early.add(at);
+    const isEarly = ({ path, from }: Step): boolean => from === null && early.has(path);
+    await this.#each(
+      all.filter(isEarly),
+      signal,
+      (folder, name, { to, source }) =>
+        to &&
+        (source === undefined ? this.#put(folder, name, null, to) : this.#rename(source, folder, name, to)),
+    );
+    const steps = all.filter((step) => !isEarly(step));
     const deepestFirst = steps.toReversed();
     const isRemoved = ({ from, to }: Step): boolean =>
       from !== null &&
@@ -71,10 +85,7 @@ export class Restorer {
       (folder, name, { from, to }) => to && this.#put(folder, name, from, to),
     );
     // Last, since a folder's own mode may forbid writing in it.
-    await this.giveModes(
-      deepestFirst.filter(({ to }) => isFolder(to)),
-      signal,
-    );
+    await this.giveModes(all.filter(({ to }) => isFolder(to)).reverse(), signal);
   }
 
   giveModes(steps: readonly Step[], signal: AbortSignal): Promise<void> {
@@ -87,7 +98,8 @@ export class Restorer {
   }
 
   close(): void {
-    for (const folder of this.#way.splice(1)) folder.close();
+    this.#cursor.close();
+    this.#sourceCursor.close();
   }
 
   async #each(
@@ -101,7 +113,7 @@ export class Restorer {
       await pace();
       try {
         signal.throwIfAborted();
-        const folder = this.#descend(parentOf(step.path));
+        const folder = this.#cursor.to(parentOf(step.path));
         const mode = writes && folder.path !== "" ? lstatSync(folder.at(".")).mode : OWNER_BITS;
         const isClosed = (mode & OWNER_BITS) !== OWNER_BITS;
         if (isClosed) orNull(() => chmodSync(folder.at("."), (mode & PERMISSIONS) | OWNER_BITS));
@@ -117,15 +129,11 @@ export class Restorer {
     this.close();
   }
 
-  #descend(path: string): Folder {
-    const names = path === "" ? [] : path.split("/");
-    for (const [depth, name] of names.entries()) {
-      const parent = this.#way[depth] as Folder;
-      if (this.#way[depth + 1]?.path === childOf(parent.path, name)) continue;
-      for (const folder of this.#way.splice(depth + 1, Number.POSITIVE_INFINITY, parent.child(name)))
-        folder.close();
-    }
-    return this.#way[names.length] as Folder;
+  #rename(source: string, folder: Folder, name: string, version: Version): void {
+    const from = this.#sourceCursor.to(parentOf(source));
+    requireUnchanged(from, nameOf(source), version);
+    requireUnchanged(folder, name, null);
+    renameSync(from.at(nameOf(source)), folder.at(name));
   }
 
   #remove(folder: Folder, name: string, { from, to }: Step): void {
@@ -177,11 +185,11 @@ export class Restorer {
   }
 }
 
-/** Not by `ctime`, which moves when another link to the file is replaced. */
+/** Not by `ctime`, which moves when another link to the file is replaced. A folder is only removed if it is empty. */
 function requireUnchanged(folder: Folder, name: string, expected: Version | null): void {
   const stats = folder.stats(name);
   const now = stats && versionOf(stats, 0);
-  const fields = ["ino", "size", "mtimeMs"] as const;
+  const fields = isFolder(now) ? [] : (["ino", "size", "mtimeMs"] as const);
   if (kindOf(now) !== kindOf(expected) || fields.some((field) => now?.[field] !== expected?.[field]))
     throw new Error("it changed during the undo");
 }

@@ -12,6 +12,10 @@ export interface Scope {
   /** This root, and all the entry's roots. The workspace is the first. */
   readonly root: string;
   readonly roots: readonly string[];
+  /** Entries that were already running, with checkpoints of these files under another root. */
+  readonly neighbours?: readonly string[];
+  /** Those other roots. The entry has an empty checkpoint there, so that they know of it. */
+  readonly neighbourRoots?: readonly string[];
   /** By path in the index. The nearest one at or above a file decides. */
   readonly writable: Readonly<Record<string, boolean>>;
   /** The entry cannot make a hard link to a file here from outside the root, as when that is a mount of its own. */

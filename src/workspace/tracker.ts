@@ -22,7 +22,7 @@ export interface Surroundings {
   readonly excluded: readonly string[];
   /** Those among these entries that have ended without closing their checkpoints. */
   abandoned(ids: readonly string[]): Promise<string[]>;
-  onClosed(tables: Tables, id: string): Promise<void>;
+  closeAbandoned(tables: Tables, id: string): Promise<void>;
   /** Expires old checkpoints, if that would free so much. It keeps the lock. */
   makeRoom(tables: Tables, bytes: number): Promise<boolean>;
 }
@@ -89,7 +89,8 @@ export class Tracker {
   }
 
   async close(): Promise<void> {
-    await this.#lastInLine;
+    // A turn may ask for another.
+    for (let last: unknown; last !== this.#lastInLine; await last) last = this.#lastInLine;
     await this.#tables?.database.close();
   }
 
@@ -125,10 +126,7 @@ export class Tracker {
         if (mayLeaveOut && !refresh.isDuringEntry) throw error;
       }
     }
-    for (const id of abandoned) {
-      history.end(id);
-      await this.#surroundings.onClosed(tables, id);
-    }
+    for (const id of abandoned) await this.#surroundings.closeAbandoned(tables, id);
   }
 
   /** On a disk that is quite full, even expiry cannot write. */

@@ -1,5 +1,5 @@
 import { pacer } from "../pace.js";
-import { isUnseen, meansTheSame, type NetChange, type RootChanges, shownPath } from "./changes.js";
+import { isUnseen, meansTheSame, movesIn, type NetChange, type RootChanges, shownPath } from "./changes.js";
 import { IndexReader } from "./file-index.js";
 import { childOf, parentOf } from "./names.js";
 import type { Tables } from "./tables.js";
@@ -13,12 +13,14 @@ export interface Step {
   readonly path: string;
   readonly from: Version | null;
   readonly to: Version | null;
+  /** It has no copy, and is renamed back from this path. */
+  readonly source?: string;
 }
 
 export interface UndoPlan {
   /** Parents come before what lies in them. */
   readonly steps: readonly Step[];
-  /** What has changed since. With any, nothing is to be done. */
+  /** What has changed since. No step touches it. */
   readonly conflicts: readonly string[];
   /** What the entry changed and the undo leaves as it is. */
   readonly left: { readonly policy: string[]; readonly unkept: string[]; readonly shared: string[] };
@@ -43,15 +45,40 @@ export async function planUndo(
   const conflicts = new Set<string>();
   const left: UndoPlan["left"] = { policy: [], unkept: [], shared: [] };
   const [stays, sharedWith] = [new Set<string>(), new Set<string>()];
-  const conflict = (path: string): void => void conflicts.add(shownPath(scope, path, index.find(path)));
+  const withoutFolder = new Set<string>();
+  const conflict = (path: string): void => {
+    stays.add(path);
+    conflicts.add(shownPath(scope, path, index.find(path)));
+  };
+  const willBeFolder = (path: string): boolean => path === "" || isFolder(versionAfter(path, steps, index));
   const isReopened = (path: string): boolean =>
     reopened.size > 0 && path !== "" && (reopened.has(path) || isReopened(parentOf(path)));
+  const isFree = (path: string): boolean =>
+    path !== "" &&
+    index.find(path) === null &&
+    (isFolder(index.find(parentOf(path))) || isFree(parentOf(path)));
+  const moves = new Map(
+    [...movesIn(changes)].filter(
+      ([path, { path: source, after, during }]) =>
+        !during &&
+        !isPolicy(path) &&
+        !isPolicy(source) &&
+        isFree(path) &&
+        isSameFile(index.find(source), after),
+    ),
+  );
+  const sources = new Set([...moves.values()].map(({ path }) => path));
 
   for (const change of changes) {
     await pace();
     const { path, before, after, during } = change;
     const now = index.find(path);
     if (meansTheSame(tables, path, now, before) || isObjectOfKeptRepository(change, steps, index)) continue;
+    const source = moves.get(path)?.path;
+    if (source !== undefined && willBeFolder(parentOf(path)))
+      steps.set(path, { path, from: null, to: before, source });
+    else if (source !== undefined) sources.delete(source);
+    if (steps.has(path) || sources.has(path)) continue;
     // Removing what has no copy could not be undone, and it may be another file's only copy, moved here.
     const isUnkept = isLeftOut(before) || (before === null && isLeftOut(now));
     const reason = isPolicy(path) ? "policy" : during ? "shared" : isUnkept ? "unkept" : null;
@@ -59,21 +86,23 @@ export async function planUndo(
       stays.add(path);
       if (!isUnseen(before) && !isUnseen(now)) left[reason].push(shownPath(scope, path, before ?? after));
       if (during) sharedWith.add(during);
-    } else if (isAsLeft(change, now) || meansTheSame(tables, path, now, after) || isReopened(path)) {
-      steps.set(path, { path, from: now, to: before });
-    } else conflict(path);
+    } else if (!(isAsLeft(change, now) || meansTheSame(tables, path, now, after) || isReopened(path))) {
+      conflict(path);
+    } else if (before !== null && !willBeFolder(parentOf(path))) {
+      // Only the outermost folder that has gone is named.
+      if (!withoutFolder.has(parentOf(path))) conflict(parentOf(path));
+      withoutFolder.add(path);
+    } else steps.set(path, { path, from: now, to: before });
   }
 
   for (const { path, from, to } of [...steps.values()].reverse()) {
-    const parent = parentOf(path);
-    const above = steps.has(parent) ? (steps.get(parent)?.to ?? null) : index.find(parent);
-    if (to !== null && parent !== "" && !isFolder(above)) conflict(parent);
     if (!isFolder(from) || isFolder(to)) continue;
     for (const [name, version] of index.files(path)) {
       const child = childOf(path, name);
-      if (steps.has(child)) continue;
+      if (steps.has(child) || sources.has(child)) continue;
       if (!stays.has(child) && !isLeftOut(version)) conflict(child);
-      else if (to === null && steps.delete(path)) stays.add(path);
+      // Where a file must return, a folder that holds only what has no copy is renamed instead.
+      if ((to === null || !isLeftOut(version)) && steps.delete(path)) stays.add(path);
     }
   }
   return { steps: [...steps.values()], conflicts: [...conflicts].sort(), left, sharedWith: [...sharedWith] };
@@ -95,6 +124,15 @@ function isObjectOfKeptRepository(
 ): boolean {
   const gitFolder = before === null ? GIT_OBJECT.exec(path)?.[1] : undefined;
   if (gitFolder === undefined) return false;
-  const head = childOf(gitFolder, "HEAD");
-  return (steps.has(head) ? steps.get(head)?.to : index.find(head)) !== null;
+  return versionAfter(childOf(gitFolder, "HEAD"), steps, index) !== null;
+}
+
+/** What will lie at `path` once the steps so far are taken. */
+function versionAfter(path: string, steps: Map<string, Step>, index: IndexReader): Version | null {
+  const step = steps.get(path);
+  return step === undefined ? index.find(path) : step.to;
+}
+
+function isSameFile(one: Version | null, other: Version | null): boolean {
+  return one?.ino === other?.ino && one?.mtimeMs === other?.mtimeMs;
 }

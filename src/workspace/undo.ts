@@ -17,6 +17,13 @@ export interface Undone extends Omit<UndoPlan, "steps"> {
   readonly failure?: string;
 }
 
+export interface UndoRequest {
+  /** The entry to take back. */
+  readonly id: string;
+  /** Restore the rest, if some files have changed since. */
+  readonly skipsChanged: boolean;
+}
+
 /** What an undo would do under one root. `state` is the state folder, whose pins say what is a policy. */
 export function previewUndo(
   visit: Visit,
@@ -31,15 +38,20 @@ export function previewUndo(
 }
 
 /** Takes an entry's changes under one root back. The undo's own checkpoint must be open. */
-export async function undo(visit: Visit, state: string, id: string, signal: AbortSignal): Promise<Undone> {
-  const { tables, scope, limits, refresh } = visit;
+export async function undo(
+  visit: Visit,
+  state: string,
+  { id, skipsChanged }: UndoRequest,
+  signal: AbortSignal,
+): Promise<Undone> {
+  const { tables, scope, refresh } = visit;
   const restorer = new Restorer(tables.contents, scope.root, id);
   const reopened = new Set<string>();
   let plan = await previewUndo(visit, state);
   let failure: string | undefined;
   try {
     // What the entry made unreadable gets its mode back first, so that it can be copied before it is replaced.
-    while (plan.conflicts.length === 0) {
+    while (skipsChanged || plan.conflicts.length === 0) {
       const closed = plan.steps.filter(
         ({ path, from, to }) =>
           from?.content === LEFT_OUT.unreadable && kindOf(from) === kindOf(to) && !reopened.has(path),
@@ -47,10 +59,10 @@ export async function undo(visit: Visit, state: string, id: string, signal: Abor
       if (closed.length === 0) break;
       await restorer.giveModes(closed, signal);
       for (const { path } of closed) reopened.add(path);
-      await refresh({ limits, again: true });
+      await refresh({ again: true });
       plan = await previewUndo(visit, state, reopened);
     }
-    if (plan.conflicts.length === 0) await restorer.restore(plan.steps, signal);
+    if (skipsChanged || plan.conflicts.length === 0) await restorer.restore(plan.steps, signal);
   } catch (error) {
     if (!(error instanceof StepFailure)) throw error;
     failure = `${shownPath(scope, error.path, null)}: ${error.message}`;
@@ -58,7 +70,7 @@ export async function undo(visit: Visit, state: string, id: string, signal: Abor
     restorer.close();
   }
   const movedAside = restorer.movedAside.map((path) => shownPath(scope, path, null));
-  const mayBeOthers =
-    plan.steps.length === 0 ? [] : visit.overlapping.filter((other) => !plan.sharedWith.includes(other));
+  const shared = new Set(visit.changes.filter(({ isShared }) => isShared).map(({ path }) => path));
+  const mayBeOthers = plan.steps.some(({ path }) => shared.has(path)) ? visit.overlapping : [];
   return { ...plan, movedAside, mayBeOthers, ...(failure !== undefined && { failure }) };
 }

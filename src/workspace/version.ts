@@ -19,7 +19,7 @@ export interface Version {
   readonly uid: number;
   readonly gid: number;
   readonly ino: number;
-  /** These three are 0 for a folder, which changes only with its mode. */
+  /** A folder changes only with its mode. It has its birth time as `mtimeMs`, and 0 for the other two. */
   readonly size: number;
   readonly mtimeMs: number;
   readonly ctimeMs: number;
@@ -41,7 +41,7 @@ export const UNSEEN: Version = {
 
 export function versionOf(stats: FileStats, content: number, isSettled: boolean = true): Version {
   const { mode, uid, gid, ino } = stats;
-  const { size, mtimeMs, ctimeMs } = isFolder(stats) ? NO_TIMES : stats;
+  const { size, mtimeMs, ctimeMs } = isFolder(stats) ? { ...NO_TIMES, mtimeMs: stats.birthtimeMs } : stats;
   return { mode, uid, gid, ino, size, mtimeMs, ctimeMs, content, isSettled };
 }
 

@@ -115,8 +115,7 @@ export class Walk {
 
   #isCurrent(was: Version, seen: FileStats, { rebuilt }: Place): boolean {
     if (!was.isSettled || (was.content === LEFT_OUT.rebuilt) !== (rebuilt !== null)) return false;
-    if (isFolder(was))
-      return was.content !== LEFT_OUT.unreadable && was.mode === seen.mode && was.ino === seen.ino;
+    if (isFolder(was)) return was.content !== LEFT_OUT.unreadable && hasStamp(was, versionOf(seen, 0));
     return (
       hasStamp(was, seen) && (was.content !== LEFT_OUT.large || was.size > this.#refresh.limits.maxFileBytes)
     );
@@ -143,8 +142,14 @@ export class Walk {
       if (place.rebuilt !== null) return [versionOf(seen, LEFT_OUT.rebuilt), seen];
       if (!isFile(seen) && !isLink(seen)) return [versionOf(seen, LEFT_OUT.special), seen];
       if (seen.size > refresh.limits.maxFileBytes) return [versionOf(seen, LEFT_OUT.large), seen];
-      const now = await capture(refresh.tables.contents, place.folder, name, seen, refresh.room());
-      if (now.content === LEFT_OUT.noRoom) refresh.onNoRoom(childOf(place.folder.path, name), was, now);
+      const isRetry = was?.content === LEFT_OUT.noRoom && hasStamp(was, seen);
+      const room = refresh.room(isRetry);
+      const now =
+        isRetry && seen.size > room
+          ? was
+          : await capture(refresh.tables.contents, place.folder, name, seen, room);
+      if (now.content === LEFT_OUT.noRoom)
+        return [refresh.withoutRoom(childOf(place.folder.path, name), now, isRetry), seen];
       if (now.content !== LEFT_OUT.changing || reading === MAX_READINGS || seen.size > SMALL_BYTES)
         return [now, seen];
     }

@@ -23,6 +23,22 @@ test("streams, exit code, folder and environment arrive unchanged", async (t) =>
   assert.deepEqual(JSON.parse(result.stderr), [where.workspace, "ü=😀\n", null]);
 });
 
+test("a command's changes are listed and undone, a change of case too", async (t) => {
+  const where = scratch(t);
+  const gate = await where.open();
+  await gate.run(
+    node(`fs.mkdirSync("src"); fs.writeFileSync("src/é", "one"); fs.writeFileSync("name", "two")`),
+  );
+  const { id, changes } = await gate.run(
+    node(`fs.rmSync("src", { recursive: true }); fs.renameSync("name", "NAME")`),
+  );
+  assert.deepEqual(changes, { added: ["NAME"], modified: [], deleted: ["name", "src/é"] });
+  const undone = await gate.undo(id);
+  assert.equal(undone.status, "done", undone.message);
+  assert.deepEqual(undone.changes, { added: ["name", "src/é"], modified: [], deleted: ["NAME"] });
+  assert.deepEqual([where.read("src/é"), where.read("name")], ["one", "two"]);
+});
+
 test("generated arguments round-trip", async (t) => {
   const gate = await scratch(t).open();
   const piece = fc.constantFrom(

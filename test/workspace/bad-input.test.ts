@@ -48,7 +48,7 @@ describe("a file past the bound", () => {
     const { run, undo, host } = await project(`${FILES}; seq 9 > big; seq 8 > big2`, { policy });
     const { id } = await run("mv big a.txt; mv big2 moved");
     expect(codesOf(await undo(id))).toEqual(["not-restored", "moved-aside"]);
-    expect(await host("cat a.txt; wc -l < a.txt.before-undo-*; wc -l < moved")).toBe("one\n9\n8\n");
+    expect(await host("cat a.txt; wc -l < a.txt.before-undo-*; wc -l < big2")).toBe("one\n9\n8\n");
   });
 });
 
@@ -205,6 +205,17 @@ describe("on a small disk", () => {
     });
     expect((await undo(id)).status).toBe("done");
     expect(await host("cat a.txt")).toBe("one\n");
+  });
+
+  test("what commands make leaves room for the user's work, and is copied once there is room", async () => {
+    const where = prepared("mkdir -p ../state; mount -t tmpfs -o mode=700,size=40m state ../state");
+    const { run, host, roundTrip } = await project(FILES, { where });
+    for (const round of [1, 2, 3]) await run(`for i in $(seq 40); do ${random(`out${round}-$i`, 0.5)}; done`);
+    expect((await run(random("result", 2))).changes.unkept).toEqual(["result"]);
+    await host(random("mine", 2));
+    expect(await run("rm out*")).toMatchObject({ exitCode: 0 });
+    for (const round of [1, 2, 3]) await run(random(`next${round}`, 3));
+    await roundTrip("rm result mine");
   });
 
   test("a command is not started if the user's own work does not fit", async () => {

@@ -1,9 +1,9 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readGitIndex } from "../../src/workspace/git-index.js";
-import { identities, scratch } from "../support/index.js";
-import { codesOf, GIT_IDENTITY, NOTHING, project } from "./support.js";
+import { identities, runCli, scratch, waitFor } from "../support/index.js";
+import { codesOf, GIT_IDENTITY, gateIn, NOTHING, project } from "./support.js";
 
 const REPOSITORY = `${GIT_IDENTITY}; git init -qb main; echo ignored > .gitignore; echo one > a.txt; git add -A; git commit -qm one
   git switch -qc side; echo two > a.txt; git commit -qam two; git switch -q main; echo three > a.txt; git stash -q; git gc -q
@@ -102,6 +102,13 @@ describe("folders that a tool rebuilds", () => {
     expect(await host("find app")).toBe("app\napp/node_modules\napp/node_modules/p\n");
   });
 
+  test("go back with a folder that was renamed, and are not taken for lost", async () => {
+    const { roundTrip, run } = await project(TOOLS);
+    expect(await roundTrip("mkdir in; mv src in/app; mv target moved")).toMatchObject({ notices: [] });
+    const remade = await run("rm -r target; mkdir other; touch other/CACHEDIR.TAG");
+    expect(codesOf(remade)).toEqual(["changes-not-kept"]);
+  });
+
   test("a marker dropped into a kept folder changes nothing, and one that git starts to track is kept from then on", async () => {
     const { run, roundTrip } = await project(TOOLS);
     await run("touch docs/CACHEDIR.TAG");
@@ -126,4 +133,28 @@ test.each([
   expect(paths.join("")).toBe(await host("git ls-files -z"));
   await host("git update-index --split-index");
   expect(read()).toBeNull();
+});
+
+describe("a checkout and its linked worktree", () => {
+  const LINKED = `cd ../outside; ${REPOSITORY}; git worktree add -q --detach ../workspace`;
+
+  test("`last` counts a change of the repository alone, and no rewriting of the index", async () => {
+    const { run, where } = await project(LINKED);
+    await run("echo work > new");
+    const { id } = await run("git branch -qD side");
+    await run("touch -d 2001-01-01 a.txt; git status");
+    expect((await runCli(where, ["changes", "last"])).stdout).toContain(`Changes of ${id}`);
+  });
+
+  test("see each other's entries, so that undoing one leaves the other's commit", async () => {
+    const { run, undo, host, where } = await project(LINKED);
+    const slow = run("touch started; until [ -e go ]; do sleep 0.02; done");
+    await waitFor(() => existsSync(join(where.workspace, "started")));
+    const commit = await gateIn({ ...where, workspace: where.outside }).run("git commit -qam later");
+    await host("touch go");
+    const { id, changes } = await slow;
+    expect([changes.overlapping, commit.changes.overlapping]).toEqual([[commit.id], [id]]);
+    expect((await undo(id)).changes).toEqual({ ...NOTHING, deleted: ["go", "started"] });
+    expect(await host("git log -1 --format=%s main")).toBe("later\n");
+  });
 });

@@ -73,6 +73,15 @@ describe("what has changed since", () => {
     expect(refused).toMatchObject({ status: "refused", code: "undo-conflict", conflicts: [named] });
     expect(refused.message).toContain(named);
     expect([where.workspace, where.outside].map((folder) => treeOf(folder))).toEqual(before);
+
+    const rest = await undo(id, { skipChanged: true });
+    expect(rest).toMatchObject({
+      status: "done",
+      notices: [{ message: expect.stringContaining(`: ${named}.`) }],
+    });
+    expect(rest.changes).toMatchObject({ added: expect.arrayContaining(["run"]), deleted: ["made/f"] });
+    expect(treeOf(where.workspace)[`./${named}`]).toBe(before[0][`./${named}`]);
+    expect(treeOf(where.outside)).toEqual(before[1]);
   });
 
   test("other files stay, and commands are undone latest first", async () => {
@@ -262,4 +271,15 @@ test("the command line lists changes with a diff, and undoes by a short id, from
     exitCode: 125,
     stderr: expect.stringContaining("no checkpoint"),
   });
+});
+
+test("an undo works while the policy is not in force", async () => {
+  const where = scratch(unprivileged);
+  where.write("src/a", "one");
+  const before = treeOf(where.workspace);
+  await runCli(where, ["run", "-c", "rm src/a; chmod 644 ."]);
+  const from = [["--workspace", where.workspace], { cwd: where.outside }];
+  expect((await runCli(where, ["run", ...from[0], "--", "true"], from[1])).exitCode).toBe(126);
+  expect(await runCli(where, ["undo", "last", ...from[0]], from[1])).toMatchObject({ exitCode: 0 });
+  expect(treeOf(where.workspace)).toEqual(before);
 });

@@ -21,14 +21,17 @@ export function define(command: Command): void {
   command
     .description("take back what a command changed in the workspace")
     .argument("<id>", 'the request, or "last"')
+    .option("--skip-changed", "leave the files that have changed since, and restore the rest")
     .action(undo);
 }
 
-async function undo(given: string, options: CommonOptions): Promise<void> {
+async function undo(given: string, options: CommonOptions & { readonly skipChanged?: true }): Promise<void> {
   const { id, workspace } = await withRuntime(options, (runtime, named) =>
     findCheckpoint(runtime, given, named),
   );
-  const result = await withGate({ ...options, workspace }, (gate) => gate.undo(id));
+  const result = await withGate({ ...options, workspace }, (gate) =>
+    gate.undo(id, { skipChanged: options.skipChanged }),
+  );
   if (!options.json && result.changes !== undefined) {
     printChanges(result.changes);
     if (result.status === "done") print(`Undid ${id}. To take that back: sallyport undo ${result.id}`);

@@ -3,12 +3,12 @@ import { checked, libc, terminated } from "./libc.js";
 
 const AT_SYMLINK_NOFOLLOW: number = 0x100;
 const AT_NO_AUTOMOUNT: number = 0x800;
-const STATX_BASIC_STATS: number = 0x7ff;
+const STATX_BASIC_STATS_AND_BTIME: number = 0xfff;
 const HIGH: number = 2 ** 32;
 
 export type FileStats = Pick<
   Stats,
-  "dev" | "ino" | "mode" | "nlink" | "uid" | "gid" | "size" | "mtimeMs" | "ctimeMs"
+  "dev" | "ino" | "mode" | "nlink" | "uid" | "gid" | "size" | "mtimeMs" | "ctimeMs" | "birthtimeMs"
 >;
 
 /** `struct statx`, which is the same on every architecture. */
@@ -18,7 +18,13 @@ const words: Int32Array = new Int32Array(64);
 export function statAt(folder: number, name: string | Buffer): FileStats {
   checked(
     "statx",
-    libc().statx(folder, terminated(name), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS, words),
+    libc().statx(
+      folder,
+      terminated(name),
+      AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+      STATX_BASIC_STATS_AND_BTIME,
+      words,
+    ),
   );
   const [major, minor] = [word(34), word(35)];
   return {
@@ -30,6 +36,7 @@ export function statAt(folder: number, name: string | Buffer): FileStats {
     gid: word(6),
     size: long(10),
     mtimeMs: long(28) * 1000 + word(30) / 1e6,
+    birthtimeMs: long(20) * 1000 + word(22) / 1e6,
     ctimeMs: long(24) * 1000 + word(26) / 1e6,
   };
 }

@@ -144,13 +144,9 @@ export function hostEntryIsQualified(machine: AnyStateMachine = requestMachine):
 
 /** An undo passes no rule, so its plan must be one that no backend takes. */
 export function undoOverwritesNothing(machine: AnyStateMachine = requestMachine): Property {
-  const check: PlanCheck = (plan, { standing, evidence: { undo } }, { request }) => {
+  const check: PlanCheck = (plan, { evidence: { undo } }, { request }) => {
     assert.equal(plan.undo, request.undo, "it could start a command");
-    assert.deepEqual(
-      [standing, undo?.isRunning, undo?.conflictCount],
-      ["pinned", false, 0],
-      "it may overwrite work",
-    );
+    assert.deepEqual([undo?.isRunning, undo?.conflictCount], [false, 0], "it may overwrite work");
   };
   return everyPlan(machine, scenarios(), check, true);
 }
