@@ -5,6 +5,11 @@ import { join } from "node:path";
 
 const WARM_UP_ROUNDS = 10;
 
+const scratchRoots = [];
+process.on("exit", () => {
+  for (const root of scratchRoots) rmSync(root, { recursive: true, force: true });
+});
+
 /**
  * Times each contender once a round, prints a table, and returns the median milliseconds by name.
  * A contender is `{ name, run, prepare? }`: `prepare` is not timed, and `run` throws unless it did its job.
@@ -49,7 +54,7 @@ export function target(label, ratio, { atMost, atLeast }) {
 /** An empty workspace and a place for state, which go when the process exits. */
 export function scratchFolders() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "sallyport-bench-")));
-  process.on("exit", () => rmSync(root, { recursive: true, force: true }));
+  scratchRoots.push(root);
   mkdirSync(join(root, "workspace"));
   return { workspace: join(root, "workspace"), state: join(root, "state") };
 }

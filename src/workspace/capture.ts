@@ -47,19 +47,22 @@ export async function capture(
   }
   if (Buffer.isBuffer(found)) return keep(found);
 
-  const { descriptor, stats } = found;
-  const isUntouched = (): boolean => hasStamp(seen, fstatSync(descriptor));
+  const { descriptor } = found;
+  /** `null`: only a second reading can tell. */
+  const wasStill = (): boolean | null => {
+    const now = fstatSync(descriptor);
+    if (now.ino !== seen.ino || now.size < seen.size) return false;
+    return (isSettled && hasStamp(seen, now)) || null;
+  };
   try {
-    if (!stats.isFile() || stats.ino !== seen.ino || stats.size < seen.size) return changing;
     if (isLarge) {
       const isTrue = async (hash: Buffer): Promise<boolean> =>
-        isUntouched() ||
-        (hash.equals(await hashStart(descriptor, seen.size)) && fstatSync(descriptor).size >= seen.size);
+        wasStill() ?? (hash.equals(await hashStart(descriptor, seen.size)) && wasStill() !== false);
       const id = await contents.keepFile(descriptor, seen.size, isTrue);
       return id === null ? changing : versionOf(seen, id, isSettled);
     }
     const bytes = readRange(descriptor, 0, seen.size);
-    const isTrue = (isSettled && isUntouched()) || bytes.equals(readRange(descriptor, 0, seen.size));
+    const isTrue = wasStill() ?? bytes.equals(readRange(descriptor, 0, seen.size));
     return isTrue && bytes.length === seen.size ? keep(bytes) : changing;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).syscall !== "read") throw error;

@@ -104,25 +104,20 @@ export class Contents {
 
   /** Frees the bytes that no row refers to. `commit` must make the rows durable, and keep the lock. */
   async compact(commit: () => Promise<void>): Promise<void> {
-    const usedBytes = (name: string): number | null =>
-      this.#database.get<{ used: number }>("SELECT sum(size) AS used FROM contents WHERE pack = ?", name)
-        ?.used ?? null;
-    const removeIfUnused = (name: string): void => {
-      if (usedBytes(name) === null) rmSync(join(this.#folder, name), { force: true });
-    };
     await commit();
-    const names = orNull(() => readdirSync(this.#folder)) ?? [];
+    const sql = "SELECT pack, sum(size) AS size FROM contents GROUP BY pack";
+    const usedBytes = new Map(this.#database.all<Row>(sql).map(({ pack, size }) => [pack, size]));
+    const remove = (name: string): void => rmSync(join(this.#folder, name), { force: true });
     // These first, since they make room for rewriting the others.
-    names.forEach(removeIfUnused);
-    for (const name of names) {
-      const size = statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size;
-      if (size === undefined || size === usedBytes(name)) continue;
+    for (const name of orNull(() => readdirSync(this.#folder)) ?? []) if (!usedBytes.has(name)) remove(name);
+    for (const [name, used] of usedBytes) {
+      if (used >= (statSync(join(this.#folder, name), { throwIfNoEntry: false })?.size ?? 0)) continue;
       for (const row of this.#database.all<Row>("SELECT * FROM contents WHERE pack = ?", name)) {
         const place = this.#append(this.#bytesOf(row));
         this.#database.run("UPDATE contents SET pack = ?, start = ? WHERE id = ?", ...place, row.id);
       }
       await commit();
-      removeIfUnused(name);
+      remove(name);
     }
   }
 

@@ -28,7 +28,6 @@ const SCHEMA: string = `
     id INTEGER PRIMARY KEY AUTOINCREMENT, hash BLOB NOT NULL UNIQUE, size INTEGER NOT NULL,
     pack TEXT NOT NULL, start INTEGER NOT NULL
   ) STRICT;
-  CREATE INDEX contents_by_pack ON contents (pack);
   CREATE TABLE history (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL
   ) STRICT;

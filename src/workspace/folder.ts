@@ -4,6 +4,7 @@ import { O_CLOEXEC, O_PATH } from "../spawn/linux/constants.js";
 import { checked, libc, terminated } from "../spawn/linux/libc.js";
 import { type FileStats, statAt } from "../spawn/linux/stat-at.js";
 import { bytesOf, childOf, fsPath, ROOT } from "./names.js";
+import { hasStamp, type Version } from "./version.js";
 
 const CAN_PIN: boolean = process.platform === "linux";
 const FLAGS: number = O_PATH | O_CLOEXEC | constants.O_DIRECTORY | constants.O_NOFOLLOW;
@@ -45,13 +46,23 @@ export class Folder {
 
   stats(name: string): FileStats | null {
     try {
-      this.#pin();
+      if (this.#pinned === undefined) this.#pin();
       return this.#descriptor === undefined
         ? lstatSync(this.at(name))
         : statAt(this.#descriptor, fsPath(name));
     } catch (error) {
       if (isGone(error)) return null;
       throw error;
+    }
+  }
+
+  /** Whether a file still has this stamp, and no other name unless it `mayBeLinked`. Any doubt is a no. */
+  hasUntouched(name: string, version: Version, mayBeLinked: boolean): boolean {
+    try {
+      const stats = this.stats(name);
+      return stats !== null && (stats.nlink === 1 || mayBeLinked) && hasStamp(version, stats);
+    } catch {
+      return false;
     }
   }
 

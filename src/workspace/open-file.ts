@@ -7,7 +7,7 @@ type Inode = Pick<Stats, "dev" | "ino">;
 
 export interface OpenFile {
   readonly descriptor: number;
-  readonly stats: Stats;
+  readonly seen: Inode;
 }
 
 /** It must neither follow a link nor wait for a FIFO's writer. */
@@ -17,16 +17,16 @@ const ours: Set<number> = new Set();
 const idle: Map<number, string> = new Map();
 let openInHost: Set<string> | null = null;
 
-/** `seen` is what `lstat` found at `path`. */
+/** `seen` is what `lstat` found at `path`. Something else may lie there by now. */
 export function openFile(path: string | Buffer, seen: Inode): OpenFile {
   const descriptor = [...idle].find(([, key]) => key === keyOf(seen))?.[0] ?? openSync(path, FLAGS);
   idle.delete(descriptor);
   ours.add(descriptor);
-  return { descriptor, stats: fstatSync(descriptor) };
+  return { descriptor, seen };
 }
 
-export function closeFile({ descriptor, stats }: OpenFile): void {
-  idle.set(descriptor, keyOf(stats));
+export function closeFile({ descriptor, seen }: OpenFile): void {
+  idle.set(descriptor, keyOf(seen));
   for (const [each, key] of idle) {
     if (filesOfHost().has(key)) continue;
     idle.delete(each);

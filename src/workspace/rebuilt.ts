@@ -92,7 +92,7 @@ function statsOf(path: string): Stats | undefined {
 function readSmall(path: string, seen: Stats, maxBytes: number): Buffer | null {
   const file = seen.isFile() && seen.size <= maxBytes ? orNull(() => openFile(fsPath(path), seen)) : null;
   if (file === null) return null;
-  const bytes = file.stats.isFile() ? orNull(() => readRange(file.descriptor, 0, seen.size)) : null;
+  const bytes = orNull(() => readRange(file.descriptor, 0, seen.size));
   closeFile(file);
   return bytes;
 }

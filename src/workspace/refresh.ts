@@ -104,9 +104,9 @@ export class Refresh {
     throw new NoRoom(this.tables.database.folder, path, now.size - this.room(false) + shortfall);
   }
 
-  /** Counts a file, and lets other work run if it is time. */
-  pause(): Promise<void> | undefined {
-    this.#files += 1;
+  /** Counts files, and lets other work run if it is time. */
+  pause(files: number = 1): Promise<void> | undefined {
+    this.#files += files;
     return performance.now() < this.#sliceEndsMs ? undefined : this.#rest();
   }
 

@@ -24,6 +24,7 @@ import type { Watcher } from "./watcher.js";
 /** A deeper folder counts as unreadable. */
 const MAX_DEPTH: number = 256;
 const MAX_FOLDER_PATH_BYTES: number = 3800;
+const NAMES_AT_A_TIME: number = 256;
 const MAX_READINGS: number = 3;
 
 /** What the walks over one root share. */
@@ -83,7 +84,7 @@ export class Walk {
     const below: Place[] = [];
     let isChanged = suspects.isWhole && stamp !== oldStamp;
 
-    for (const name of names) {
+    for (const name of await this.#withoutUntouched(place, names, files, present)) {
       const was = files.get(name) ?? null;
       const isAbsent = present?.has(name) === false;
       let seen = isAbsent ? null : orNull(() => folder.stats(name));
@@ -111,6 +112,27 @@ export class Walk {
         child.folder.close();
       }
     }
+  }
+
+  /** Nearly all of a scan's time passes here. */
+  async #withoutUntouched(
+    { folder, rebuilt }: Place,
+    names: Iterable<string>,
+    files: ReadonlyMap<string, Version>,
+    present: ReadonlySet<string> | null,
+  ): Promise<string[]> {
+    const others: string[] = [];
+    let count = 0;
+    for (const name of names) {
+      const was = files.get(name);
+      const isPlain =
+        was?.isSettled && (rebuilt === null ? was.content > 0 : was.content === LEFT_OUT.rebuilt);
+      if (!isPlain || present?.has(name) === false || !folder.hasUntouched(name, was, rebuilt !== null))
+        others.push(name);
+      else if (++count % NAMES_AT_A_TIME === 0) await this.#refresh.pause(NAMES_AT_A_TIME);
+    }
+    await this.#refresh.pause(count % NAMES_AT_A_TIME);
+    return others;
   }
 
   #isCurrent(was: Version, seen: FileStats, { rebuilt }: Place): boolean {

@@ -183,7 +183,7 @@ test.each([
   "git gc --auto",
   "git worktree add -b fix ../fix",
   "git rebase --abort",
-  "git rm -rf --cached .",
+  "git rm -r --cached .",
   "git clean -ndx",
 ])("the starting policy allows %j", (command) => {
   expect(judge(POLICY_TEMPLATE, command).decision).toBe("allow");

@@ -12,7 +12,7 @@ export interface Libc {
   close: ((descriptor: number) => number) & { async(descriptor: number, done: () => void): void };
   read(descriptor: number, bytes: Buffer, size: number): number;
   openat(folder: number, name: string | Buffer, flags: number): number;
-  statx(folder: number, name: string | Buffer, flags: number, mask: number, stats: Int32Array): number;
+  statx(folder: number, name: string | Buffer, flags: number, mask: number, stats: Uint32Array): number;
   inotify_init1(flags: number): number;
   inotify_add_watch(descriptor: number, path: string | Buffer, mask: number): number;
   poll(request: Int32Array, count: number, timeoutMs: number): number;
