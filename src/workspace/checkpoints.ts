@@ -22,7 +22,7 @@ export interface Visit extends Turn, RootChanges {
 export class Checkpoints {
   readonly #store: Store;
   readonly #onAbandoned: (id: string, changes: RootChanges) => void;
-  /** By the folder of their tables. */
+  /** By their roots. */
   readonly #trackers: Map<string, Tracker> = new Map();
   readonly #others: OtherRoots;
   #sweep: Promise<unknown> = Promise.resolve();
@@ -33,7 +33,7 @@ export class Checkpoints {
     this.#onAbandoned = onAbandoned;
     this.#others = new OtherRoots(
       store.folder,
-      (folder) => this.#trackers.has(folder),
+      (folder) => [...this.#trackers.keys()].some((root) => folderOfRoot(store.folder, root) === folder),
       async (ids) => (await this.#abandoned(ids)).length < ids.length,
     );
   }
@@ -135,9 +135,10 @@ export class Checkpoints {
   }
 
   #tracker(root: string): Tracker {
-    const folder = folderOfRoot(this.#store.folder, root);
-    const tracker = this.#trackers.get(folder) ?? new Tracker(root, folder, this.#surroundings());
-    this.#trackers.set(folder, tracker);
+    const tracker =
+      this.#trackers.get(root) ??
+      new Tracker(root, folderOfRoot(this.#store.folder, root), this.#surroundings());
+    this.#trackers.set(root, tracker);
     return tracker;
   }
 

@@ -1,6 +1,8 @@
 import type { RootDatabase } from "./database.js";
 import { nameOf, parentOf } from "./names.js";
-import { decodeVersions, encodeVersions, LEFT_OUT, UNSEEN, type Version } from "./version.js";
+import { decodeVersions, encodeVersions, LEFT_OUT, UNSEEN, VERSION_BYTES, type Version } from "./version.js";
+
+const SMALL_FILES: number = 1000;
 
 /** What one folder held when it was last looked at. */
 export interface Listing {
@@ -40,6 +42,13 @@ export class FileIndex {
 
   remove(folder: string): void {
     this.#database.run("DELETE FROM folders WHERE path = ?", folder);
+  }
+
+  /** An empty index may be that of a large root which was never looked at. */
+  isSmall(): boolean {
+    const sql = "SELECT sum(length(versions)) AS bytes FROM (SELECT versions FROM folders LIMIT ?)";
+    const bytes = this.#database.get<{ bytes: number | null }>(sql, SMALL_FILES)?.bytes;
+    return Boolean(bytes && bytes < SMALL_FILES * VERSION_BYTES);
   }
 
   folders(): string[] {

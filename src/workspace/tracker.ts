@@ -151,6 +151,9 @@ export class Tracker {
     // No event says that a folder above the root was moved.
     const stats = sight(this.#path);
     const identity = typeof stats === "string" ? stats : `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
+    // For one command in a small root, a second scan is quicker than closing the watcher.
+    const isOneShot = this.#refreshes < 2 && refresh.tables.index.isSmall();
+    if (!isOneShot && root.watcher.start()) this.#needsScan = true;
     const { suspects, mayHideLink } = root.watcher.take();
     suspects.isWhole ||= this.#needsScan || identity !== this.#watchedRoot;
     const isDoubtful = this.#mayHideLink || (mayHideLink && refresh.isDuringEntry);

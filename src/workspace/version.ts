@@ -32,6 +32,7 @@ export interface Version {
 type Stamp = Pick<Version, "mode" | "ino" | "size" | "mtimeMs" | "ctimeMs">;
 
 const NUMBERS: number = 9;
+export const VERSION_BYTES: number = 8 * NUMBERS;
 const NO_TIMES = { size: 0, mtimeMs: 0, ctimeMs: 0 } as const;
 
 export const UNSEEN: Version = {

@@ -24,16 +24,26 @@ export interface Events {
 
 /** Says which paths may have changed since it was last asked. Where it cannot know, it says that all may have. */
 export class Watcher {
-  #inotify: Inotify | null = process.platform === "linux" ? orNull(() => new Inotify()) : null;
+  #inotify: Inotify | null = null;
+  #isStarted: boolean = false;
   readonly #paths: Map<number, string> = new Map();
   readonly #localDevices: Set<number> = new Set();
-  /** The rest are left for the user's editor and dev server. */
-  readonly #maxWatches: number =
-    Number(orNull(() => readFileSync("/proc/sys/fs/inotify/max_user_watches", "latin1")) ?? 8192) / 2;
+  #maxWatches: number = 0;
   #closed: Promise<void> | undefined;
 
   get isWatching(): boolean {
     return this.#inotify !== null;
+  }
+
+  /** Whether this call started it, so that nothing is watched yet. Only the first call does anything. */
+  start(): boolean {
+    if (this.#isStarted || process.platform !== "linux") return false;
+    this.#isStarted = true;
+    this.#inotify = orNull(() => new Inotify());
+    // The rest are left for the user's editor and dev server.
+    this.#maxWatches =
+      Number(orNull(() => readFileSync("/proc/sys/fs/inotify/max_user_watches", "latin1")) ?? 8192) / 2;
+    return true;
   }
 
   /** Call it before looking into the folder, so that no change falls between the two. */
@@ -71,6 +81,7 @@ export class Watcher {
   }
 
   async close(): Promise<void> {
+    this.#isStarted = true;
     this.#closed ??= this.#inotify?.close();
     this.#inotify = null;
     this.#paths.clear();
