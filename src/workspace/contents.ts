@@ -165,15 +165,9 @@ export class Contents {
   }
 
   #add(hash: Buffer, size: number, pack: string, start: number): number {
-    const added = this.#database.run(
-      "INSERT INTO contents VALUES (NULL, ?, ?, ?, ?)",
-      hash,
-      size,
-      pack,
-      start,
-    );
+    const id = this.#database.run("INSERT INTO contents VALUES (NULL, ?, ?, ?, ?)", hash, size, pack, start);
     this.addedBytes += size;
-    return Number(added.lastInsertRowid);
+    return id;
   }
 
   #row(id: number): Row {

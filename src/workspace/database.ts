@@ -107,8 +107,9 @@ export class RootDatabase {
     await this.lock();
   }
 
-  run(sql: string, ...values: unknown[]): Sqlite.RunResult {
-    return this.#prepared(sql).run(...values);
+  /** Gives the id of the last row that was inserted. */
+  run(sql: string, ...values: unknown[]): number {
+    return Number(this.#prepared(sql).run(...values).lastInsertRowid);
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {

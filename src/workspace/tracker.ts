@@ -148,9 +148,10 @@ export class Tracker {
     const walk = async (suspects: Suspects, entersRebuilt: boolean = true): Promise<void> => {
       if (!suspects.isEmpty) await new Walk(root, refresh, entersRebuilt).from(top, suspects);
     };
-    // No event says that a folder above the root was moved.
+    // No event says that a folder above the root was moved, or that an unreadable root was opened.
     const stats = sight(this.#path);
-    const identity = typeof stats === "string" ? stats : `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
+    const identity =
+      typeof stats === "string" ? stats : `${stats.dev} ${stats.ino} ${stats.birthtimeMs} ${stats.mode}`;
     // For one command in a small root, a second scan is quicker than closing the watcher.
     const isOneShot = this.#refreshes < 2 && refresh.tables.index.isSmall();
     if (!isOneShot && root.watcher.start()) this.#needsScan = true;

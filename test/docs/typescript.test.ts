@@ -61,6 +61,9 @@ test.each(examples.filter(({ notRun }) => notRun === undefined))(
     // A refusal is a result, so the script's own status would not show one.
     const { stdout } = await runShell(where, "sallyport audit log --json");
     const records = stdout.match(/^\{.*/gm).map((line) => JSON.parse(line));
-    expect(records.filter(({ kind }) => kind === "outcome")).toMatchObject([{ exitCode: 0 }]);
+    const requests = text.match(/gate\.undo\(/) ? 2 : 1;
+    expect(records.filter(({ kind }) => kind === "outcome")).toMatchObject(
+      Array(requests).fill({ exitCode: 0 }),
+    );
   },
 );

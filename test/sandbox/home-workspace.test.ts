@@ -1,12 +1,9 @@
 import { existsSync, symlinkSync } from "node:fs";
-import { userInfo } from "node:os";
 import { join } from "node:path";
-import { describe, expect, it, vi } from "vitest";
-import { runCli } from "../support/index.js";
+import { describe, expect, it } from "vitest";
+import { runCli, scratch } from "../support/index.js";
 import { cause, fixture } from "../view/fixture.js";
 import { subjects, succeeded, trial } from "./subjects.js";
-
-vi.mock("node:os", { spy: true });
 
 const REFUSED = /is or holds the home folder/;
 
@@ -41,10 +38,12 @@ describe("a workspace", () => {
     }
   });
 
-  it("is refused if it is the account's home, whatever HOME says", () => {
-    const f = fixture();
-    vi.mocked(userInfo).mockReturnValueOnce({ homedir: f.workspace });
-    expect(cause(f.survey().view)).toMatch(REFUSED);
+  it("is refused if it is the account's home, whatever HOME says", async () => {
+    const where = scratch();
+    const passwd = where.write("../passwd", `me:x:${where.identity.uid}:0::${where.workspace}:/bin/sh\n`);
+    const prefix = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", passwd, "/etc/passwd", "--"];
+    const init = await runCli({ ...where, identity: { ...where.identity, prefix } }, ["init"]);
+    expect(init).toMatchObject({ exitCode: 125, stderr: expect.stringMatching(REFUSED) });
   });
 
   it.each([
