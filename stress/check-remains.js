@@ -21,7 +21,7 @@ export async function takeBaseline(load, broker) {
   await untilNone(30_000, () => processesBut(SERVICES));
   const held = descriptorsOf(host.child.pid);
   // Closing the descriptor of a log's worker would drop the gate's locks, so SQLite keeps it for the next worker.
-  const kept = held.filter((target) => target.endsWith("/state.db"));
+  const kept = held.filter((target) => /\/(state|index)\.db$/.test(target));
   return { host: [...held, ...kept], broker: descriptorsOf(broker.child.pid), mounts: mounts() };
 }
 

@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
+import { codeOf } from "../errno.js";
 import { orNull } from "../errors.js";
 import type { Store } from "../store/store.js";
 import { stateFolders } from "../view/hide.js";
@@ -8,7 +9,7 @@ import type { Checkpoint } from "./history.js";
 import { folderOfRoot, noCheckpoint } from "./locate.js";
 import { neighboursOf } from "./neighbours.js";
 import { OtherRoots } from "./other-roots.js";
-import type { RefreshOptions } from "./refresh.js";
+import { NoRoom, type RefreshOptions } from "./refresh.js";
 import type { Scope } from "./scope.js";
 import type { Tables } from "./tables.js";
 import { type Surroundings, Tracker, type Turn } from "./tracker.js";
@@ -109,13 +110,22 @@ export class Checkpoints {
     await Promise.all([this.#sweep, ...[...this.#trackers.values()].map((tracker) => tracker.close())]);
   }
 
-  #begin(id: string, scope: Scope, options: RefreshOptions): Promise<Tables> {
-    return this.#tracker(scope.root).turn(async ({ tables, refresh }) => {
+  async #begin(id: string, scope: Scope, options: RefreshOptions): Promise<Tables> {
+    const tracker = this.#tracker(scope.root);
+    const begin = async ({ tables, refresh }: Turn): Promise<Tables> => {
       await refresh(options);
       tables.history.use(options.limits ?? tables.history.about().limits);
       tables.history.begin(id, scope);
       return tables;
-    }, options.signal);
+    };
+    try {
+      return await tracker.turn(begin, options.signal);
+    } catch (error) {
+      // A refresh makes room for its own copies. This is for a disk that cannot even take the checkpoint's row.
+      const isFull = codeOf(error) === "state-full" && !(error instanceof NoRoom);
+      if (!isFull || !(await tracker.turn(({ makeRoom }) => makeRoom()))) throw error;
+      return tracker.turn(begin, options.signal);
+    }
   }
 
   #end(id: string, root: string): Promise<RootChanges | null> {

@@ -1,4 +1,5 @@
-import { readdirSync, renameSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { orNull } from "../errors.js";
@@ -12,6 +13,8 @@ import { openTables, type Tables } from "./tables.js";
 
 /** For all the roots of a state folder but those in use. */
 const MAX_IDLE_BYTES: number = 20 * 1024 ** 3;
+/** Its time says when the last sweep was. Its bytes are given up on a full disk, where no database would open. */
+const MARKER = { name: "swept", bytes: 256 * 1024 } as const;
 const REMOVED: string = ".removed";
 
 type Idle = Pick<About, "usedAtMs" | "storedBytes"> & { readonly folder: string };
@@ -38,11 +41,11 @@ export class OtherRoots {
     if (Date.now() < this.#sweepAtMs) return;
     this.#sweepAtMs = Date.now() + SWEEP_EVERY_MS;
     const checkpoints = checkpointsFolder(this.#state);
-    const marker = join(checkpoints, "swept");
+    const marker = join(checkpoints, MARKER.name);
     const [folder, swept] = [sight(checkpoints), sight(marker)];
     const sweptAtMs = typeof swept === "string" ? 0 : swept.mtimeMs;
     if (typeof folder === "string" || Math.abs(Date.now() - sweptAtMs) < SWEEP_EVERY_MS) return;
-    writeFileSync(marker, "\n", { mode: 0o600 });
+    writeFileSync(marker, randomBytes(MARKER.bytes), { mode: 0o600 });
     for (const name of readdirSync(checkpoints))
       if (name.endsWith(REMOVED)) await removeTree(join(checkpoints, name));
     const idle = await this.#idle(async (tables, about) => {
@@ -54,6 +57,7 @@ export class OtherRoots {
 
   /** Removes whole roots that were last used before that time, oldest first, if that frees so much. */
   async free(bytes: number, usedBeforeMs: number): Promise<boolean> {
+    rmSync(join(checkpointsFolder(this.#state), MARKER.name), { force: true });
     const idle = (await this.#idle(async () => {})).filter(({ usedAtMs }) => usedAtMs < usedBeforeMs);
     return sizeOf(idle) >= bytes && (await this.#removeOldest(idle, bytes));
   }

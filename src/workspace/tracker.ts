@@ -31,6 +31,8 @@ export interface Turn {
   readonly tables: Tables;
   /** Brings the index up to what the disk held when the turn was asked for, or with `again`, up to now. */
   refresh(options: RefreshOptions & { readonly again?: boolean }): Promise<void>;
+  /** Expires enough for a few rows, if it can. */
+  makeRoom(): Promise<boolean>;
 }
 
 /** Keeps one root's stored index true, for this process. Other processes do the same, under the same lock. */
@@ -70,7 +72,11 @@ export class Tracker {
           options.again || this.#needsScan || this.#refreshes === askedAt
             ? this.#refresh(tables, options)
             : undefined;
-        const value = await work({ tables, refresh });
+        const value = await work({
+          tables,
+          refresh,
+          makeRoom: () => this.#makeRoom(tables, MIN_NEEDED_BYTES),
+        });
         await commit(tables);
         return value;
       } catch (error) {

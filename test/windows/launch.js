@@ -30,7 +30,7 @@ test("a command's changes are listed and undone, a change of case too", async (t
     node(`fs.mkdirSync("src"); fs.writeFileSync("src/é", "one"); fs.writeFileSync("name", "two")`),
   );
   const { id, changes } = await gate.run(
-    node(`fs.rmSync("src", { recursive: true }); fs.renameSync("name", "NAME")`),
+    node(`fs.rmSync("src", { recursive: true }); fs.renameSync("name", "t"); fs.renameSync("t", "NAME")`),
   );
   assert.deepEqual(changes, { added: ["NAME"], modified: [], deleted: ["name", "src/é"] });
   const undone = await gate.undo(id);

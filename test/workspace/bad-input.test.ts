@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
@@ -216,6 +217,24 @@ describe("on a small disk", () => {
     expect(await run("rm out*")).toMatchObject({ exitCode: 0 });
     for (const round of [1, 2, 3]) await run(random(`next${round}`, 3));
     await roundTrip("rm result mine");
+  });
+
+  test("when it is quite full, another workspace's checkpoints make way", async () => {
+    const where = prepared(
+      "mkdir -p ../state/checkpoints; chmod 700 ../state; mount -t tmpfs -o size=8m x ../state/checkpoints",
+    );
+    where.write("../outside/data", randomBytes(3 * MIB));
+    const { run, roundTrip, pid } = await project(FILES, {
+      where,
+      setUp: `const other = await openGate({ state, workspace: outside });
+        await other.run({ argv: ["true"] });
+        await other.close();`,
+    });
+    await run("true");
+    expect(() =>
+      writeFileSync(`/proc/${pid}/root${where.state}/checkpoints/filler`, Buffer.alloc(8 * MIB)),
+    ).toThrow("ENOSPC");
+    await roundTrip("rm a.txt");
   });
 
   test("a command is not started if the user's own work does not fit", async () => {

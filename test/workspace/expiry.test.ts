@@ -7,7 +7,8 @@ import { gateIn, OPEN, project } from "./support.js";
 
 const MIB = 1024 * 1024;
 const mibIn = ({ state }) =>
-  Number.parseInt(execFileSync("du", ["-sb", join(state, "checkpoints")]).toString(), 10) / MIB;
+  Number.parseInt(execFileSync("du", ["-sb", "--exclude=swept", join(state, "checkpoints")]).toString(), 10) /
+  MIB;
 const later = (hours) => `const now = Date.now; Date.now = () => now() + ${hours} * 3600e3;`;
 
 test("the same bytes are stored once", async () => {

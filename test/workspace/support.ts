@@ -66,18 +66,18 @@ export function gateIn(where, policy = OPEN, setUp = "") {
   return { ...Object.fromEntries(methods), run, close, pid: running.child.pid };
 }
 
-/** A workspace made by `setUp` on the host, with a gate on it. */
+/** A workspace made by the script `files` on the host, with a gate on it. */
 export async function project(
-  setUp,
-  { identity = currentUser, policy = OPEN, where = scratch(identity) } = {},
+  files,
+  { identity = currentUser, policy = OPEN, where = scratch(identity), setUp = "" } = {},
 ) {
   const host = async (script) => {
     const { exitCode, stdout, stderr } = await runProgram(where, ["bash", "-ec", script]);
     expect({ script, exitCode, stderr }).toMatchObject({ exitCode: 0 });
     return stdout;
   };
-  await host(setUp);
-  const gate = gateIn(where, policy);
+  await host(files);
+  const gate = gateIn(where, policy, setUp);
   const tree = (isSkipped) => treeOf(where.workspace, isSkipped);
   /** Runs a command that must change the tree, and checks that its undo, and the undo of that, are exact. */
   const roundTrip = async (command, isSkipped) => {
