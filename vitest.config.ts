@@ -17,7 +17,11 @@ class SlowFirst extends BaseSequencer {
 }
 
 /** The files of each `--mode` that `npm test` leaves out. */
-const ON_DEMAND = { "claude-code": "test/claude-code/*.{test,long}.ts", hosts: "test/hosts/*.hosts.ts" };
+const ON_DEMAND = {
+  "claude-code": "test/claude-code/*.{test,long}.ts",
+  hosts: "test/hosts/*.hosts.ts",
+  cluster: "test/cluster/*.cluster.ts",
+};
 
 export default defineConfig(({ mode }) => ({
   test: {
@@ -30,7 +34,7 @@ export default defineConfig(({ mode }) => ({
     maxWorkers: availableParallelism() + 1,
     sequence: { sequencer: SlowFirst },
     // Shorter than the sleepers that tests must end, so that a missed kill fails.
-    testTimeout: mode === "hosts" ? 1_800_000 : 60_000,
+    testTimeout: mode === "hosts" || mode === "cluster" ? 1_800_000 : 60_000,
     // Only ends a hang. On a busy disk, removing a folder of packages can take minutes.
     hookTimeout: 600_000,
     // As long as `waitFor`.

@@ -29,7 +29,10 @@ const LAYERS = new Map([
   ["adapters", ["policy", "machine", "store", "runtime", "gate"]],
   ["index", [...GATE, "operator"]],
   ["testing", [...GATE, "operator", "index"]],
-  ["cli", [...GATE, "operator", "broker", "audit", "adapters", "index", "testing"]],
+  // Without the operator's code, no route can write a policy.
+  ["service", GATE],
+  ["client", ["policy", "machine", "store", "runtime", "doctor", "gate", "service"]],
+  ["cli", [...GATE, "operator", "broker", "audit", "adapters", "index", "testing", "service"]],
 ]);
 /** The bindings to the kernel, and what a cover is. Lower layers need them, and must not reach the rest of spawn through them. */
 const LINUX = /^spawn\/(linux\/|koffi\.ts$|covers\/types\.ts$)/;
