@@ -97,7 +97,7 @@ function loadParser(): Promise<typeof import("../policy/parse.js")> {
   return import("../policy/parse.js");
 }
 
-function absolute(path: string): string {
+export function absolute(path: string): string {
   if (path !== "" && !path.includes("\0")) return resolve(path);
   throw invalidPolicy("policy", [{ message: `expected a file's path, got ${describe(path)}` }]);
 }
