@@ -7,7 +7,7 @@ const [JOB_BYTES, FILES_BYTES, NAMES, CHANGES_PER_ENTRY] = [16 * KIB, MIB, 256, 
 /** A sweep comes every 256 records, and each job has at least two. */
 const JOBS_KEPT = 256 + 128;
 
-/** The bound of docs/disk.md. `entries` has how many ran in each root. */
+/** The bound of docs/state-folder.md. `entries` has how many ran in each root. */
 function boundOf(entries) {
   const ofRoot = (count) =>
     2 * FILES_BYTES +

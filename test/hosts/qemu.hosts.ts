@@ -126,7 +126,7 @@ describe("the installed broker", () => {
   const WORKSPACE = "/srv/app";
   let broker: { socket: string; uid: number };
 
-  // The steps of docs/broker.md.
+  // The steps of docs/host.md.
   beforeAll(async () => {
     await asRoot(`sallyport broker install --allow-uid 1000
       systemd-sysusers
