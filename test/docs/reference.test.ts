@@ -47,7 +47,7 @@ test("the README links to every page", () => {
 });
 
 test("no example escapes these tests under another language's name", () => {
-  const known = ["", "sh", "ts", "toml", "json", "ini", "mermaid"];
+  const known = ["", "sh", "console", "ts", "toml", "json", "ini", "mermaid"];
   expect(blocks.filter(({ language }) => !known.includes(language))).toEqual([]);
 });
 
