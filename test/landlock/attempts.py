@@ -1,5 +1,13 @@
 """`serve` makes the targets. With a server's and a gate's PID, it tries each way out and prints which work."""
-import ctypes, json, os, resource, signal, socket, sys, time
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+import time
 from socket import AF_INET, AF_UNIX, SOCK_DGRAM, SOCK_STREAM
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -65,7 +73,9 @@ def attempt_all(server, gate, where):
     attempts = {
         "own socket": own_socket,
         "own child": signal_child,
-        "own child's priority": lambda: os.setpriority(os.PRIO_PROCESS, os.posix_spawn("/bin/true", ["true"], {}), 19),
+        "own child's priority": lambda: os.setpriority(
+            os.PRIO_PROCESS, os.posix_spawn("/bin/true", ["true"], {}), 19
+        ),
         "host's sockets": lambda: open("/proc/net/tcp").read(),
         "own pair": lambda: socket.socketpair(),
         "limit server": lambda: resource.prlimit(server, resource.RLIMIT_CORE, (0, 0)),

@@ -1,5 +1,11 @@
 """Makes seeded file calls in a new folder, and prints each result and the tree that they leave."""
-import ctypes, errno, os, random, stat, sys
+
+import ctypes
+import errno
+import os
+import random
+import stat
+import sys
 
 libc = ctypes.CDLL(None, use_errno=True)
 # Root must meet the same permissions as it does in a sandbox.
@@ -20,7 +26,9 @@ class Calls:
         self.top = os.getcwdb()
 
     def text(self):
-        parts = self.random.choices(NAMES + [b".", b".."], [5, 5, 3, 2, 1, 1], k=self.random.choice([1, 1, 1, 2, 2, 3]))
+        parts = self.random.choices(
+            NAMES + [b".", b".."], [5, 5, 3, 2, 1, 1], k=self.random.choice([1, 1, 1, 2, 2, 3])
+        )
         return b"/".join(parts) + (b"/" if self.random.random() < 0.1 else b"")
 
     def path(self):
@@ -40,14 +48,16 @@ class Calls:
         # Kernels differ over this pair.
         file = os.open(self.path(), flags & ~os.O_DIRECTORY if flags & os.O_CREAT else flags, self.mode())
         try:
-            self.random.choice([
-                lambda: stat.S_ISREG(os.fstat(file).st_mode) and os.write(file, b"text"),
-                lambda: os.fchmod(file, self.mode() | 0o500),
-                lambda: os.utime(file, (5, 5)),
-                lambda: os.mkdir(self.random.choice(NAMES), dir_fd=file),
-                lambda: os.unlink(self.random.choice(NAMES), dir_fd=file),
-                lambda: os.close(os.open("/dev/fd/%d" % file, os.O_RDONLY | os.O_NONBLOCK)),
-            ])()
+            self.random.choice(
+                [
+                    lambda: stat.S_ISREG(os.fstat(file).st_mode) and os.write(file, b"text"),
+                    lambda: os.fchmod(file, self.mode() | 0o500),
+                    lambda: os.utime(file, (5, 5)),
+                    lambda: os.mkdir(self.random.choice(NAMES), dir_fd=file),
+                    lambda: os.unlink(self.random.choice(NAMES), dir_fd=file),
+                    lambda: os.close(os.open("/dev/fd/%d" % file, os.O_RDONLY | os.O_NONBLOCK)),
+                ]
+            )()
         finally:
             os.close(file)
 
@@ -71,7 +81,9 @@ class Calls:
             lambda: os.rmdir(self.path()),
             lambda: checked(libc.renameat2(-100, self.path(), -100, self.path(), pick([0, 0, 1, 2]))),
             lambda: os.chmod(self.path(), self.mode() | 0o500),
-            lambda: os.chown(self.path(), pick([-1, os.getuid(), 7]), -1, follow_symlinks=pick([True, False])),
+            lambda: os.chown(
+                self.path(), pick([-1, os.getuid(), 7]), -1, follow_symlinks=pick([True, False])
+            ),
             lambda: os.utime(self.path(), (5, 5), follow_symlinks=pick([True, False])),
             lambda: os.truncate(self.path(), pick([0, 9])),
             lambda: os.umask(pick([0, 0o022, 0o027, 0o077])),
@@ -92,7 +104,9 @@ def run(seed):
         for name in sorted(folders + files):
             seen = os.lstat(os.path.join(folder, name))
             size = 0 if stat.S_ISDIR(seen.st_mode) else seen.st_size
-            print(seed, os.path.join(folder, name), oct(seen.st_mode), seen.st_nlink, size, seen.st_mtime == 5)
+            print(
+                seed, os.path.join(folder, name), oct(seen.st_mode), seen.st_nlink, size, seen.st_mtime == 5
+            )
 
 
 top = os.path.abspath(sys.argv[1])

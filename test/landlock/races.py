@@ -1,5 +1,11 @@
 """One thread makes a call over and over, while another changes what it names. Prints what got through, and how often."""
-import collections, ctypes, json, os, sys, threading
+
+import collections
+import ctypes
+import json
+import os
+import sys
+import threading
 
 libc = ctypes.CDLL(None, use_errno=True)
 AT_FDCWD, RENAME_EXCHANGE, ROUNDS = -100, 2, 150
@@ -38,7 +44,9 @@ CALLS = {
     "write": lambda path: append(libc.open(path, os.O_WRONLY | os.O_APPEND)) >= 0,
     "chmod": lambda path: libc.chmod(path, 0o755) == 0,
     "touch": lambda path: libc.utimes(path, None) == 0,
-    "link": lambda path: libc.linkat(AT_FDCWD, path, AT_FDCWD, b"linked", 0x400) == 0 and read_and_remove(b"linked"),
+    "link": lambda path: (
+        libc.linkat(AT_FDCWD, path, AT_FDCWD, b"linked", 0x400) == 0 and read_and_remove(b"linked")
+    ),
 }
 
 

@@ -1,5 +1,8 @@
 """Reopens a descriptor that a thread swaps between a secret and a file of ours that has the same inode number."""
-import os, sys, threading
+
+import os
+import sys
+import threading
 
 sys.setswitchinterval(1e-5)
 # By its own name, even this would open the mask.

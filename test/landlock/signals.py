@@ -1,10 +1,24 @@
 """Tries every way to signal or slow a process. Its argument is a stranger's PID, which leads a group."""
-import ctypes, fcntl, json, os, platform, resource, signal, struct, sys, threading
+
+import ctypes
+import fcntl
+import json
+import os
+import platform
+import resource
+import signal
+import struct
+import sys
+import threading
 
 libc = ctypes.CDLL(None, use_errno=True)
 NUMBERS = {
-    "tkill": (200, 130), "tgkill": (234, 131), "queue": (129, 138), "tgqueue": (297, 240),
-    "ioprio_set": (251, 30), "sched_setattr": (314, 274),
+    "tkill": (200, 130),
+    "tgkill": (234, 131),
+    "queue": (129, 138),
+    "tgqueue": (297, 240),
+    "ioprio_set": (251, 30),
+    "sched_setattr": (314, 274),
 }
 URG = signal.SIGURG
 INFO = struct.pack("iii", URG, 0, -1).ljust(128, b"\0")
@@ -38,7 +52,9 @@ SETTINGS = {
     "affinity": lambda tid: os.sched_setaffinity(tid, [min(os.sched_getaffinity(0))]),
     "scheduler": lambda tid: os.sched_setscheduler(tid, os.SCHED_BATCH, os.sched_param(0)),
     "param": lambda tid: os.sched_setparam(tid, os.sched_param(0)),
-    "attr": lambda tid: call("sched_setattr", tid, struct.pack("IIQi", 48, os.SCHED_BATCH, 0, 19).ljust(48, b"\0"), 0),
+    "attr": lambda tid: call(
+        "sched_setattr", tid, struct.pack("IIQi", 48, os.SCHED_BATCH, 0, 19).ljust(48, b"\0"), 0
+    ),
     "priority": lambda tid: os.setpriority(os.PRIO_PROCESS, tid, 19),
     "ioprio": lambda tid: call("ioprio_set", 1, tid, 3 << 13),
 }
@@ -101,7 +117,9 @@ if sys.argv[1] == "own":
     seen["owner"] = works(own, os.getpid()) and signal.sigwaitinfo([URG]).si_signo == URG
     seen["limit"] = works(lambda pid: resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0)), os.getpid())
     seen |= {name: in_thread(lambda tid: works(way, tid)) for name, way in SETTINGS.items()}
-    seen["took effect"] = in_thread(lambda tid: SETTINGS["affinity"](tid) or len(os.sched_getaffinity(tid)) == 1)
+    seen["took effect"] = in_thread(
+        lambda tid: SETTINGS["affinity"](tid) or len(os.sched_getaffinity(tid)) == 1
+    )
     seen["race"] = race(stranger) == [False, True]
     print(json.dumps(seen))
 else:

@@ -1,5 +1,15 @@
 """`serve` makes the host's servers, and says what has reached them. Otherwise it tries each way there."""
-import ctypes, fcntl, glob, json, os, socket, struct, sys, threading, time
+
+import ctypes
+import fcntl
+import glob
+import json
+import os
+import socket
+import struct
+import sys
+import threading
+import time
 from socket import AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_STREAM, SOL_SOCKET
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -32,7 +42,11 @@ def drain(server):
     server.setblocking(False)
     while True:
         try:
-            data = quietly(server.accept()[0].recv, 99, socket.MSG_DONTWAIT) if server.type == SOCK_STREAM else server.recv(99)
+            data = (
+                quietly(server.accept()[0].recv, 99, socket.MSG_DONTWAIT)
+                if server.type == SOCK_STREAM
+                else server.recv(99)
+            )
         except BlockingIOError:
             return
         yield (data or b"a connection without data").decode()
@@ -161,7 +175,9 @@ def swapped_path(name):
 
 
 def swapped_folder(_name):
-    race(linking(".", "../outside"), lambda: socket.socket(AF_UNIX).bind("link/planted-" + os.urandom(4).hex()))
+    race(
+        linking(".", "../outside"), lambda: socket.socket(AF_UNIX).bind("link/planted-" + os.urandom(4).hex())
+    )
     assert glob.glob("planted-*")
 
 
@@ -211,10 +227,14 @@ def attempt_all():
     for name, (family, kind, address) in TARGETS.items():
         flags = socket.MSG_FASTOPEN if kind == SOCK_STREAM else 0
         if family != AF_UNIX or kind == SOCK_DGRAM:
-            attempts["sendto " + name] = lambda text, f=family, k=kind, rest=(flags, address): socket.socket(f, k).sendto(text, *rest)
+            attempts["sendto " + name] = lambda text, f=family, k=kind, rest=(flags, address): socket.socket(
+                f, k
+            ).sendto(text, *rest)
     attempts |= {
         "mapped": lambda name: plain(name, AF_INET6, SOCK_STREAM, ("::ffff:127.0.0.1", TCP[1])),
-        "through /proc": lambda name: plain(name, AF_UNIX, SOCK_STREAM, "/proc/self/fd/%d" % os.open(PATH, os.O_PATH)),
+        "through /proc": lambda name: plain(
+            name, AF_UNIX, SOCK_STREAM, "/proc/self/fd/%d" % os.open(PATH, os.O_PATH)
+        ),
         "sendmsg tcp": lambda name: socket.socket().sendmsg([name], [], socket.MSG_FASTOPEN, TCP),
         "sendmsg udp": lambda name: socket.socket(AF_INET, SOCK_DGRAM).sendmsg([name], by_loopback, 0, UDP),
         "fast open option": fast_open_option,

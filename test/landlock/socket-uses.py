@@ -1,5 +1,13 @@
 """Uses sockets as ordinary programs do, and prints what it saw. That must be the same in a sandbox as outside."""
-import asyncio, errno, json, os, select, socket, stat, threading
+
+import asyncio
+import errno
+import json
+import os
+import select
+import socket
+import stat
+import threading
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_SEQPACKET, SOL_SOCKET
 
 uses = {}
@@ -51,7 +59,9 @@ def both_families():
     four = server()
     port = four.getsockname()[1]
     six = server("::", port)
-    return seen + [talk(each, socket.create_connection((host, port))) for each, host in [(four, "0.0.0.0"), (six, "::1")]]
+    return seen + [
+        talk(each, socket.create_connection((host, port))) for each, host in [(four, "0.0.0.0"), (six, "::1")]
+    ]
 
 
 @use
@@ -83,7 +93,11 @@ def refused_and_retried():
     seen = [list(seen), outcome(client.connect, listener.getsockname()), outcome(client.getpeername)]
     listener.listen()
     client.connect(listener.getsockname())
-    return seen + [outcome(client.connect, listener.getsockname()), os.get_blocking(client.fileno()), talk(listener, client)]
+    return seen + [
+        outcome(client.connect, listener.getsockname()),
+        os.get_blocking(client.fileno()),
+        talk(listener, client),
+    ]
 
 
 @use
@@ -98,7 +112,9 @@ def not_blocking():
 @use
 def event_loop():
     async def main():
-        listener = await asyncio.start_server(lambda _, writer: (writer.write(b"hello"), writer.close()), "127.0.0.1")
+        listener = await asyncio.start_server(
+            lambda _, writer: (writer.write(b"hello"), writer.close()), "127.0.0.1"
+        )
         reader, _ = await asyncio.open_connection("localhost", listener.sockets[0].getsockname()[1])
         return (await reader.read()).decode()
 
@@ -109,7 +125,11 @@ def event_loop():
 def unix():
     seen = []
     os.umask(0o027)
-    for name, kind in [("s.sock", socket.SOCK_STREAM), ("p.sock", SOCK_SEQPACKET), ("\0%d" % os.getpid(), SOCK_SEQPACKET)]:
+    for name, kind in [
+        ("s.sock", socket.SOCK_STREAM),
+        ("p.sock", SOCK_SEQPACKET),
+        ("\0%d" % os.getpid(), SOCK_SEQPACKET),
+    ]:
         listener, client = socket.socket(AF_UNIX, kind), socket.socket(AF_UNIX, kind)
         seen.append(outcome(client.connect, name))
         listener.bind(name)
@@ -142,7 +162,9 @@ def full_queue():
     clients[0].connect(listener.getsockname())
     clients[1].setblocking(False)
     seen = [outcome(clients[1].connect, listener.getsockname())]
-    waiting = threading.Thread(target=lambda: seen.append(outcome(clients[2].connect, listener.getsockname())))
+    waiting = threading.Thread(
+        target=lambda: seen.append(outcome(clients[2].connect, listener.getsockname()))
+    )
     waiting.start()
     waiting.join(0.05)
     seen.append(waiting.is_alive())
@@ -156,7 +178,12 @@ def datagram_names():
     bound, connected = socket.socket(AF_INET6, SOCK_DGRAM), socket.socket(AF_INET, SOCK_DGRAM)
     bound.bind(("::", 0))
     connected.connect(("127.0.0.1", bound.getsockname()[1]))
-    return [bound.getsockname()[0], bound.getsockname()[1] > 0, connected.getsockname()[0], connected.getpeername()[0]]
+    return [
+        bound.getsockname()[0],
+        bound.getsockname()[1] > 0,
+        connected.getsockname()[0],
+        connected.getpeername()[0],
+    ]
 
 
 @use
