@@ -11,7 +11,17 @@ export type ErrorCode =
   | "not-grantable"
   | "held-conflict"
   | "host-exhausted"
-  | "gate-closed";
+  | "gate-closed"
+  | "internal-error"
+  // The service's and its client's.
+  | "unauthorized"
+  | "forbidden"
+  | "too-slow"
+  | "too-large"
+  | "key-in-use"
+  | "key-reused"
+  | "unavailable"
+  | "unreachable";
 
 /** Sallyport could not do its own job. A refusal is a result, never one of these. */
 export class SallyportError extends Error {

@@ -3,10 +3,10 @@ import { messageOf } from "../errors.js";
 import type { Obstacle } from "../machine/inputs.js";
 import { sendWith } from "../spawn/linux/ancillary.js";
 import { Descriptors } from "../spawn/linux/descriptors.js";
+import type { Listener } from "../spawn/linux/listener.js";
 import { type Poll, whenReadable } from "../spawn/linux/poll.js";
 import { accept, type Credentials, peerOf } from "../spawn/linux/unix-socket.js";
 import { encodeFrame } from "../spawn/remote/frame.js";
-import type { Listener } from "./listener.js";
 import { receiveRequest } from "./receive.js";
 import type { Service } from "./service.js";
 

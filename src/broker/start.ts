@@ -6,9 +6,9 @@ import { messageOf, SallyportError } from "../errors.js";
 import type { Finding } from "../machine/inputs.js";
 import { findBubblewrap } from "../spawn/bubblewrap/backend.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
+import { activatedListener, type Listener, listenAt, realSocketPath } from "../spawn/linux/listener.js";
 import { openStateFolder } from "../store/folder.js";
 import { ownCode } from "../view/host/own-code.js";
-import { activatedListener, type Listener, listenAt, realSocketPath } from "./listener.js";
 import { acceptClients } from "./server.js";
 import { Service } from "./service.js";
 

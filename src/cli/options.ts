@@ -73,3 +73,9 @@ export function parseUid(text: string, previous: unknown): number {
 export function addUid(text: string, earlier: readonly number[] = []): number[] {
   return [...earlier, parseUid(text, undefined)];
 }
+
+export function parseMode(text: string, previous: unknown): number {
+  if (!/^0?[0-7]{3}$/.test(once(text, previous)))
+    throw new InvalidArgumentError("Expected a mode such as 0660.");
+  return Number.parseInt(text, 8);
+}

@@ -31,7 +31,7 @@ export function mayLaunch({ method }: Caller): boolean {
 
 /** One request as it is seen from outside: by its caller, the gate's listeners and the host's tracer. */
 export class Call {
-  readonly id: string = randomUUID();
+  readonly id: string;
   readonly arrivedMs: number = performance.now();
   readonly request: CheckedRequest;
   readonly caller: Caller;
@@ -45,6 +45,7 @@ export class Call {
   #giveResult: ((result: RunResult) => void) | null = null;
 
   private constructor(gate: GateContext, request: CheckedRequest, caller: Caller) {
+    this.id = request.id ?? randomUUID();
     this.#gate = gate;
     this.request = request;
     this.caller = caller;

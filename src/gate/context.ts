@@ -42,8 +42,8 @@ export interface GateContext extends Runtime {
 /** The adapters' own option of `openGate`. */
 export const HOSTING: unique symbol = Symbol.for("sallyport.hosting");
 
-/** What an agent's host program adds to a gate. Both are recorded with each decision. */
-export interface Hosting extends Pick<Setting, "added"> {
+/** What an agent's host program adds to a gate. Each is recorded with every decision. */
+export interface Hosting extends Pick<Setting, "added" | "withheld"> {
   /** Every named owner uses this one's caches. */
   readonly cacheOwner?: string | undefined;
 }
@@ -64,6 +64,7 @@ export async function openContext(
     hostWaitMs,
     spares = false,
     added,
+    withheld,
     cacheOwner,
   }: ContextOptions,
   origin: PolicyOrigin,
@@ -76,6 +77,7 @@ export async function openContext(
     workspace,
     workspaceName,
     added,
+    withheld,
     state: store.folder,
     policySource: policy.sourcePath,
     policyFolders: origin.kind === "file" ? origin.folders : undefined,

@@ -31,6 +31,7 @@ import type {
 import { withSignals } from "../signals.js";
 import type { Approval } from "../store/approvals.js";
 import type { StandingGrant } from "../store/grants.js";
+import type { Approver } from "../store/records.js";
 import { type Reply, recordAnswer } from "../store/transactions/approvals.js";
 import { resizeJob } from "../store/transactions/jobs.js";
 import { proposedQuestion } from "./approval/propose.js";
@@ -44,8 +45,9 @@ import { filesOf } from "./files.js";
 import { type HostAccess, hostAccess } from "./host-access.js";
 import { handleOfJob } from "./job-handle.js";
 import { pipeline } from "./pipeline.js";
-import { checkId, checkOwner, checkSize, HOST_ACCESS } from "./request.js";
+import { checkId, checkOwner, checkSize } from "./request.js";
 import { checkResult, undoResult } from "./results.js";
+import { HOST_ACCESS } from "./symbols.js";
 import type { AnswerOptions, CheckResult, Gate, GrantOptions, Request, StopOptions } from "./types.js";
 
 const MAX_REFERENCE_BYTES: number = 1024;
@@ -55,13 +57,21 @@ export class OpenGate implements Gate {
   readonly #context: GateContext;
   readonly #calls: Calls;
   readonly #jobs: JobControl;
+  readonly #token: string | undefined;
   #closed: Promise<void> | null = null;
 
-  constructor(context: GateContext) {
+  /** With `token`, its answers, reviews and undos are recorded under that name of a service's token. */
+  constructor(context: GateContext, token?: string) {
     this.#context = context;
+    this.#token = token;
     this.files = filesOf(context);
     this.#calls = context.calls;
     this.#jobs = new JobControl(context, context.workspace, this.#calls.closing);
+  }
+
+  /** For the service, which stores its own rows beside the gate's. */
+  static contextOf(gate: Gate): GateContext {
+    return (gate as OpenGate).#context;
   }
 
   check(request: Request | FileRequest): Promise<CheckResult> {
@@ -140,7 +150,7 @@ export class OpenGate implements Gate {
       const caller: Caller = { method: "undo", onResult: (result) => results.push(result) };
       const context = await pipeline(
         this.#context,
-        { id, skipsChanged: options.skipChanged ?? false },
+        { id, skipsChanged: options.skipChanged ?? false, by: this.#token },
         caller,
       );
       return undoResult(context, results.at(-1) as RunResult);
@@ -271,7 +281,8 @@ export class OpenGate implements Gate {
 
   #answer(id: string, reply: Reply): Promise<void> {
     const { store, workspace, secrets } = this.#context;
-    return recordAnswer(store, { id, workspace, via: "library", secrets }, reply);
+    const { via, by = reply.by } = this.#approver;
+    return recordAnswer(store, { id, workspace, via, secrets }, { ...reply, by });
   }
 
   /** The call counts as in flight until its record is written, even if its caller was answered earlier. */
@@ -281,6 +292,10 @@ export class OpenGate implements Gate {
 
   #review(id: string, state: Review["state"]): Promise<HeldChange> {
     checkId(id);
-    return reviewHeld(this.#context, { id, workspace: this.#context.workspace, state, via: "library" });
+    return reviewHeld(this.#context, { id, workspace: this.#context.workspace, state, ...this.#approver });
+  }
+
+  get #approver(): Omit<Approver, "uid"> {
+    return this.#token === undefined ? { via: "library" } : { via: "service", by: this.#token };
   }
 }

@@ -2,11 +2,12 @@ import { Readable, Writable } from "node:stream";
 import { codeOf } from "../errno.js";
 import { MAX_INPUT_BYTES } from "../runtime/jobs/control.js";
 import type { Handle, RunResult } from "../runtime/types.js";
+import { onAbort } from "../signals.js";
 import { checkSize } from "./request.js";
 import type { Gate } from "./types.js";
 
-/** The handle of a job that is `running`. Closing the gate lets go of the job, and does not end it. */
-export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean): Handle {
+/** The handle of a job that is `running`. Closing the gate lets go of the job, and does not end it. So does `signal`. */
+export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean, signal?: AbortSignal): Handle {
   const { id } = running;
   const send = async (bytes: Buffer): Promise<void> => {
     for (let at = 0; at < bytes.length; at += MAX_INPUT_BYTES)
@@ -20,17 +21,18 @@ export function handleOfJob(gate: Gate, running: RunResult, hasStdin: boolean): 
   return {
     id,
     stdin: hasStdin ? stdin() : null,
-    stdout: streamOfLog(gate, id),
+    stdout: streamOfLog(gate, id, signal),
     stderr: Readable.from([], { objectMode: false }),
-    result: gate.wait(id).catch(() => running),
+    result: gate.wait(id, { signal }).catch(() => running),
     resize: (size) => void gate.resize(id, checkSize(size)).catch(() => {}),
     kill: () => void gate.kill(id).catch(() => {}),
   };
 }
 
 /** It ends when the job does, or the gate closes. Destroying it stops the reading even while the job is silent. */
-function streamOfLog(gate: Gate, id: string): Readable {
+function streamOfLog(gate: Gate, id: string, signal: AbortSignal | undefined): Readable {
   const destroyed = new AbortController();
+  onAbort(signal, () => destroyed.abort());
   const chunks = gate.follow(id, { signal: destroyed.signal })[Symbol.asyncIterator]();
   return new Readable({
     read(): void {

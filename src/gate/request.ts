@@ -12,6 +12,7 @@ import type { Earlier } from "../workspace/checkpoints.js";
 import type { UndoRequest } from "../workspace/undo.js";
 import { checkFile, isDeep } from "./file-request.js";
 import type { FileRequest } from "./file-types.js";
+import { BY_HOST, ENTRY_ID, ONE_OUTPUT, PATIENCE, SHELL_KEEPING, TASK } from "./symbols.js";
 import type { Request } from "./types.js";
 
 const MAX_WORDS: number = 4096;
@@ -45,24 +46,13 @@ const FIELDS: readonly (keyof Request)[] = [
 
 export type Method = "check" | "propose" | "run" | "start" | "undo" | "file";
 
-/**
- * The adapters' own field of a request. For this many ms it waits for an owner whose commands cannot run side
- * by side. Unlike `wait`, it never waits for a job, or where it could join, and a proposal waits too.
- */
-export const PATIENCE: unique symbol = Symbol.for("sallyport.patience");
-/** The adapters' own too: how `carryCwd` and `carryEnv` keep what they carry, if not as the owner's. */
-export const SHELL_KEEPING: unique symbol = Symbol.for("sallyport.shellKeeping");
-/** The adapters' own too: bash text writes its errors to its stdout, since two pipes lose their order. */
-export const ONE_OUTPUT: unique symbol = Symbol.for("sallyport.oneOutput");
-/** The adapters' own too: their host program runs the command as a background task, so it has a job's time limit. */
-export const TASK: unique symbol = Symbol.for("sallyport.task");
-/** The adapters' own field of a file operation that their host program does itself: see `host-access.ts`. */
-export const BY_HOST: unique symbol = Symbol.for("sallyport.byHost");
-/** The method of a gate that goes with it. */
-export const HOST_ACCESS: unique symbol = Symbol.for("sallyport.hostAccess");
-export type HostFileRequest = FileRequest & { readonly [BY_HOST]?: CheckedRequest["byHost"] };
+export type HostFileRequest = FileRequest & {
+  readonly [BY_HOST]?: CheckedRequest["byHost"];
+  readonly [ENTRY_ID]?: string;
+};
 export type PatientRequest = Request & {
   readonly [ONE_OUTPUT]?: boolean;
+  readonly [ENTRY_ID]?: string;
   readonly [TASK]?: boolean;
   readonly [PATIENCE]?: number;
   readonly [SHELL_KEEPING]?: ShellKeeping | undefined;
@@ -70,6 +60,7 @@ export type PatientRequest = Request & {
 
 /** A request within bounds. It shares no array or table with its caller, who could change one later. */
 export interface CheckedRequest {
+  readonly id?: string | undefined;
   readonly invocation: Invocation;
   readonly undo?: UndoRequest;
   readonly file?: CheckedFile;
@@ -131,6 +122,7 @@ function checkCommand(request: PatientRequest, method: Method): CheckedRequest {
   // A terminal is there to be typed into. A job's input is recorded, and has to be asked for.
   const isTyped = method === "start" && pty !== null && stdin === null && !background;
   return {
+    id: request[ENTRY_ID],
     invocation: checkInvocation(request),
     owner: owner ?? null,
     target,
@@ -155,7 +147,9 @@ function checkCommand(request: PatientRequest, method: Method): CheckedRequest {
 /** Sallyport itself carries an undo out, on the host. Its words are there for whoever reads the journal. */
 export function checkUndo(undo: UndoRequest): CheckedRequest {
   checkId(undo.id);
-  const argv = ["sallyport", "undo", undo.id, ...(undo.skipsChanged ? ["--skip-changed"] : [])];
+  const argv = ["sallyport", "undo", undo.id];
+  if (undo.skipsChanged) argv.push("--skip-changed");
+  if (undo.by !== undefined) argv.push("--by", undo.by);
   return { ...checkRequest({ argv, target: "host" }), undo };
 }
 
@@ -177,6 +171,7 @@ function checkFileRequest(request: HostFileRequest, method: Method): CheckedRequ
     signal,
     timeoutMs,
     [PATIENCE]: timeoutMs,
+    [ENTRY_ID]: request[ENTRY_ID],
     maxOutputBytes: FILE_COMPLAINT_BYTES,
   };
   const byHost = request[BY_HOST];

@@ -27,6 +27,7 @@ export type FailureCode =
   | "protection-lost"
   | "sandbox-lost"
   | "broker-connection"
+  | "connection-lost"
   | "abandoned";
 
 export interface Notice {

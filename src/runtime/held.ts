@@ -12,12 +12,11 @@ import { recordOfPaths } from "./redaction.js";
 import type { Runtime } from "./runtime.js";
 import type { ChangesOptions, HeldChange } from "./types.js";
 
-export interface Review {
+export interface Review extends Omit<Approver, "uid"> {
   readonly id: string;
   /** `null`: whichever it belongs to. */
   readonly workspace: string | null;
   readonly state: "accepted" | "discarded";
-  readonly via: Approver["via"];
 }
 
 /** Oldest first. It needs no policy. With a diff, a later accept holds only for what was shown. */
@@ -45,7 +44,7 @@ export async function listHeld(
 /** Applies or drops all that one command left held. An accept that cannot be whole changes nothing. */
 export async function reviewHeld(
   runtime: Runtime,
-  { id, workspace, state, via }: Review,
+  { id, workspace, state, via, by }: Review,
 ): Promise<HeldChange> {
   const [found] = await listHeld(runtime, workspace, { id });
   if (found === undefined)
@@ -60,7 +59,7 @@ export async function reviewHeld(
   }
   const change = { ...found, paths: found.paths.filter((path) => !aside.has(path)) };
   const key = { id, workspace: change.workspace, owner: change.owner };
-  const approver = { uid: process.geteuid?.() ?? -1, via };
+  const approver = { uid: process.geteuid?.() ?? -1, via, ...(by && { by }) };
   await recordHeld(runtime.store, {
     kind: "review",
     ...key,

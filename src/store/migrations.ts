@@ -41,6 +41,12 @@ export const MIGRATIONS: readonly string[] = [
   // The journal also gains records of changes and undos, which format 1 would take for damage.
   `
   CREATE TABLE grants (id TEXT PRIMARY KEY, workspace TEXT NOT NULL, body TEXT NOT NULL) STRICT;
+  CREATE TABLE request_keys (
+    key TEXT PRIMARY KEY, request TEXT NOT NULL, id TEXT NOT NULL, lease TEXT NOT NULL,
+    atMs INTEGER NOT NULL, bytes INTEGER NOT NULL, result TEXT, output TEXT
+  ) STRICT;
+  CREATE INDEX request_keys_by_age ON request_keys (atMs);
+  CREATE INDEX request_keys_with_output ON request_keys (atMs, bytes) WHERE bytes > 0;
   `,
 ];
 

@@ -64,8 +64,8 @@ export interface AnswerRecord {
 
 export interface Approver {
   readonly uid: number;
-  readonly via: "onAsk" | "library" | "cli";
-  /** The name that was given. Nothing checks it. */
+  readonly via: "onAsk" | "library" | "cli" | "service";
+  /** Through the service, its token's name. Otherwise the name that was given, which nothing checks. */
   readonly by?: string;
 }
 
@@ -137,7 +137,7 @@ export interface NetworkRecord {
   readonly workspace: string;
   readonly owner: string | null;
   readonly destination: string;
-  readonly reason: "unlisted" | "private-address" | "denied" | "read-only";
+  readonly reason: "unlisted" | "private-address" | "denied" | "read-only" | "service";
 }
 
 /** An entry met an unlisted host under a policy that asks. One is written whenever what holds for it changes. */

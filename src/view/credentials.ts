@@ -9,6 +9,7 @@ const UNMASKED: RegExp = /\/(?:node_modules|site-packages)\//;
 
 /** Keeps from commands the files from which the gate reads credentials. Call it once all is mounted. */
 export function hideCredentialFiles(draft: Draft): void {
+  if (draft.setting.withheld) draft.alsoHide(draft.setting.withheld);
   if (draft.credentials.some(({ source }) => source.kind === "git")) draft.alsoHide(storesOfGit(draft));
   for (const { name, path, isDotenv } of sourceFiles(draft)) {
     if (isDotenv && isMasked(draft, path)) draft.dotenvKeys.push([path, name]);
@@ -19,6 +20,7 @@ export function hideCredentialFiles(draft: Draft): void {
 /** So that no command puts another file in a source's place, to have that one sent. Call it once all is hidden. */
 export function pinCredentialFiles(draft: Draft): void {
   const { table, files } = draft;
+  for (const path of draft.setting.withheld ?? []) table.pinAbove(trace(path, files).real);
   for (const { name, path, isDotenv } of sourceFiles(draft)) {
     const folder = trace(dirname(path), files);
     const link = folder.links.find((each) => table.isWritable(each.path));

@@ -12,6 +12,8 @@ export interface Setting {
   /** Where the policy's relative paths start, if not at the workspace. */
   readonly policyFolders?: readonly string[] | undefined;
   readonly added?: AddedPaths | undefined;
+  /** The absolute paths of a service's socket, TLS key and tokens. They are hidden as a credential's file is. */
+  readonly withheld?: readonly string[] | undefined;
   /** Whether the nearest repository may track a file in this folder. */
   isTracked(folder: string): boolean;
   /** A number that grows whenever a venv may have come to one of these roots. `null`: they are not watched. */

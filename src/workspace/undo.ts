@@ -22,6 +22,8 @@ export interface UndoRequest {
   readonly id: string;
   /** Restore the rest, if some files have changed since. */
   readonly skipsChanged: boolean;
+  /** The name of the service's token that asked for it. */
+  readonly by?: string | undefined;
 }
 
 /** What an undo would do under one root. `state` is the state folder, whose pins say what is a policy. */

@@ -6,7 +6,7 @@ import { setImmediate } from "node:timers/promises";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { openContext } from "../../src/gate/context.js";
 import { OpenGate } from "../../src/gate/gate.js";
-import { BY_HOST, HOST_ACCESS } from "../../src/gate/request.js";
+import { BY_HOST, HOST_ACCESS } from "../../src/gate/symbols.js";
 import { RequestFlow } from "../../src/machine/drive.js";
 import { pinPolicy } from "../../src/operator/pin.js";
 import { EntryCheckpoint } from "../../src/runtime/checkpoint.js";

@@ -1,15 +1,10 @@
+import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
 import { expect } from "../../expect.js";
 import { isAbout } from "../../gate/approval/propose.js";
 import type { FileRequest } from "../../gate/file-types.js";
-import {
-  checkOwner,
-  checkRequest,
-  ONE_OUTPUT,
-  PATIENCE,
-  type PatientRequest,
-  SHELL_KEEPING,
-} from "../../gate/request.js";
+import { checkOwner, checkRequest, type PatientRequest } from "../../gate/request.js";
+import { CANNOT_APPROVE, ONE_OUTPUT, PATIENCE, SHELL_KEEPING } from "../../gate/symbols.js";
 import type { Gate } from "../../gate/types.js";
 import { changesFiles } from "../../machine/file-program.js";
 import { MAX_DURATION_MS } from "../../policy/duration.js";
@@ -26,6 +21,8 @@ import { CAPTURED_BYTES, type Reply, textOf } from "./reply.js";
 
 const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
+const UNREACHABLE: string =
+  "Sallyport's service could not be reached, or did not answer. Check whether the call took effect before you repeat it.";
 const JOB_MOVES_ALONE: string = "A job's change of folder does not carry over to the next command.";
 
 /** What the host fixes. The gate brings the policy and the workspace. */
@@ -113,11 +110,14 @@ export class Toolbox {
 
   /** The stored question, if the call needs a person's answer. `reference` is the framework's id for the call. */
   propose(call: AnyCall, reference: string, signal?: AbortSignal): Promise<Approval | null> {
+    // Nobody should be asked a question whose answer cannot be stored.
+    if (this.#cannotApprove) return Promise.resolve(null);
     return this.gate.propose({ ...this.#requestOf(call), signal }, reference);
   }
 
   /** What `propose` stored for this call, while it is unanswered. It is read from the store, so any process can resume a run. */
   async question(call: AnyCall, reference: string): Promise<Approval | null> {
+    if (this.#cannotApprove) return null;
     return (await this.gate.approvals()).find((asked) => this.isAbout(asked, call, reference)) ?? null;
   }
 
@@ -160,7 +160,7 @@ export class Toolbox {
       return handle.result;
     };
     const result = await this.#order.run(moves, signal, work, options.answered);
-    const reply = this.outputs.tell(result, maxCharacters);
+    const reply = this.outputs.tell(this.#withApprovalId(result), maxCharacters);
     if (reply.status !== "running" || !moves.mayMove) return reply;
     return { ...reply, notices: [...reply.notices, JOB_MOVES_ALONE] };
   }
@@ -171,7 +171,7 @@ export class Toolbox {
       if (approvedAs !== undefined) await this.grant(await this.question(call, approvedAs));
       const { operation, ...request } = this.#requestOf(call) as FileRequest;
       const method = this.gate.files[operation] as (request: object) => Promise<FileOutcome>;
-      return method.call(this.gate.files, { ...request, signal });
+      return this.#withApprovalId(await method.call(this.gate.files, { ...request, signal }));
     });
   }
 
@@ -191,7 +191,18 @@ export class Toolbox {
   explain(error: unknown): string {
     if (isAboutTheCall(error)) return messageOf(error);
     this.#onError(error);
-    return "Sallyport failed, and has told its operator why.";
+    return codeOf(error) === "unreachable" ? UNREACHABLE : "Sallyport failed, and has told its operator why.";
+  }
+
+  get #cannotApprove(): boolean {
+    return (this.gate as { [CANNOT_APPROVE]?: boolean })[CANNOT_APPROVE] === true;
+  }
+
+  /** Where the answer must come from elsewhere, the model can tell its user what to approve. */
+  #withApprovalId<Result extends Pick<RunResult, "message" | "approvalId">>(result: Result): Result {
+    if (!this.#cannotApprove || result.approvalId === undefined) return result;
+    const pending = `Its pending approval has the id ${result.approvalId}. Once that is approved, send it again.`;
+    return { ...result, message: `${result.message} ${pending}` };
   }
 
   #requestOf(call: AnyCall): PatientRequest | FileRequest {

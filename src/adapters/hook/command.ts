@@ -2,7 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { ONE_OUTPUT, PATIENCE, type PatientRequest, SHELL_KEEPING, TASK } from "../../gate/request.js";
+import type { PatientRequest } from "../../gate/request.js";
+import { ONE_OUTPUT, PATIENCE, SHELL_KEEPING, TASK } from "../../gate/symbols.js";
 import type { OwnShell } from "../../runtime/carried-cwd.js";
 import { type Answer, denial, expect, type Fields } from "./event.js";
 import type { Notes } from "./notes.js";

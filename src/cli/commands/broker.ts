@@ -1,18 +1,16 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { defineInstall } from "../broker-install.js";
 import { ENDING_SIGNALS } from "../exit-status.js";
 import { usageError } from "../failure.js";
-import { addUid, type CommonOptions, once, onePath } from "../options.js";
+import { addUid, type CommonOptions, onePath, parseMode } from "../options.js";
 import { printJson, warn, warnOfUnused } from "../output.js";
+import { throttledLog } from "../throttled-log.js";
 
 interface ServeOptions extends CommonOptions {
   readonly socket?: string;
   readonly socketMode?: number;
   readonly allowUid?: readonly number[];
 }
-
-/** Anyone who can reach the socket can cause a log line. */
-const MAX_LINES_PER_SECOND: number = 10;
 
 export const HELP: string = `
 Here --state is the broker's own folder (default: the socket's path with ".state" added).
@@ -49,19 +47,4 @@ async function serve(options: ServeOptions): Promise<void> {
   });
   await broker.close();
   process.exit();
-}
-
-function throttledLog(): (line: string) => void {
-  let [second, lines] = [0, 0];
-  return (line) => {
-    const now = Math.floor(performance.now() / 1000);
-    [second, lines] = [now, now === second ? lines + 1 : 1];
-    if (lines <= MAX_LINES_PER_SECOND) warn(line);
-  };
-}
-
-function parseMode(text: string, previous: unknown): number {
-  if (!/^0?[0-7]{3}$/.test(once(text, previous)))
-    throw new InvalidArgumentError("Expected a mode such as 0660.");
-  return Number.parseInt(text, 8);
 }

@@ -22,6 +22,10 @@ const REFUSALS: Readonly<Record<Cause, readonly [says: string, remedy: string]>>
     "The policy allows only reading requests, such as GET, to",
     "To allow more, take the host out of `sandbox.read_only_hosts`.",
   ],
+  service: [
+    "No command may connect to",
+    "`sallyport serve` listens on that port, and no list or grant opens it.",
+  ],
   declined: [
     "The approver denied connections to",
     "A denial holds for ten minutes. To allow the host sooner, list it in `sandbox.network`.",

@@ -17,6 +17,13 @@ export function isUnspecified(host: string): boolean {
   return isAddress(host) && unwrapped(host).range() === "unspecified";
 }
 
+/** Whether a connection to this address stays on this machine, whose addresses are `own`. */
+export function isLocal(address: string, own: readonly string[]): boolean {
+  const parsed = unwrapped(address);
+  const isOwn = own.some((mine) => unwrapped(mine).toString() === parsed.toString());
+  return isOwn || ["loopback", "unspecified"].includes(parsed.range());
+}
+
 /** A list of hosts, such as `sandbox.network`, as two questions. It makes no connection, and looks up no name. */
 export class Allowlist {
   readonly #allowances: readonly Allowance[];
@@ -38,8 +45,7 @@ export class Allowlist {
   reaches({ host, port }: Destination, address: string, own: readonly string[]): boolean {
     // Behind these lies the localhost of some other sandbox.
     if (unwrapped(address).kind() === "ipv4" && isRealAddress(unwrapped(address).toByteArray())) return false;
-    const isOwn = own.some((mine) => unwrapped(mine).toString() === unwrapped(address).toString());
-    if (isPublicAddress(address) && !isOwn) return true;
+    if (isPublicAddress(address) && !isLocal(address, own)) return true;
     return this.#at(port).some((allowance) =>
       allowance.kind === "addresses"
         ? holds(allowance, address)

@@ -6,7 +6,8 @@ import { codeOf } from "../../errno.js";
 import { messageOf } from "../../errors.js";
 import type { Network } from "../../machine/plan.js";
 import { type Destination, isAddress, spell } from "../../policy/destination.js";
-import { Allowlist, isUnspecified } from "./allowlist.js";
+import { Allowlist, isLocal, isUnspecified } from "./allowlist.js";
+import { isServicePort } from "./service-mark.js";
 import type { HostRefusal, NetworkContext } from "./types.js";
 import { connectToUpstream, tunnelThrough, upstreamFor } from "./upstream.js";
 
@@ -18,6 +19,7 @@ const WHY: Readonly<Record<HostRefusal["reason"], string>> = {
   "private-address": ", which is a private address",
   denied: ", which it denies",
   "read-only": " to be written to",
+  service: ", which is Sallyport's own service",
 };
 
 /** The policy's answer, as against a failure to connect. The message is safe to show the agent. */
@@ -109,6 +111,8 @@ export class Dialer {
     // The other proxy looks the name up again, and could pick any of them.
     if (hasUpstream ? usable.length < found.length : usable.length === 0)
       this.refuse(destination, "private-address");
+    if (usable.some((address) => isLocal(address, own)) && (await isServicePort(destination.port)))
+      this.refuse(destination, "service");
     return usable;
   }
 

@@ -7,7 +7,7 @@ export const TRUST_VARIABLES: readonly string[] = ["NODE_EXTRA_CA_CERTS", "SSL_C
 
 export interface HostRefusal {
   readonly destination: string;
-  readonly reason: "unlisted" | "private-address" | "denied" | "read-only";
+  readonly reason: "unlisted" | "private-address" | "denied" | "read-only" | "service";
 }
 
 /** A request that was not sent, or was turned down, over a credential or over TLS. */

@@ -11,6 +11,7 @@ const TOKEN_SHAPES: readonly RegExp[] = [
   /(?:AKIA|ASIA)[A-Z\d]{16}\b/, // AWS
   /AIza[\w-]{35,}|ya29\.[\w-]{20,}/, // Google
   /hv[sb]\.[\w-]{24,}/, // Vault
+  /sallyport_[\da-f]{64}/, // our own service
   /AGE-SECRET-KEY-1[A-Z\d]{58}/,
   /(?<![_-])eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*/, // JWT
 ];

@@ -1,11 +1,11 @@
 import { chmodSync, constants, fchmodSync, lstatSync, realpathSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../errno.js";
-import { F_SETFL } from "../spawn/linux/constants.js";
-import { Descriptors } from "../spawn/linux/descriptors.js";
-import { checked, libc } from "../spawn/linux/libc.js";
-import { bind, connect, listeningPathOf, openSocket } from "../spawn/linux/unix-socket.js";
+import { codeOf } from "../../errno.js";
+import { F_SETFL } from "./constants.js";
+import { Descriptors } from "./descriptors.js";
+import { checked, libc } from "./libc.js";
+import { bind, connect, listeningPathOf, openSocket } from "./unix-socket.js";
 
 const BACKLOG: number = 1024;
 const LOCK_EXCLUSIVE_OR_FAIL: number = 2 | 4;
@@ -18,6 +18,8 @@ export interface Listener {
   /** A real path. */
   readonly path: string;
   close(): void;
+  /** For a listener whose descriptor has been handed to a server, which closes it. */
+  unlink(): void;
 }
 
 /** The socket that systemd passed, or `null` if it passed none. */
@@ -32,6 +34,7 @@ export function activatedListener(): Listener | null {
     descriptor: FIRST_ACTIVATED,
     path: realSocketPath(path),
     close: () => void libc().close(FIRST_ACTIVATED),
+    unlink: () => {},
   };
 }
 
@@ -40,7 +43,7 @@ export async function listenAt(named: string, mode: number): Promise<Listener> {
   const path = realSocketPath(named);
   const opened = new Descriptors();
   try {
-    // Two brokers that start together must not each take the other's socket for a stale one.
+    // Two servers that start together must not each take the other's socket for a stale one.
     await lockFolder(dirname(path), opened);
     removeIfStale(path, opened);
     const descriptor = opened.hold(openSocket());
@@ -50,11 +53,14 @@ export async function listenAt(named: string, mode: number): Promise<Listener> {
     chmodSync(path, mode);
     checked("listen", libc().listen(descriptor, BACKLOG));
     const { ino } = lstatSync(path);
-    const close = (): void => {
+    const unlink = (): void => {
       if (lstatSync(path, { throwIfNoEntry: false })?.ino === ino) rmSync(path);
+    };
+    const close = (): void => {
+      unlink();
       libc().close(descriptor);
     };
-    return { descriptor: opened.take(descriptor), path, close };
+    return { descriptor: opened.take(descriptor), path, close, unlink };
   } finally {
     opened.close();
   }
