@@ -11,7 +11,6 @@ const PACKAGES = ["bubblewrap", "ca-certificates", "curl", "git", "libstdc++6", 
 /** The root of an image, as a tar file: the Debian of this machine's apt sources, with its Node and npm. */
 export function imageArchive(): string {
   const sources = debianSources();
-  const npm = join(realpathSync(output("sh", "-c", "command -v npm")), "../..");
   const hooks = [
     // Node keeps its path, which the conformance suite asks of an image.
     'install -D "$NODE" "$1$NODE" && ln -s "$NODE" "$1/usr/local/sbin/node"',
@@ -24,7 +23,7 @@ export function imageArchive(): string {
   ];
   const folder = cached("debian", [sources, options, process.execPath, process.version], (folder) =>
     execFileSync("mmdebstrap", ["--quiet", ...options, "", join(folder, "root.tar"), ...sources], {
-      env: { ...process.env, NODE: process.execPath, NPM: npm },
+      env: { ...process.env, NODE: process.execPath, NPM: npmFolder() },
     }),
   );
   return join(folder, "root.tar");
@@ -60,13 +59,17 @@ export function unpacked(packages: readonly string[]): string {
   });
 }
 
-function debianSources(): string[] {
+export function npmFolder(): string {
+  return join(realpathSync(output("sh", "-c", "command -v npm")), "../..");
+}
+
+export function debianSources(): string[] {
   const format = "deb $(REPO_URI) $(RELEASE) main";
   const lines = output("apt-get", "indextargets", "--format", format, "Origin: Debian", "Component: main");
   if (lines === "") throw new Error("apt knows no Debian source. On Debian, run `apt-get update`.");
   return [...new Set(lines.split("\n"))];
 }
 
-function output(program: string, ...words: string[]): string {
+export function output(program: string, ...words: string[]): string {
   return execFileSync(program, words, { encoding: "utf8" }).trim();
 }

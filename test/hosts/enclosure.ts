@@ -73,7 +73,9 @@ export async function enclose(folders: readonly string[] = []) {
   }
 
   const cgroup = root.slice(root.lastIndexOf("/") + 1);
-  return { root, installed, scratch, cgroup, start, run, remove };
+  /** Goes before an argv that is to share the network alone, and stay a child of ours. */
+  const network = ["nsenter", `--net=${ns}/net`, "--"];
+  return { root, installed, scratch, cgroup, network, start, run, remove };
 }
 
 const USER_ID = 54322;
