@@ -57,10 +57,13 @@ export class Covers {
     const planned = new Map<string, Planned>();
     for (const each of this.#roots.flatMap((root) => root.wanted()).concat(ofView, this.#forGit()))
       if (!planned.has(each.cover.path) && !this.isGivenUp(each)) planned.set(each.cover.path, each);
-    return [...planned.values()].filter(({ cover, source }) => {
+    return [...planned.values()].filter(({ cover, source, masks }) => {
       const root = this.#roots.find(({ applied }) => applied.has(cover.identity));
       const applied = root?.applied.get(cover.identity) ?? this.#applied.get(cover.identity);
-      return applied === undefined || (applied.cover.kind === cover.kind && applied.source !== source);
+      if (applied === undefined) return true;
+      if (applied.cover.kind === cover.kind) return applied.source !== source;
+      // The view has only made it read-only, which hides nothing.
+      return masks && "isBuilt" in applied && applied.cover.kind === "read";
     });
   }
 
