@@ -5,7 +5,7 @@ import { decode } from "../policy/decode.js";
 import type { PolicyInput } from "../policy/input.js";
 import type { Policy } from "../policy/types.js";
 import { defaultStateFolder } from "../store/folder.js";
-import { readPolicySource } from "../store/policy-source.js";
+import { readBaseline, readPolicySource } from "../store/policy-source.js";
 import { CHOICES } from "./record.js";
 import type { LogFilter, ProgressOptions } from "./types.js";
 
@@ -48,7 +48,7 @@ export function stateFolder(state: string = defaultStateFolder()): string {
 /** Reads a policy without pinning it. */
 export async function loadPolicy(policy: string | PolicyInput): Promise<Policy> {
   const { parsePolicyObject, parsePolicyText } = await import("../policy/parse.js");
-  if (typeof policy !== "string") return parsePolicyObject(policy);
+  if (typeof policy !== "string") return parsePolicyObject(policy, readBaseline);
   const path = resolve(policy);
-  return parsePolicyText(decode(readPolicySource(path), path), path);
+  return parsePolicyText(decode(readPolicySource(path), path), path, readBaseline);
 }

@@ -12,6 +12,7 @@ export function credentialsInReach({ policy, request }: MachineInput): readonly 
 export function credentialsGiven(input: MachineInput, verdict: Verdict | null): Credential[] {
   if (!hasProxy(input.policy)) return [];
   return credentialsInReach(input).filter((credential) => {
+    if (verdict?.withheld?.includes(credential.name)) return false;
     if (credential.rules === undefined) return true;
     if (verdict?.decision === "ask") return isNamedBy(credential, verdict.rules);
     return verdict?.credentials?.includes(credential.name) === true;

@@ -1,4 +1,5 @@
 import { structuredPatch } from "diff";
+import type { Baseline } from "../policy/types.js";
 import { printable } from "../printable.js";
 
 /** A diff's cost grows with the square of this. Past it, the whole file is shown. */
@@ -22,6 +23,16 @@ export function differenceToReview(pinnedText: string | null, text: string): str
   return [
     "Changes from the pinned revision:",
     ...patch.hunks.flatMap(({ newStart, lines }) => [`@@ line ${newStart}`, ...lines.map(shown)]),
+  ];
+}
+
+/** The same for the baseline. Nothing, if there neither is nor was one. */
+export function baselineToReview(pinned: Baseline | undefined, baseline: Baseline | undefined): string[] {
+  if (baseline === undefined)
+    return pinned ? [printable(`The policy no longer extends the baseline ${pinned.path}.`)] : [];
+  return [
+    printable(`Baseline ${baseline.path}:`),
+    ...differenceToReview(pinned?.text ?? null, baseline.text),
   ];
 }
 

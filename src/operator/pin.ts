@@ -10,10 +10,10 @@ import { describe } from "../policy/describe.js";
 import { sha256 } from "../policy/digest.js";
 import type { PolicyInput } from "../policy/input.js";
 import { invalidPolicy } from "../policy/problems.js";
-import type { Policy } from "../policy/types.js";
+import type { Baseline, Policy } from "../policy/types.js";
 import { printable } from "../printable.js";
-import { type Pin, type PolicyOrigin, readPin, readPinRecord } from "../store/pins.js";
-import { readPolicySource, refuseIfExposed } from "../store/policy-source.js";
+import { type Pin, type PolicyOrigin, readPin, readPinRecord, readRevision } from "../store/pins.js";
+import { readBaseline, readPolicySource, refuseIfExposed } from "../store/policy-source.js";
 import { findPolicy } from "./find.js";
 import { claimPin, keepRevision, replacePin, unlessCorrupt } from "./records.js";
 import { spellingsOf } from "./spellings.js";
@@ -29,7 +29,8 @@ interface PinOptions {
 /** Pins what the caller named, unless it is pinned already, and says where a gate finds its policy. */
 export async function pinPolicy({ policy, workspace, state }: PinOptions): Promise<PolicyOrigin> {
   if (typeof policy === "string") return pinNamedFile(state, absolute(policy));
-  if (policy !== undefined) return pinFixed(state, (await loadParser()).parsePolicyObject(policy));
+  if (policy !== undefined)
+    return pinFixed(state, (await loadParser()).parsePolicyObject(policy, readPrivateBaseline));
 
   // Nobody named this file, so it is not pinned here, even if it links to a pinned file.
   return (
@@ -43,12 +44,15 @@ export async function trustPolicy(options: {
   readonly state: string;
   /** What the operator saw. If the file now holds anything else, nothing is pinned. */
   readonly reviewed?: Uint8Array;
+  /** Of the revision that the operator saw, which covers the baseline too. */
+  readonly digest?: string;
 }): Promise<{ path: string; digest: string }> {
   const { state } = options;
   const path = absolute(options.path);
   const spellings = spellingsOf(path);
   const pin = await draftPin(state, path, spellings.pop() ?? path);
-  if (options.reviewed !== undefined && sha256(options.reviewed) !== pin.sourceSha256) {
+  const { reviewed, digest = pin.digest } = options;
+  if (digest !== pin.digest || (reviewed !== undefined && sha256(reviewed) !== pin.sourceSha256)) {
     throw invalidPolicy(path, [{ message: "it changed during the review, and was not trusted" }]);
   }
   replacePin(state, pin);
@@ -56,11 +60,12 @@ export async function trustPolicy(options: {
   return { path, digest: pin.digest };
 }
 
-/** The text that was last trusted at this absolute path. A damaged pin has none, and trusting mends it. */
-export function pinnedText(state: string, path: string): string | null {
+/** What was last trusted at this absolute path. A damaged pin has none, and trusting mends it. */
+export function pinnedTexts(state: string, path: string): { text: string; baseline?: Baseline } | null {
   for (const spelling of spellingsOf(path)) {
     const pin = unlessCorrupt(() => readPin(state, spelling));
-    if (pin !== null) return pin.text;
+    if (pin !== null)
+      return { text: pin.text, baseline: unlessCorrupt(() => readRevision(state, pin.digest))?.baseline };
   }
   return null;
 }
@@ -87,9 +92,16 @@ async function draftPin(state: string, path: string, realPath: string): Promise<
   const bytes = readPolicySource(path);
   refuseIfExposed(path);
   const text = decode(bytes, path);
-  const { policy, ruleLines } = (await loadParser()).parsePolicyWithLines(text, path);
+  const { policy, ruleLines } = (await loadParser()).parsePolicyWithLines(text, path, readPrivateBaseline);
   keepRevision(state, policy);
   return { path: realPath, digest: policy.digest, sourceSha256: sha256(bytes), text, ruleLines };
+}
+
+/** Whoever could write a baseline could loosen every policy that extends it. */
+export function readPrivateBaseline(written: string, from: string | null): ReturnType<typeof readBaseline> {
+  const baseline = readBaseline(written, from);
+  refuseIfExposed(baseline.path);
+  return baseline;
 }
 
 /** zod is slow to import, and neither the built-in policy nor a pinned file needs it. */

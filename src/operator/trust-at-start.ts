@@ -1,5 +1,4 @@
 import { lstatSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { orNull } from "../errors.js";
 import { decode } from "../policy/decode.js";
@@ -8,7 +7,7 @@ import { invalidPolicy } from "../policy/problems.js";
 import type { Policy } from "../policy/types.js";
 import { openStateFolder } from "../store/folder.js";
 import { readPin, readRevision } from "../store/pins.js";
-import { readPolicySource } from "../store/policy-source.js";
+import { readBaseline, readPolicySource, withHome } from "../store/policy-source.js";
 import { absolute, realFolder, trustPolicy } from "./pin.js";
 import { spellingsOf, stepsOf } from "./spellings.js";
 
@@ -18,28 +17,31 @@ interface StartOptions {
   readonly state: string;
 }
 
-/** Pins the file as it is now. Nobody reviews it, so it must lie where no sandboxed command could have written. */
+/** Pins the file and its baseline as they are now. Nobody reviews them, so they must lie where no sandboxed command could have written. */
 export async function trustAtStart(options: StartOptions): Promise<{ path: string; digest: string }> {
   const path = absolute(options.policy);
   const workspace = realFolder(options.workspace);
   const state = openStateFolder(options.state);
-  refuseWithin(path, workspace, "the workspace");
-  for (const spelling of spellingsOf(path)) {
-    const pin = readPin(state, spelling);
-    if (pin !== null) refuseIfWritable(path, readRevision(state, pin.digest), workspace, "the pinned policy");
-  }
+  const pinned = spellingsOf(path).flatMap((spelling) => readPin(state, spelling)?.digest ?? []);
+  const earlier = [...new Set(pinned)].map((digest) => readRevision(state, digest));
+  const refuseIfReached = (file: string): void => {
+    refuseWithin(file, workspace, "the workspace");
+    for (const policy of earlier) refuseIfWritable(file, policy, workspace, "the pinned policy");
+  };
+  refuseIfReached(path);
   const reviewed = readPolicySource(path);
-  refuseIfWritable(path, parsePolicyText(decode(reviewed, path), path), workspace, "the new policy");
-  return trustPolicy({ path, state, reviewed });
+  const policy = parsePolicyText(decode(reviewed, path), path, readBaseline);
+  refuseIfWritable(path, policy, workspace, "the new policy");
+  if (policy.baseline) {
+    refuseIfReached(policy.baseline.path);
+    refuseIfWritable(policy.baseline.path, policy, workspace, "the new policy");
+  }
+  return trustPolicy({ path, state, reviewed, digest: policy.digest });
 }
 
 function refuseIfWritable(file: string, { sandbox }: Policy, workspace: string, whose: string): void {
-  for (const written of sandbox.write) {
-    const root = /^~(\/|$)/.test(written)
-      ? resolve(homedir(), `.${written.slice(1)}`)
-      : resolve(workspace, written);
-    refuseWithin(file, root, `which ${whose} makes writable`);
-  }
+  for (const written of sandbox.write)
+    refuseWithin(file, resolve(workspace, withHome(written)), `which ${whose} makes writable`);
   if (sandbox.unprotect.includes("hard-links") && (orNull(() => statSync(file).nlink) ?? 1) > 1)
     throw unreviewed(file, `it has another hard link, and ${whose} lets commands write through those`);
 }

@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, join, relative, resolve } from "node:path/posix";
 import { isWithin } from "../paths.js";
+import { judgeTwice } from "./baseline/layers.js";
 import { evaluate } from "./evaluate.js";
 import { compileGlob, type Glob } from "./glob.js";
 import { STRICTNESS, VERBS } from "./shell/judge.js";
@@ -55,6 +56,7 @@ const globs: Map<string, Glob> = new Map();
  * that has no file rule allows by a file operation only what it allows by a command.
  */
 export function evaluateFile(policy: Policy, subject: FileSubject): Verdict {
+  if (policy.baseline) return judgeTwice(policy, policy.baseline, (layer) => evaluateFile(layer, subject));
   const asCommands = accessesOf(subject).map((access) => judgeAsCommand(policy, subject, access));
   const byCommands = asCommands.flatMap(({ rules }) => rules);
   const isCovered = asCommands.every(({ isAllowed }) => isAllowed);

@@ -28,16 +28,19 @@ export function scopeText(scope: GrantScope): string {
 /** The rules that surely asked, and the programs or the file operation that took the default. They may not be enough. */
 export function scopesAskedBy(policy: Policy, verdict: Verdict, operation?: FileOperation): GrantScope[] {
   const rules = askRules(policy, new Set(verdict.rules.map(({ id }) => id)));
-  if (operation !== undefined && rules.length === 0) return [{ kind: "file", operation }];
+  const byRules = rules.map(
+    (rule): GrantScope => ({ kind: "rule", rule: rule.id, digest: ruleDigest(rule) }),
+  );
+  if (operation !== undefined) {
+    const tookDefault = rules.length === 0 || verdict.parts.some(({ rule }) => rule === null);
+    return tookDefault ? [...byRules, { kind: "file", operation }] : byRules;
+  }
   const unruled = verdict.parts.filter(({ rule, words }) => rule === null && namesOneProgram(words[0] ?? ""));
   const asked = unruled.filter(({ decision }) => decision === "ask");
   // Text such as a lone `cd` asks as a whole, and an allow for its first command would cover it.
   const parts = rules.length + asked.length > 0 ? asked : unruled.slice(0, 1);
   const programs = parts.flatMap(({ words }) => words.slice(0, 1));
-  return [
-    ...rules.map((rule): GrantScope => ({ kind: "rule", rule: rule.id, digest: ruleDigest(rule) })),
-    ...[...new Set(programs)].map((program): GrantScope => ({ kind: "program", program })),
-  ];
+  return [...byRules, ...[...new Set(programs)].map((program): GrantScope => ({ kind: "program", program }))];
 }
 
 /** Gives a test for whether a scope is about a rule, a program or the file operation of this verdict. */
@@ -63,7 +66,9 @@ export function allowing(policy: Policy, scopes: readonly GrantScope[]): Policy 
   const lift = <Either extends Rule | FileRule>(rule: Either): Either =>
     rule.decision === "ask" && digests.has(ruleDigest(rule)) ? { ...rule, decision: "allow" } : rule;
   const [rules, fileRules] = [policy.rules.map(lift), (policy.fileRules ?? []).map(lift)];
-  const allow = { id: "#grant", decision: "allow" } as const;
+  // An allow rule would lift a baseline's default, which no grant may do to a deny.
+  const isBarred = policy.baseline?.settings.default === "deny";
+  const allow = { id: "#grant", decision: "allow", ...(isBarred && { from: "policy" as const }) } as const;
   for (const scope of scopes) {
     if (scope.kind === "program") rules.push({ ...allow, command: [[scope.program]], targets: ["sandbox"] });
     if (scope.kind === "file") fileRules.push({ ...allow, operations: [scope.operation] });
@@ -76,7 +81,7 @@ export function askRules({ rules, fileRules = [] }: Policy, ids: ReadonlySet<str
 }
 
 /** An id can pass to another rule when the policy is edited, so a rule is known by what it matches. */
-export function ruleDigest({ id: _id, reason: _reason, ...matching }: Rule | FileRule): string {
+export function ruleDigest({ id: _id, reason: _reason, from: _from, ...matching }: Rule | FileRule): string {
   return digestOf(matching);
 }
 

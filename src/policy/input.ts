@@ -61,6 +61,8 @@ export interface CredentialInput {
 export interface PolicyInput {
   /** For editors. It has no effect. */
   readonly $schema?: string;
+  /** The path of a baseline, which this policy can only tighten. In an object, it is absolute or under `~`. */
+  readonly extends?: string;
   readonly default?: Decision;
   readonly sandbox?: Partial<Omit<Policy["sandbox"], "publish" | "setEnv" | `${string}Hosts`>> & {
     readonly deny_hosts?: readonly string[];

@@ -124,7 +124,9 @@ const fileRule = table({
   reason,
 });
 
-export const policySchema: z.ZodType<PolicyInput> = table({
+/** Each key by itself. What a policy inherits may be needed to tell whether they agree. */
+export const keysSchema: z.ZodType<PolicyInput> = table({
+  extends: literalPath.describe("A baseline's file, which this policy can only tighten.").optional(),
   default: decision.describe("For sandbox commands that no rule covers.").optional(),
   sandbox: table({
     backend: oneOf("auto", "bubblewrap", "landlock", "container").optional(),
@@ -192,7 +194,9 @@ export const policySchema: z.ZodType<PolicyInput> = table({
     MAX_CREDENTIALS,
   ).optional(),
   $schema: text("a path or URL").optional(),
-})
+});
+
+export const policySchema: z.ZodType<PolicyInput> = keysSchema
   .superRefine(checkUniqueIds)
   .superRefine(checkCredentialsAgree)
   .superRefine(checkContainerAgrees);

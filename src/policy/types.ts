@@ -29,6 +29,8 @@ export interface Rule {
   readonly owners?: readonly string[];
   readonly targets: readonly Target[];
   readonly reason?: string;
+  /** Which file has it. Absent unless the policy has a baseline. */
+  readonly from?: "policy" | "baseline";
 }
 
 export type FileOperation = "read" | "list" | "search" | "write" | "edit" | "remove";
@@ -41,6 +43,7 @@ export interface FileRule {
   readonly paths?: readonly string[];
   readonly owners?: readonly string[];
   readonly reason?: string;
+  readonly from?: Rule["from"];
 }
 
 /** Where the gate gets a credential's value. A path stands as written. */
@@ -97,6 +100,17 @@ export interface Policy {
   readonly fileRules?: readonly FileRule[];
   /** Likewise. */
   readonly credentials?: readonly Credential[];
+  /** If present, the settings above are the merged ones, and the baseline's rules follow the policy's own. */
+  readonly baseline?: Baseline;
+}
+
+export interface Baseline {
+  /** Absolute, with its links as they were named. */
+  readonly path: string;
+  readonly text: string;
+  readonly settings: Omit<Policy, "digest" | "rules" | "fileRules" | "baseline">;
+  /** The policy has no `default` of its own, so what its rules leave open is for the baseline's. */
+  readonly lendsRules: boolean;
 }
 
 export interface CheckpointLimits {
@@ -226,4 +240,6 @@ export interface Verdict {
   readonly isBeyondAllow: boolean;
   /** See `credentialsCovering`. Absent if the policy has no credentials. */
   readonly credentials?: readonly string[];
+  /** The credentials that the baseline would not give this request. */
+  readonly withheld?: readonly string[];
 }

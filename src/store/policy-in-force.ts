@@ -1,17 +1,17 @@
 import { orNull } from "../errors.js";
 import { DENY_ALL_POLICY } from "../policy/built-in.js";
 import { sha256 } from "../policy/digest.js";
-import type { Policy } from "../policy/types.js";
+import type { Baseline, Policy } from "../policy/types.js";
 import { exposureOf } from "./exposure.js";
 import { cachedWhileUnchanged } from "./file-cache.js";
 import { type PolicyOrigin, pinsFolder, readPin, readRevision } from "./pins.js";
-import { readPolicySource } from "./policy-source.js";
+import { readBaseline, readPolicySource } from "./policy-source.js";
 
 export interface CurrentPolicy {
   /** For "changed", the revision that was last trusted. For "untrusted", one that denies everything. */
   readonly policy: Policy;
   readonly standing: "pinned" | "untrusted" | "changed";
-  /** The line on which each rule of the pinned file starts, by id. Empty for a policy object. */
+  /** The line on which each rule starts in its own file, by id. Empty for a policy object. */
   readonly lines: ReadonlyMap<string, number>;
   /** How other users could write the file. Such a file counts as "changed". */
   readonly exposure?: string;
@@ -19,6 +19,11 @@ export interface CurrentPolicy {
 
 interface Source {
   readonly sha256: string;
+  readonly exposure: string | null;
+}
+
+interface BaselineSource {
+  readonly text: string;
   readonly exposure: string | null;
 }
 
@@ -35,6 +40,7 @@ export class PolicyInForce {
   #current: CurrentPolicy = UNTRUSTED;
   /** Brings `#current` up to date. `null` for a policy object, which cannot change. */
   readonly #refresh: (() => unknown) | null = null;
+  readonly #baselines: WeakMap<Baseline, () => BaselineSource | null> = new WeakMap();
 
   constructor(origin: PolicyOrigin, state: string) {
     this.sourcePath = origin.kind === "file" ? origin.path : null;
@@ -53,7 +59,13 @@ export class PolicyInForce {
   /** Only `stat` calls while nothing changes. Throws if the pin or its revision is damaged. */
   current(): CurrentPolicy {
     this.#refresh?.();
-    return this.#current;
+    const { baseline } = this.#current.policy;
+    if (baseline === undefined || this.#current.standing !== "pinned") return this.#current;
+    const read = this.#baselines.get(baseline) ?? watch(baseline.path);
+    this.#baselines.set(baseline, read);
+    const source = read();
+    if (source?.text === baseline.text && source.exposure === null) return this.#current;
+    return { ...this.#current, standing: "changed", ...(source?.exposure && { exposure: source.exposure }) };
   }
 
   #compareWithPin(path: string, original: string | undefined, source: Source | null): CurrentPolicy {
@@ -71,6 +83,12 @@ export class PolicyInForce {
       ...(exposure === null ? {} : { exposure }),
     });
   }
+}
+
+function watch(path: string): () => BaselineSource | null {
+  return cachedWhileUnchanged([path], () =>
+    orNull(() => ({ text: readBaseline(path, null).text, exposure: exposureOf(path) })),
+  );
 }
 
 function readSource(path: string): Source {

@@ -1,6 +1,9 @@
 import { closeSync, fstatSync, readSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { codeOf } from "../errno.js";
 import { messageOf } from "../errors.js";
+import { decode } from "../policy/decode.js";
 import { invalidPolicy } from "../policy/problems.js";
 import { exposureOf } from "./exposure.js";
 import { openNamed } from "./open-named.js";
@@ -22,6 +25,20 @@ export function readPolicySource(path: string): Buffer {
     const cause = codeOf(error) === "ENOENT" ? "there is no such file" : messageOf(error);
     throw invalidPolicy(path, [{ message: `cannot read the policy: ${cause}` }]);
   }
+}
+
+/** The file that `extends` names. A relative path starts beside the policy as it was named, with no link followed. */
+export function readBaseline(written: string, from: string | null): { path: string; text: string } {
+  const named = withHome(written);
+  if (from === null && !isAbsolute(named))
+    throw new Error("expected an absolute path, since an object has no folder to start from");
+  const path = resolve(dirname(from ?? named), named);
+  return { path, text: decode(readPolicySource(path), path) };
+}
+
+/** A policy's path, with its `~` expanded. */
+export function withHome(written: string): string {
+  return /^~(\/|$)/.test(written) ? join(homedir(), written.slice(1)) : written;
 }
 
 /** Throws if other users could write the file at this absolute path. */

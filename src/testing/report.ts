@@ -42,7 +42,9 @@ function explain(found: Counterexample, policy: string, seed: number): string[] 
     "argv" in request ? `argv:     ${textOf(request.argv)}` : `command:  ${request.command}`,
     `owner:    ${request.owner === undefined ? "one-off" : `${request.owner} (${ownerState})`}`,
     `decision: ${decision}${before ? `, was ${before}` : ""} (${mode}). ${message}`,
-    ...rules.map(({ id, line }) => `rule:     ${id}${line === undefined ? "" : ` (${policy}:${line})`}`),
+    ...rules.map(
+      ({ id, line, file = policy }) => `rule:     ${id}${line === undefined ? "" : ` (${file}:${line})`}`,
+    ),
     `seed:     ${seed}${shrinks === 0 ? "" : `, shrunk in ${counted(shrinks, "step")}`}`,
   ];
 }

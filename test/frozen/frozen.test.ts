@@ -127,6 +127,15 @@ test.each(Object.entries(DIGESTS))("%s keeps its digest", (name, digest) => {
   expect(policyIn(beside(`policies/${name}`)).digest).toBe(digest);
 });
 
+// A baseline's absolute path is part of the digest, so it is given a fixed one.
+test("extends.toml keeps its digest", () => {
+  const text = (name) => readFileSync(beside(`policies/${name}`), "utf8");
+  const read = (name) => ({ path: `/${name}`, text: text(name) });
+  expect(parsePolicyText(text("extends.toml"), "extends.toml", read).digest).toBe(
+    "619b9f908c44b7a9b333311dce60a534a8bbcc1fc7edeef5983aa90b19fc5d28",
+  );
+});
+
 test("the frozen policies use every key", () => {
   const inSchema = ({ properties = {}, items }, path = "") => [
     ...Object.entries(properties).flatMap(([key, inner]) => [
@@ -142,7 +151,9 @@ test("the frozen policies use every key", () => {
     return Object.entries(value).flatMap(([key, inner]) => [path + key, ...inValue(inner, `${path}${key}.`)]);
   };
   const used = inValue(
-    Object.keys(DIGESTS).map((name) => parse(readFileSync(beside(`policies/${name}`), "utf8"))),
+    [...Object.keys(DIGESTS), "extends.toml"].map((name) =>
+      parse(readFileSync(beside(`policies/${name}`), "utf8")),
+    ),
   );
   const schema = JSON.parse(readFileSync(beside("../../policy.schema.json"), "utf8"));
   expect(new Set(used)).toEqual(new Set(inSchema(schema)));

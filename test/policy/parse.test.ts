@@ -165,7 +165,7 @@ describe("an invalid policy", () => {
   test.each([
     [
       '\ndefualt = "ask"',
-      'p.toml:2: defualt: unknown key; expected one of default, sandbox, limits, entry, host, broker, container, checkpoints, shell, rule, file_rule, credential, $schema (did you mean "default"?)',
+      'p.toml:2: defualt: unknown key; expected one of extends, default, sandbox, limits, entry, host, broker, container, checkpoints, shell, rule, file_rule, credential, $schema (did you mean "default"?)',
     ],
     [
       'default = "Allow"',

@@ -32,17 +32,19 @@ function show(
   print(`${decision} (${code === null ? mode : `${mode}, ${code}`}): ${message}`);
   for (const part of parts) {
     print(`  ${part.decision.padEnd(5)}  ${part.text}`);
-    if (part.rule !== null) print(`         ${ruleName(part.rule, part.line)}`);
+    if (part.rule !== null) print(`         ${ruleName(part.rule, part)}`);
     // A rule that matched gives its reason below.
     if (!rules.some(({ id }) => id === part.rule)) print(`         ${part.why}`);
   }
   for (const rule of rules)
-    print(`${ruleName(rule.id, rule.line)}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
+    print(`${ruleName(rule.id, rule)}: ${rule.decision}${rule.reason ? `, ${rule.reason}` : ""}`);
   if (credentials) print(`credentials: ${credentials.join(", ")}`);
   if (found !== undefined) print(`policy: ${found}`);
   if (remedy) printLines(`remedy: ${remedy}`.trimEnd());
 }
 
-function ruleName(id: string, line: number | undefined): string {
-  return line === undefined ? `rule ${id}` : `rule ${id} (line ${line})`;
+function ruleName(id: string, { line, file }: { line?: number; file?: string }): string {
+  return line === undefined
+    ? `rule ${id}`
+    : `rule ${id} (line ${line}${file === undefined ? "" : ` of ${file}`})`;
 }

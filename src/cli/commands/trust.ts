@@ -1,7 +1,7 @@
 import { isatty } from "node:tty";
 import type { Command } from "commander";
-import { differenceToReview } from "../../operator/difference.js";
-import { pinnedText, trustPolicy } from "../../operator/pin.js";
+import { baselineToReview, differenceToReview } from "../../operator/difference.js";
+import { pinnedTexts, readPrivateBaseline, trustPolicy } from "../../operator/pin.js";
 import { unreachableCredentials } from "../../policy/credential-hosts.js";
 import { decode } from "../../policy/decode.js";
 import { printable } from "../../printable.js";
@@ -37,15 +37,17 @@ async function trust(options: TrustOptions): Promise<void> {
   const reviewed = readPolicySource(path);
   refuseIfExposed(path);
   const text = decode(reviewed, path);
-  const before = pinnedText(state, path) ?? pinnedText(state, original);
+  const before = pinnedTexts(state, path) ?? pinnedTexts(state, original);
   // Nobody should be asked to read a policy that cannot be pinned.
-  const policy = (await import("../../policy/parse.js")).parsePolicyText(text, path);
+  const policy = (await import("../../policy/parse.js")).parsePolicyText(text, path, readPrivateBaseline);
   // A script's log keeps what changed.
   if (!options.yes || before !== null)
-    process.stderr.write(`${differenceToReview(before, text).join("\n")}\n`);
+    process.stderr.write(
+      `${[...differenceToReview(before?.text ?? null, text), ...baselineToReview(before?.baseline, policy.baseline)].join("\n")}\n`,
+    );
   for (const remark of unreachableCredentials(policy)) process.stderr.write(`${remark}\n`);
   if (!options.yes) await confirm(path);
-  const pinned = await trustPolicy({ path, state, reviewed });
+  const pinned = await trustPolicy({ path, state, reviewed, digest: policy.digest });
   const busy = await withRuntime(options, (runtime) =>
     busyUnderOlderPolicy(runtime, realWorkspace(options.workspace), pinned.digest),
   );

@@ -7,9 +7,9 @@ import type { PolicyInput } from "../../policy/input.js";
 import type { Document } from "../../policy/key-lines.js";
 import { located, parseDocument, parsePolicyObject, parsePolicyWithLines } from "../../policy/parse.js";
 import type { Policy } from "../../policy/types.js";
-import { readPolicySource } from "../../store/policy-source.js";
+import { readBaseline, readPolicySource } from "../../store/policy-source.js";
 import { claimsSchema } from "./schema.js";
-import type { Claim } from "./types.js";
+import type { Claim, Counterexample } from "./types.js";
 
 const DEFAULT_NAMES: readonly string[] = ["sallyport.test.toml", "sallyport.test.json"];
 
@@ -24,10 +24,24 @@ export interface LoadedPolicy {
 /** Nothing is pinned, so it does not matter who can write the file. */
 export function loadPolicy(given: string | PolicyInput): LoadedPolicy {
   if (typeof given !== "string")
-    return { source: "policy object", policy: parsePolicyObject(given), input: given, ruleLines: [] };
+    return {
+      source: "policy object",
+      policy: parsePolicyObject(given, readBaseline),
+      input: given,
+      ruleLines: [],
+    };
   const text = decode(readPolicySource(given), given);
-  const checked = parsePolicyWithLines(text, given);
+  const checked = parsePolicyWithLines(text, given, readBaseline);
   return { source: given, ...checked, input: parseDocument(text, given).value as PolicyInput };
+}
+
+/** Where the rule starts. `file` is there if that is in the baseline. */
+export function locateRule({ policy, ruleLines }: LoadedPolicy, id: string): Counterexample["rules"][number] {
+  const all = [...policy.rules, ...(policy.fileRules ?? [])];
+  const at = all.findIndex((rule) => rule.id === id);
+  const line = ruleLines[at];
+  if (line === undefined) return { id };
+  return { id, line, ...(all[at]?.from === "baseline" && { file: policy.baseline?.path }) };
 }
 
 export function claimsFileBeside(policyPath: string): string | undefined {

@@ -31,8 +31,8 @@ export interface Counterexample {
   readonly mode: Mode;
   readonly decision: Decision;
   readonly message: string;
-  /** The rules behind the decision. None: the default decided, or the mode was refused. */
-  readonly rules: readonly { readonly id: string; readonly line?: number }[];
+  /** The rules behind the decision. None: the default decided, or the mode was refused. `file` is a baseline's. */
+  readonly rules: readonly { readonly id: string; readonly line?: number; readonly file?: string }[];
   /** What the older policy of `no_looser_than` decides. */
   readonly before?: Decision;
   /** How many times it was made simpler. */

@@ -4,7 +4,7 @@ import { FILE_OPERATIONS } from "../../policy/bounds.js";
 import { evaluateFile, type FileSubject } from "../../policy/files.js";
 import { STRICTNESS } from "../../policy/shell/judge.js";
 import type { FileRule } from "../../policy/types.js";
-import type { LoadedPolicy } from "../claims/load.js";
+import { type LoadedPolicy, locateRule } from "../claims/load.js";
 import type { Counterexample } from "../claims/types.js";
 import { instancesOf, matchesAny } from "./leads.js";
 import type { Question } from "./question.js";
@@ -13,16 +13,17 @@ const WORKSPACE: string = "/workspace";
 
 /** For `no_looser_than`: a file operation that changed file rules judge more loosely. It tries the rules' own paths. */
 export function looserFileOperation(
-  { policy, ruleLines }: LoadedPolicy,
+  loaded: LoadedPolicy,
   { older, targets, owners }: Question,
 ): Counterexample | null {
+  const { policy } = loaded;
   if (
     older === undefined ||
     !targets.includes("sandbox") ||
-    isDeepStrictEqual(older.fileRules, policy.fileRules)
+    (isDeepStrictEqual(older.fileRules, policy.fileRules) &&
+      older.baseline?.lendsRules === policy.baseline?.lendsRules)
   )
     return null;
-  const all = [...policy.rules, ...(policy.fileRules ?? [])];
   for (const subject of subjectsOf([...(policy.fileRules ?? []), ...(older.fileRules ?? [])], owners)) {
     const { decision, message, rules } = evaluateFile(policy, subject);
     const before = evaluateFile(older, subject).decision;
@@ -36,10 +37,7 @@ export function looserFileOperation(
       },
       file: { operation, path },
       ...{ ownerState: "idle", mode: "fresh-instance", decision, before, message, shrinks: 0 },
-      rules: rules.map(({ id }) => {
-        const line = ruleLines[all.findIndex((rule) => rule.id === id)];
-        return line === undefined ? { id } : { id, line };
-      }),
+      rules: rules.map(({ id }) => locateRule(loaded, id)),
     };
   }
   return null;

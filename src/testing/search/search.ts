@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import type { Decision } from "../../policy/types.js";
-import type { LoadedPolicy } from "../claims/load.js";
+import { type LoadedPolicy, locateRule } from "../claims/load.js";
 import type { ClaimResult, Counterexample } from "../claims/types.js";
 import { Cases, type Choices, MAX_DIRECTED_CASES } from "./cases.js";
 import type { Question } from "./question.js";
@@ -53,17 +53,14 @@ export function search(
 }
 
 export function counterexampleOf(
-  { policy, ruleLines }: LoadedPolicy,
+  loaded: LoadedPolicy,
   { invocation, owner, ownerState, target }: Trial,
   { mode, decision, message, rules }: Outcome,
 ): Counterexample {
   return {
     request: { ...invocation, ...(owner !== null && { owner }), target },
     ...{ ownerState, mode, decision, message },
-    rules: rules.map((id) => {
-      const line = ruleLines[policy.rules.findIndex((rule) => rule.id === id)];
-      return line === undefined ? { id } : { id, line };
-    }),
+    rules: rules.map((id) => locateRule(loaded, id)),
     shrinks: 0,
   };
 }
