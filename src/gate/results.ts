@@ -78,10 +78,15 @@ export function checkResult({ gate, flow }: RequestContext): CheckResult {
   // A policy can be tried out on a host where nothing can run.
   const verdict = context.verdict ?? (code === "backend-unavailable" ? applyRules(context) : null);
   const current = gate.policy.current();
-  const lineOf = (id: string | null): { line?: number } => {
+  const { baseline, rules, fileRules = [] } = context.policy;
+  const inherited = new Set<string | null>(
+    baseline && [...rules, ...fileRules].flatMap(({ id, from }) => (from === "baseline" ? id : [])),
+  );
+  const lineOf = (id: string | null): { line?: number; file?: string } => {
     const line =
       id !== null && current.policy.digest === context.policy.digest ? current.lines.get(id) : undefined;
-    return line === undefined ? {} : { line };
+    if (line === undefined) return {};
+    return inherited.has(id) ? { line, file: baseline?.path } : { line };
   };
   return {
     decision: decision ?? "deny",

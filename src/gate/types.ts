@@ -60,6 +60,8 @@ export interface Request {
 interface Located {
   /** Where the rule starts in the policy file. Absent for a policy object. */
   readonly line?: number;
+  /** The baseline's path, if the line is in that file. */
+  readonly file?: string;
 }
 
 export interface CheckResult {

@@ -14,6 +14,10 @@ export class Draft {
   readonly setting: Setting;
   sandbox: Policy["sandbox"];
   readonly credentials: readonly Credential[];
+  /** The files of the policy and of its baseline. */
+  readonly policyFiles: readonly string[];
+  /** The baseline, as a policy with no rules. */
+  readonly baseline: Policy | null;
   /** The UID of commands, if it is not the gate's. */
   readonly mappedUid: number | null;
   readonly homes: readonly string[];
@@ -36,6 +40,8 @@ export class Draft {
   checkout: { readonly top: string; readonly own: string; readonly common: string } | null = null;
   /** The real paths of the added folders that are writable. */
   readonly added: string[] = [];
+  /** See `View.narrowed`. */
+  readonly narrowed: string[] = [];
   readonly obeyed: Obeyed[] = [];
   readonly hidden: string[] = [];
   readonly dotenvKeys: [file: string, key: string][] = [];
@@ -44,7 +50,11 @@ export class Draft {
   constructor(setting: Setting, policy: Policy) {
     this.setting = setting;
     this.sandbox = policy.sandbox;
-    this.credentials = policy.credentials ?? [];
+    const { baseline } = policy;
+    // The source of a credential that the policy leaves out stays hidden.
+    this.credentials = (baseline?.settings ?? policy).credentials ?? [];
+    this.policyFiles = [setting.policySource ?? [], baseline?.path ?? []].flat();
+    this.baseline = baseline ? { ...baseline.settings, digest: policy.digest, rules: [] } : null;
     this.mappedUid = mappedUidOf(policy);
     this.homes = userHomes(setting.hostEnv.HOME);
     this.home = this.homes[0] ?? null;

@@ -5,8 +5,9 @@ import { isWithinAny } from "../paths.js";
 import { SYSTEM_PATH } from "../spawn/find-helper.js";
 import { SANDBOX_HOME, SANDBOX_TMP } from "../spawn/layout.js";
 import { systemMounts } from "../spawn/system-view.js";
+import { narrowedFolders, requireWithinBaseline } from "./baseline.js";
 import { hideCredentialFiles, pinCredentialFiles } from "./credentials.js";
-import type { Draft } from "./draft.js";
+import { Draft } from "./draft.js";
 import { environmentOf } from "./environment.js";
 import { grantsOf } from "./grants.js";
 import { hidePaths } from "./hide.js";
@@ -53,10 +54,11 @@ export function viewOf(draft: Draft, build: () => void): Finding<View> {
   const { table, setting } = draft;
   try {
     build();
-    const { project, obeyed, hidden, added, dotenvKeys } = draft;
+    const { project, obeyed, hidden, added, narrowed, dotenvKeys } = draft;
     const optional = {
       ...(project !== null && { project }),
       ...(added.length > 0 && { added }),
+      ...(narrowed.length > 0 && { narrowed }),
       ...(obeyed.length > 0 && { obeyed }),
       ...(hidden.length > 0 && { hidden }),
       ...(dotenvKeys.length > 0 && { dotenvKeys }),
@@ -75,7 +77,14 @@ export function mountFolders(draft: Draft): string | null {
   const grants = grantsOf(draft);
   mountRoots(draft, grants);
   const worktree = mountWorktree(draft, grants);
-  return mountProject(draft, grants) ?? worktree;
+  const own = mountProject(draft, grants) ?? worktree;
+  if (draft.baseline !== null) {
+    const baseline = new Draft(draft.setting, draft.baseline);
+    mountFolders(baseline);
+    requireWithinBaseline(draft, baseline);
+    draft.narrowed.push(...narrowedFolders(draft, baseline));
+  }
+  return own;
 }
 
 /** What every sandbox hides or keeps read-only, apart from the covers that the workspace's files need. Call it once all else is mounted. */

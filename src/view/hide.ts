@@ -41,8 +41,8 @@ export function hidePaths(draft: Draft): void {
   }
 }
 
-function indexedFolders({ setting, writable }: Draft): string[] {
-  return [setting.workspace, ...writable];
+function indexedFolders({ setting, writable, narrowed }: Draft): string[] {
+  return [setting.workspace, ...writable, ...narrowed];
 }
 
 /** The part before any wildcard is resolved, unless a command could have made a link in it. */

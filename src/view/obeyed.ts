@@ -14,5 +14,5 @@ export function noteObeyed(draft: Draft, user: UserGit): void {
     note("programs", resolve(setting.workspace, folder));
   for (const file of user.files) note("git-config", file);
   for (const path of user.hooks) note("hooks", path);
-  if (setting.policySource !== null) note("policy", setting.policySource);
+  for (const path of draft.policyFiles) note("policy", path);
 }

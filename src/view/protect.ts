@@ -18,11 +18,11 @@ function protect({ table }: Draft, { real, stats, blocked, links }: Trace, guard
 }
 
 export function protectPolicy(draft: Draft): void {
-  const { policySource } = draft.setting;
-  if (policySource === null) return;
-  const source = draft.traceOwn(policySource);
-  requireNoLink(draft, source, "The policy file", `Name the policy by its real path, ${source.real}.`);
-  if (source.stats !== null || source.blocked) protect(draft, source, "required");
+  for (const path of draft.policyFiles) {
+    const source = draft.traceOwn(path);
+    requireNoLink(draft, source, "The policy file", `Name the policy by its real path, ${source.real}.`);
+    if (source.stats !== null || source.blocked) protect(draft, source, "required");
+  }
 }
 
 /** They tie a linked worktree's own git folder to the workspace and the repository. */

@@ -18,7 +18,7 @@ export function termsByRoot(
 ): Map<string, Terms> {
   const { view, uid, background: isBackground } = plan;
   const { id, workspace, owner } = key;
-  const others = writtenOutside(view, workspace).filter(isFolder);
+  const others = [...writtenOutside(view, workspace), ...(view.narrowed ?? [])].filter(isFolder);
   const terms = new Map<string, Terms>();
   for (const { root, roots, writable, inner } of placesOf(view, workspace, others)) {
     const guard = { id, workspace, owner, isBackground, lifted, roots, writable, covers: {} };

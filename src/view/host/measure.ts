@@ -28,6 +28,7 @@ export function measureHost(
   const { uid } = policy.broker;
   // Whoever can swap a link on the way to the state chooses the next gate's pins and owners.
   const operators = new Set([store.folder, store.folderName, sourcePath ?? store.folder]);
+  if (policy.baseline) operators.add(policy.baseline.path);
   const guarded: GuardedPath[] = [...[...operators].map((path) => ({ path, deep: false })), ...ownCode()];
 
   const inside = guarded.find(({ path }) => isWithin(trace(path, GLANCE).real, workspace));
