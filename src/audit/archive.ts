@@ -2,66 +2,38 @@ import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Statement } from "better-sqlite3";
 import { SallyportError } from "../errors.js";
-import { deepFreeze } from "../freeze.js";
-import type { View } from "../machine/inputs.js";
-import { DENY_ALL_POLICY } from "../policy/built-in.js";
-import { sha256 } from "../policy/digest.js";
 import type { Policy } from "../policy/types.js";
 import { damaged, databaseFailure } from "../store/failure.js";
 import { GENESIS, PRUNED_BY } from "../store/journal.js";
 import { DATABASE_FILE_NAME } from "../store/open-named.js";
 import { readRevision } from "../store/pins.js";
-import type { DecisionRecord, PruneRecord } from "../store/records.js";
+import { SHIPPED, type Shipped } from "../store/transactions/shipping.js";
 import { type Connection, connect } from "./connect.js";
-import { parseOrNull, recordOf, UNREADABLE } from "./record.js";
-import type { ProgressOptions } from "./types.js";
+import { parseOrNull, UNREADABLE } from "./record.js";
+import { cached, type Row, Source, type Span, type Start } from "./source.js";
 
 const PAGE_ROWS: number = 256;
 const PAGE_CHARACTERS: number = 4 * 1024 * 1024;
-const MAX_CACHED: number = 32;
-
-export const VIEW_MISSING: string = "The view that it names is missing.";
-
-export interface Row {
-  readonly seq: number;
-  readonly hash: string;
-  readonly body: string;
-}
-
-export interface Span extends ProgressOptions {
-  /** Default: from where the chain starts. */
-  readonly after?: number | undefined;
-  /** Only rows whose body holds this text. */
-  readonly holding?: string | undefined;
-}
 
 /** A state folder, read and never written. Memory does not grow with the journal. */
-export class Archive {
+export class Archive extends Source {
   readonly #state: string;
   readonly #connection: Connection;
   readonly #statements: Map<string, Statement> = new Map();
-  readonly #policies: Map<string, Policy> = new Map();
-  readonly #views: Map<string, View> = new Map();
 
   constructor(state: string, connection: Connection = connect(state)) {
+    super();
     this.#state = state;
     this.#connection = connection;
   }
 
-  /** Where the chain starts: at its very beginning, or after what was pruned. */
-  start(): Pick<PruneRecord, "throughSeq" | "throughHash" | "carried"> {
-    const seq = this.#get<{ value: string }>("SELECT value FROM facts WHERE key = ?", PRUNED_BY)?.value;
+  start(): Start {
+    const seq = this.#fact(PRUNED_BY);
     const row = seq === undefined ? undefined : this.row(Number(seq));
     const record = row && parseOrNull(row.body);
     // The prune record must itself remain, so that the hash chain covers it.
     if (record?.kind === "prune" && record.throughSeq < (row?.seq ?? 0)) return record;
     return { throughSeq: 0, throughHash: GENESIS, carried: null };
-  }
-
-  /** Records that were pruned under a reader would otherwise pass for tampering. */
-  requireStart(throughSeq: number): void {
-    if (this.start().throughSeq !== throughSeq)
-      throw new SallyportError("state-locked", "The journal was pruned meanwhile. Try again.");
   }
 
   /** All but the journal, which is large, and shows its damage when it is read. */
@@ -88,6 +60,12 @@ export class Archive {
     return this.#get("SELECT * FROM journal WHERE seq = ?", seq);
   }
 
+  /** The hash of a record, or of the last one that was pruned. */
+  hashAt(seq: number): string | undefined {
+    const { throughSeq, throughHash } = this.start();
+    return seq === throughSeq ? throughHash : this.row(seq)?.hash;
+  }
+
   lastSeq(): number {
     return this.#get<{ seq: number | null }>("SELECT max(seq) AS seq FROM journal")?.seq ?? 0;
   }
@@ -103,34 +81,17 @@ export class Archive {
     }
   }
 
-  /** The decisions on commands in one workspace, or in all. An undo meets no rule, so it is left out. */
-  async *decisions(
-    workspace: string | undefined,
-    onProgress?: Span["onProgress"],
-  ): AsyncGenerator<[seq: number, DecisionRecord]> {
-    for await (const row of this.rows({ holding: '"kind":"decision"', onProgress })) {
-      const record = recordOf(row);
-      if (record.kind !== "decision" || record.request.undo !== undefined) continue;
-      if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
-    }
+  revision(digest: string): Policy {
+    return readRevision(this.#state, digest);
   }
 
-  /** The policy that a decision was made under. */
-  policyOf({ policyDigest, observation }: DecisionRecord): Policy {
-    // Nothing was pinned, so there is no revision.
-    if (observation.standing === "untrusted") return DENY_ALL_POLICY;
-    return cached(this.#policies, policyDigest, () => readRevision(this.#state, policyDigest));
+  viewText(digest: string): string | undefined {
+    return this.#get<{ body: string }>("SELECT body FROM views WHERE digest = ?", digest)?.body;
   }
 
-  view(digest: string): View {
-    return cached(this.#views, digest, () => {
-      const body = this.#get<{ body: string }>("SELECT body FROM views WHERE digest = ?", digest)?.body;
-      if (body !== undefined && sha256(body) === digest) return deepFreeze(JSON.parse(body));
-      throw new SallyportError(
-        "state-corrupt",
-        body === undefined ? VIEW_MISSING : "The view that it names is altered.",
-      );
-    });
+  /** `null` unless the folder ships its journal. */
+  shipped(): Shipped | null {
+    return JSON.parse(this.#fact(SHIPPED) ?? "null");
   }
 
   close(): void {
@@ -139,6 +100,10 @@ export class Archive {
 
   get #file(): string {
     return join(this.#state, DATABASE_FILE_NAME);
+  }
+
+  #fact(key: string): string | undefined {
+    return this.#get<{ value: string }>("SELECT value FROM facts WHERE key = ?", key)?.value;
   }
 
   #requireOk(sql: string, ...values: unknown[]): void {
@@ -172,13 +137,4 @@ export class Archive {
       throw databaseFailure(this.#file, error);
     }
   }
-}
-
-function cached<Value>(cache: Map<string, Value>, key: string, make: () => Value): Value {
-  const known = cache.get(key);
-  if (known !== undefined) return known;
-  const value = make();
-  if (cache.size >= MAX_CACHED) cache.delete(cache.keys().next().value as string);
-  cache.set(key, value);
-  return value;
 }

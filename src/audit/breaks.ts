@@ -2,7 +2,7 @@
 import { sha256 } from "../policy/digest.js";
 import { someOf } from "../printable.js";
 import type { Gap, RecoveryRecord } from "../store/records.js";
-import type { Row } from "./archive.js";
+import type { Row } from "./source.js";
 import type { Fault, Recovered } from "./types.js";
 
 /** Damage that the file still has. */

@@ -3,10 +3,10 @@ import { verdictOn } from "../machine/context.js";
 import type { Observation } from "../machine/inputs.js";
 import type { Decision, Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
-import type { Archive, Span } from "./archive.js";
 import { isOfOtherRevision, OTHER_REVISION } from "./other-revision.js";
 import { isWaiting } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
+import type { Source, Sources, Span } from "./source.js";
 import type { Change, Comparison } from "./types.js";
 import { ungatheredFact } from "./ungathered.js";
 
@@ -25,7 +25,7 @@ type Group = Difference & { count: number; readonly examples: Change["examples"]
 
 /** Each request is judged by itself, on the owner state that it really met. */
 export async function compare(
-  archive: Archive,
+  sources: Sources,
   candidate: Policy,
   workspace: string | undefined,
   onProgress: Span["onProgress"],
@@ -33,9 +33,9 @@ export async function compare(
   const counts = { decisions: 0, same: 0, different: 0, undetermined: 0 };
   const groups = new Map<string, Group>();
   const groupsOfKind = new Map<Change["change"], number>();
-  for await (const [seq, record] of archive.decisions(workspace, onProgress)) {
+  for await (const [source, seq, record] of decisionsIn(sources, workspace, onProgress)) {
     if (isWaiting(record)) continue;
-    const difference = differenceOf(archive, record, candidate);
+    const difference = differenceOf(source, record, candidate);
     counts.decisions += 1;
     if (difference === null) {
       counts.same += 1;
@@ -51,7 +51,7 @@ export async function compare(
       groupsOfKind.set(difference.change, ofKind + 1);
     }
     if (++group.count <= MAX_EXAMPLES)
-      group.examples.push({ seq, id: record.id, programs: programsOf(record) });
+      group.examples.push({ ...source.origin, seq, id: record.id, programs: programsOf(record) });
   }
 
   const changes = [...groups.values()].sort(
@@ -63,29 +63,38 @@ export async function compare(
   return { ok: counts.different === 0, ...counts, changes };
 }
 
-function differenceOf(archive: Archive, record: DecisionRecord, candidate: Policy): Difference | null {
+async function* decisionsIn(
+  sources: Sources,
+  workspace: string | undefined,
+  onProgress: Span["onProgress"],
+): AsyncGenerator<[Source, seq: number, DecisionRecord]> {
+  for await (const source of sources)
+    for await (const [seq, record] of source.decisions(workspace, onProgress)) yield [source, seq, record];
+}
+
+function differenceOf(source: Source, record: DecisionRecord, candidate: Policy): Difference | null {
   // Compare the policy's decision, not the approver's answer.
   const was = record.approval === undefined ? (record.conclusion.decision ?? "deny") : "ask";
   const before = { was, wasRule: ruleOf(record.conclusion) };
   const textDoubt = doubtAboutText(record, candidate);
-  const observation = asIfUnder(candidate, record, observationOf(archive, record));
+  const observation = asIfUnder(candidate, record, observationOf(source, record));
   const after = rerun(record, candidate, observation, UNANSWERED);
   const doubt =
-    ungatheredFact(record, archive.policyOf(record), candidate, after) ??
+    ungatheredFact(record, source.policyOf(record), candidate, after) ??
     (after.path.includes("evaluating") ? textDoubt : null);
   if (doubt !== null) return { change: "undetermined", rule: doubt, ...before };
   const is = after.decision ?? "deny";
   if (is === was) return null;
-  if (after.path.includes("evaluating") && isJudgedAnew(archive, record, was))
+  if (after.path.includes("evaluating") && isJudgedAnew(source, record, was))
     return { change: "undetermined", rule: OTHER_REVISION, ...before };
-  const opener = is === "allow" ? openingRule(record, archive.policyOf(record), candidate) : undefined;
+  const opener = is === "allow" ? openingRule(record, source.policyOf(record), candidate) : undefined;
   return { change: CHANGE_TO[is], rule: opener ?? ruleOf(after), ...before };
 }
 
 /** Whether the record's own policy now gives another decision, so that the candidate may not be the cause. */
-function isJudgedAnew(archive: Archive, record: DecisionRecord, was: Decision): boolean {
+function isJudgedAnew(source: Source, record: DecisionRecord, was: Decision): boolean {
   if (!isOfOtherRevision(record)) return false;
-  const now = rerun(record, archive.policyOf(record), observationOf(archive, record), UNANSWERED);
+  const now = rerun(record, source.policyOf(record), observationOf(source, record), UNANSWERED);
   return (now.decision ?? "deny") !== was;
 }
 

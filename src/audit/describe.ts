@@ -29,6 +29,7 @@ export function summaryLine(record: AuditRecord, target: string | undefined): st
   const id = "id" in record ? record.id.slice(0, 8) : "";
   const columns = [String(record.seq).padStart(6), timeOf(record), id.padEnd(8), (owner ?? "-").padEnd(10)];
   return [
+    ...(record.gate === undefined ? [] : [record.gate.padEnd(8)]),
     ...columns,
     shortened(
       gist(record, target),
@@ -49,7 +50,7 @@ export function entryLines(records: readonly AuditRecord[]): string[] {
       ? [["undo", `${record.id}: ${gist(record, target)}`]]
       : fieldsOf(record, target);
     return [
-      `#${record.seq} ${record.kind} at ${timeOf(record)}`,
+      `#${record.seq} ${record.kind} at ${timeOf(record)}${record.gate === undefined ? "" : ` on gate ${record.gate}`}`,
       ...fields.flatMap(([label, text]) =>
         text.split("\n").map((line, at) => `  ${(at === 0 ? label : "").padEnd(LABEL_WIDTH)}${line}`),
       ),

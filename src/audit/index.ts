@@ -1,30 +1,18 @@
 import { codeOf } from "../errno.js";
 import { expect } from "../expect.js";
 import { Archive } from "./archive.js";
-import { compare } from "./compare.js";
-import { entry, log } from "./log.js";
-import { checkDate, checkOptions, FILTER_FIELDS, loadPolicy, stateFolder } from "./options.js";
+import { readingCalls } from "./calls.js";
+import { log } from "./log.js";
+import { checkDate, checkHead, checkOptions, loadPolicy, stateFolder } from "./options.js";
 import { prune } from "./prune.js";
 import { recover } from "./recovery/recover.js";
 import { verifyAnyhow } from "./recovery/verify-damaged.js";
-import { replay } from "./replay.js";
-import { addAnswers } from "./report/answers.js";
-import { gather } from "./report/gather.js";
-import { page } from "./report/page.js";
 import { suggest } from "./suggest.js";
-import type {
-  Audit,
-  AuditRecord,
-  Comparison,
-  ProgressOptions,
-  Pruning,
-  Recovery,
-  Replay,
-  Report,
-  Suggestions,
-  Verification,
-} from "./types.js";
+import type { Audit, ProgressOptions, Pruning, Recovery, Suggestions, Verification } from "./types.js";
 
+export { acknowledgeFaults, setUpFleet, shipJournal, stopShipping } from "./fleet/operate.js";
+export { openFleet } from "./fleet/read.js";
+export type { FleetAudit, FleetOptions, FleetVerification, Shipment, ShipOptions } from "./fleet/types.js";
 export type {
   Audit,
   AuditRecord,
@@ -59,38 +47,13 @@ export async function openAudit(given: AuditOptions = {}): Promise<Audit> {
     if (opened instanceof Archive) opened.close();
   };
   return {
-    async *log(options = {}): AsyncGenerator<AuditRecord> {
-      checkOptions(options, [...FILTER_FIELDS, "follow", "signal"]);
-      const { follow, signal } = options;
-      expect.flag(follow, "follow");
-      expect.signal(signal);
-      yield* log(archive(), { ...options, isStopped: () => isClosed || signal?.aborted === true });
-    },
-    async entry(id): Promise<AuditRecord[]> {
-      const isId = typeof id === "string" && /^[0-9a-f-]{8,36}$/.test(id);
-      expect.that(isId, "id", "at least eight characters of an id", id);
-      return entry(archive(), id);
-    },
+    ...readingCalls({
+      read: (use) => use([archive()]),
+      log: (settings) => log(archive(), settings),
+      isClosed: () => isClosed,
+    }),
     async verify(options = {}): Promise<Verification> {
-      checkOptions(options, ["head"]);
-      const { head } = options;
-      expect.that(head === undefined || /^[0-9a-f]{64}$/i.test(head), "head", "64 hexadecimal digits", head);
-      return verifyAnyhow(state, archive, head?.toLowerCase(), options.onProgress);
-    },
-    async replay(options = {}): Promise<Replay> {
-      checkOptions(options, []);
-      return replay(archive(), options.onProgress);
-    },
-    async replayAgainst(candidate, options = {}): Promise<Comparison> {
-      checkOptions(options, ["workspace"]);
-      return compare(archive(), await loadPolicy(candidate), options.workspace, options.onProgress);
-    },
-    async report(options = {}): Promise<Report> {
-      checkOptions(options, FILTER_FIELDS);
-      const gathered = await gather(log(archive(), { ...options, isStopped: () => false }));
-      const { rows, requests, waived, undos, counts } = gathered;
-      await addAnswers(archive(), [...rows, ...gathered.waivedRows]);
-      return { html: page(gathered, options), requests, shown: rows.length, waived, undos, counts };
+      return verifyAnyhow(state, archive, checkHead(options), options.onProgress);
     },
     async suggest(options = {}): Promise<Suggestions> {
       checkOptions(options, ["workspace", "policy", "minApprovals"]);

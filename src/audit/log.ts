@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SallyportError } from "../errors.js";
-import type { Archive, Row } from "./archive.js";
 import { approvalIdsOf, recordOf } from "./record.js";
 import { selector } from "./select.js";
+import type { Row, Source, Sources } from "./source.js";
 import type { AuditLogOptions, AuditRecord } from "./types.js";
 
 const FOLLOW_POLL_MS: number = 200;
@@ -13,14 +13,14 @@ export interface LogSettings extends AuditLogOptions {
   isStopped(): boolean;
 }
 
-export async function* log(archive: Archive, settings: LogSettings): AsyncGenerator<AuditRecord> {
+export async function* log(source: Source, settings: LogSettings): AsyncGenerator<AuditRecord> {
   const { follow, isStopped, onProgress } = settings;
   const isSelected = selector(settings);
-  let after = archive.start().throughSeq;
+  let after = source.start().throughSeq;
   do {
-    for await (const row of archive.rows({ after, onProgress })) {
+    for await (const row of source.rows({ after, onProgress })) {
       if (isStopped()) return;
-      const record = withPlace(row);
+      const record = withPlace(source, row);
       after = row.seq;
       if (isSelected(record)) yield record;
     }
@@ -29,23 +29,31 @@ export async function* log(archive: Archive, settings: LogSettings): AsyncGenera
 }
 
 /** Every record of one request, the answers to its approvals, and its undos. `id` may be cut short. */
-export async function entry(archive: Archive, id: string): Promise<AuditRecord[]> {
-  const records = await recordsWithId(archive, id);
-  if (records.length === 0) throw new SallyportError("not-found", "No record has this id.");
-  if (new Set(records.map((record) => "id" in record && record.id)).size > 1) {
-    throw new SallyportError("invalid-options", "Several ids begin like this one. Give more of it.");
+export async function entry(sources: Sources, id: string): Promise<AuditRecord[]> {
+  const [found, ids] = [[] as AuditRecord[], new Set<string | false>()];
+  for await (const source of sources) {
+    const records = await recordsWithId(source, id);
+    for (const record of records) ids.add("id" in record && record.id);
+    if (ids.size > 1)
+      throw new SallyportError("invalid-options", "Several ids begin like this one. Give more of it.");
+    if (records.length > 0) found.push(...(await withRelated(source, id, records)));
   }
+  if (found.length === 0) throw new SallyportError("not-found", "No record has this id.");
+  return found;
+}
+
+async function withRelated(source: Source, id: string, records: AuditRecord[]): Promise<AuditRecord[]> {
   const approvals = new Set(records.flatMap(approvalIdsOf));
-  for (const approvalId of approvals) records.push(...(await recordsWithId(archive, approvalId)));
-  for (const undoId of await undosOf(archive, id))
-    records.push(...(await recordsWithId(archive, undoId)).filter(({ kind }) => kind !== "changes"));
+  for (const approvalId of approvals) records.push(...(await recordsWithId(source, approvalId)));
+  for (const undoId of await undosOf(source, id))
+    records.push(...(await recordsWithId(source, undoId)).filter(({ kind }) => kind !== "changes"));
   return records.sort((left, right) => left.seq - right.seq);
 }
 
 /** The last ones that were admitted, with the undos of those undos. */
-async function undosOf(archive: Archive, start: string): Promise<string[]> {
+async function undosOf(source: Source, start: string): Promise<string[]> {
   const ids: string[] = [];
-  for await (const row of archive.rows({ holding: '"undo":"' })) {
+  for await (const row of source.rows({ holding: '"undo":"' })) {
     const record = recordOf(row);
     if (record.kind !== "decision" || record.conclusion.state !== "admitted") continue;
     const { undo = "" } = record.request;
@@ -54,15 +62,15 @@ async function undosOf(archive: Archive, start: string): Promise<string[]> {
   return ids.slice(-MAX_UNDOS);
 }
 
-async function recordsWithId(archive: Archive, start: string): Promise<AuditRecord[]> {
+async function recordsWithId(source: Source, start: string): Promise<AuditRecord[]> {
   const records: AuditRecord[] = [];
-  for await (const row of archive.rows({ holding: `"id":"${start}` })) {
-    const record = withPlace(row);
+  for await (const row of source.rows({ holding: `"id":"${start}` })) {
+    const record = withPlace(source, row);
     if ("id" in record && record.id.startsWith(start)) records.push(record);
   }
   return records;
 }
 
-function withPlace(row: Row): AuditRecord {
-  return { ...recordOf(row), seq: row.seq, hash: row.hash };
+export function withPlace({ origin }: Source, row: Row): AuditRecord {
+  return { ...recordOf(row), seq: row.seq, hash: row.hash, ...origin };
 }

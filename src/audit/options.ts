@@ -35,6 +35,16 @@ export function checkOptions(options: LogFilter & ProgressOptions, known: readon
   }
 }
 
+/** Checks the options of `verify`, and gives the head. */
+export function checkHead(
+  options: ProgressOptions & { readonly head?: string | undefined },
+): string | undefined {
+  checkOptions(options, ["head"]);
+  const { head } = options;
+  expect.that(head === undefined || /^[0-9a-f]{64}$/i.test(head), "head", "64 hexadecimal digits", head);
+  return head?.toLowerCase();
+}
+
 export function checkDate(value: unknown, field: string): asserts value is Date {
   expect.that(value instanceof Date && !Number.isNaN(value.getTime()), field, "a valid Date", value);
 }

@@ -9,10 +9,11 @@ import type { JournalRecord } from "../store/records.js";
 import { Sweep } from "../store/retention.js";
 import { openStore } from "../store/store.js";
 import { forgetViews, pruneThrough } from "../store/transactions/journal.js";
-import { Archive, type Span } from "./archive.js";
+import { Archive } from "./archive.js";
 import { History } from "./history.js";
 import { recordOf } from "./record.js";
 import { openFaults } from "./recovery/open-faults.js";
+import type { Span } from "./source.js";
 import type { Pruning } from "./types.js";
 
 interface Cut {
@@ -22,10 +23,12 @@ interface Cut {
   /** The digests of the views that the remaining records name, up to record `lastSeq`. */
   readonly views: ReadonlySet<string>;
   readonly lastSeq: number;
+  readonly unshippedKept: number;
 }
 
 /**
  * Removes the oldest records, up to the first from `before` on, and the jobs and checkpoints that had ended by then.
+ * A folder that ships its journal keeps what is not yet shipped.
  * A broken chain is evidence, and is left alone until a recovery has set a copy aside.
  */
 export async function prune(state: string, before: Date, onProgress: Span["onProgress"]): Promise<Pruning> {
@@ -61,6 +64,7 @@ async function remove({ store, checkpoints }: Runtime, cut: Cut, beforeMs: numbe
   return {
     removed: to.seq - from,
     prunedThrough: to.seq,
+    unshippedKept: cut.unshippedKept,
     jobs: sweep.removed.jobs.count,
     checkpoints: sweep.removed.checkpoints.count,
     jobsKept: left.filter(({ description }) => description.startedAtMs < beforeMs).length,
@@ -73,15 +77,27 @@ async function cutOf(archive: Archive, before: Date, onProgress: Span["onProgres
   const { throughSeq, throughHash, carried } = archive.start();
   const [history, views] = [new History(carried), new Set<string>()];
   let [to, lastSeq] = [{ seq: throughSeq, hash: throughHash }, throughSeq];
+  const limit = lastRemovable(archive);
+  let unshippedKept = 0;
+  let isOld = true;
   for await (const row of archive.rows({ after: throughSeq })) {
     const record = recordOf(row);
-    if (to.seq === lastSeq && record.atMs < before.getTime()) {
+    isOld &&= record.atMs < before.getTime();
+    if (isOld && row.seq > limit) unshippedKept += 1;
+    if (isOld && row.seq <= limit) {
       history.apply(record);
       to = row;
     } else views.add(viewOf(record));
     lastSeq = row.seq;
   }
-  return { from: throughSeq, to, carried: history.toJSON(), views, lastSeq };
+  return { from: throughSeq, to, carried: history.toJSON(), views, lastSeq, unshippedKept };
+}
+
+/** After a recovery, the number of the last shipped record may belong to another. */
+function lastRemovable(archive: Archive): number {
+  const shipped = archive.shipped();
+  if (shipped === null) return Number.POSITIVE_INFINITY;
+  return archive.hashAt(shipped.seq) === shipped.hash ? shipped.seq : 0;
 }
 
 function viewOf(record: JournalRecord): string {

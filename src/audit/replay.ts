@@ -3,7 +3,6 @@ import { messageOf } from "../errors.js";
 import type { Conclusion } from "../machine/conclusion.js";
 import { allowing } from "../policy/grant-scope.js";
 import type { DecisionRecord } from "../store/records.js";
-import { type Archive, type Span, VIEW_MISSING } from "./archive.js";
 import { History } from "./history.js";
 import {
   isOfOtherRevision,
@@ -13,6 +12,7 @@ import {
 } from "./other-revision.js";
 import { parseOrNull } from "./record.js";
 import { doubtAboutText, observationOf, programsOf, rerun, UNANSWERED } from "./rerun.js";
+import { type Source, type Sources, type Span, VIEW_MISSING } from "./source.js";
 import type { Replay, ReplayFinding } from "./types.js";
 
 /** For each kind. Totals are not capped. */
@@ -20,17 +20,29 @@ const MAX_FINDINGS: number = 100;
 
 type Mismatch = Pick<ReplayFinding, "kind" | "message">;
 
-export async function replay(archive: Archive, onProgress: Span["onProgress"]): Promise<Replay> {
-  const { throughSeq, carried } = archive.start();
-  const history = new History(carried);
+type Counts = Record<ReplayFinding["kind"] | "decisions" | "same", number>;
+
+export async function replay(sources: Sources, onProgress: Span["onProgress"]): Promise<Replay> {
   const counts = { decisions: 0, same: 0, different: 0, undetermined: 0, unexplained: 0 };
   const findings: ReplayFinding[] = [];
+  for await (const source of sources) await replayChain(source, counts, findings, onProgress);
+  return { ok: counts.different + counts.unexplained === 0, ...counts, findings };
+}
+
+async function replayChain(
+  source: Source,
+  counts: Counts,
+  findings: ReplayFinding[],
+  onProgress: Span["onProgress"],
+): Promise<void> {
+  const { throughSeq, carried } = source.start();
+  const history = new History(carried);
   let viewsLostAt: number | undefined;
   const note = (finding: ReplayFinding): void => {
-    if (++counts[finding.kind] <= MAX_FINDINGS) findings.push(finding);
+    if (++counts[finding.kind] <= MAX_FINDINGS) findings.push({ ...source.origin, ...finding });
   };
 
-  for await (const { seq, body } of archive.rows({ after: throughSeq, onProgress })) {
+  for await (const { seq, body } of source.rows({ after: throughSeq, onProgress })) {
     const record = parseOrNull(body);
     const about = { seq, id: record !== null && "id" in record ? record.id : null };
     try {
@@ -40,11 +52,11 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
       if (message !== null) note({ ...about, programs: programs(), kind: "unexplained", message });
       if (record.kind !== "decision") continue;
       counts.decisions += 1;
-      const mismatch = replayOne(archive, record);
+      const mismatch = replayOne(source, record);
       if (mismatch === null) counts.same += 1;
       else note({ ...about, programs: programs(), ...mismatch });
     } catch (error) {
-      if (messageOf(error) === VIEW_MISSING) viewsLostAt ??= await lastLossOfViews(archive);
+      if (messageOf(error) === VIEW_MISSING) viewsLostAt ??= await lastLossOfViews(source);
       const isLost = messageOf(error) === VIEW_MISSING && seq < (viewsLostAt ?? 0);
       note({
         ...about,
@@ -54,28 +66,27 @@ export async function replay(archive: Archive, onProgress: Span["onProgress"]): 
       });
     }
   }
-  archive.requireStart(throughSeq);
-  return { ok: counts.different + counts.unexplained === 0, ...counts, findings };
+  source.requireStart(throughSeq);
 }
 
 /** The number of the last recovery that could not read every view, or 0. */
-async function lastLossOfViews(archive: Archive): Promise<number> {
+async function lastLossOfViews(source: Source): Promise<number> {
   let last = 0;
-  for await (const { seq, body } of archive.rows({ holding: '"kind":"recovery"' })) {
+  for await (const { seq, body } of source.rows({ holding: '"kind":"recovery"' })) {
     const record = parseOrNull(body);
     if (record?.kind === "recovery" && record.incomplete.includes("views")) last = seq;
   }
   return last;
 }
 
-function replayOne(archive: Archive, record: DecisionRecord): Mismatch | null {
-  const policy = archive.policyOf(record);
+function replayOne(source: Source, record: DecisionRecord): Mismatch | null {
+  const policy = source.policyOf(record);
   if (record.unprotect !== undefined && !isDeepStrictEqual(record.unprotect, policy.sandbox.unprotect))
     return { kind: "different", message: "Its policy lifts other protections than it names." };
   const scopes = record.approval?.grants?.map(({ scope }) => scope);
   const doubt =
     doubtAboutText(record, policy) ?? (scopes ? doubtAboutText(record, allowing(policy, scopes)) : null);
-  const observation = observationOf(archive, record);
+  const observation = observationOf(source, record);
   const conclusion = rerun(record, policy, observation, record.approval ?? UNANSWERED);
   const [recorded, replayed] = [lastLook(record.conclusion), lastLook(conclusion)];
   // The doubt affects only the rules: both runs must reach them, in the same mode.

@@ -8,7 +8,7 @@ import { isBeyondLimits } from "../policy/shell/analyse.js";
 import type { Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import { countRedactions, hasRedaction } from "../store/redact.js";
-import type { Archive } from "./archive.js";
+import type { Source } from "./source.js";
 
 export const UNANSWERED: ApprovalEvidence = {
   id: null,
@@ -18,11 +18,11 @@ export const UNANSWERED: ApprovalEvidence = {
   approverAtHand: false,
 };
 
-export function observationOf(archive: Archive, { atMs, observation }: DecisionRecord): Observation {
+export function observationOf(source: Source, { atMs, observation }: DecisionRecord): Observation {
   const { view } = observation.evidence;
   const evidence = {
     ...observation.evidence,
-    view: "found" in view ? { found: archive.view(view.found) } : view,
+    view: "found" in view ? { found: source.view(view.found) } : view,
   };
   return { ...observation, nowMs: atMs, evidence };
 }

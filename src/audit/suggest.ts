@@ -3,8 +3,8 @@ import { suggestRules } from "../policy/suggest.js";
 import type { Policy } from "../policy/types.js";
 import type { DecisionRecord } from "../store/records.js";
 import { hasRedaction } from "../store/redact.js";
-import type { Archive, Span } from "./archive.js";
 import { isWaiting } from "./record.js";
+import type { Source, Span } from "./source.js";
 import type { Suggestions } from "./types.js";
 
 const MAX_TALLIES: number = 10_000;
@@ -24,17 +24,17 @@ export interface SuggestSettings extends Pick<Span, "onProgress"> {
 
 /** Every recorded request is judged by one policy, so that what it already allows is not suggested again. */
 export async function suggest(
-  archive: Archive,
+  source: Source,
   { policy: named, workspace, minApprovals, onProgress }: SuggestSettings,
 ): Promise<Suggestions> {
-  const policy = named ?? (await lastPolicy(archive, workspace));
+  const policy = named ?? (await lastPolicy(source, workspace));
   if (policy === null) return { rules: [], neverMatched: [], requests: 0 };
   const unmatched = new Set([...policy.rules, ...(policy.fileRules ?? [])].map(({ id }) => id));
   const tallies = new Map<string, Tally>();
   const counted = new Set<string>();
   let requests = 0;
 
-  for await (const [, record] of archive.decisions(workspace, onProgress)) {
+  for await (const [, record] of source.decisions(workspace, onProgress)) {
     const { request, observation, approval } = record;
     if (isWaiting(record)) continue;
     requests += 1;
@@ -61,9 +61,9 @@ export async function suggest(
   return { rules, neverMatched: [...unmatched], requests };
 }
 
-async function lastPolicy(archive: Archive, workspace: string | undefined): Promise<Policy | null> {
+async function lastPolicy(source: Source, workspace: string | undefined): Promise<Policy | null> {
   let last: DecisionRecord | null = null;
-  for await (const [, record] of archive.decisions(workspace))
+  for await (const [, record] of source.decisions(workspace))
     if (record.observation.standing === "pinned") last = record;
-  return last && archive.policyOf(last);
+  return last && source.policyOf(last);
 }

@@ -3,7 +3,14 @@ import type { PolicyInput } from "../policy/input.js";
 import type { Decision } from "../policy/types.js";
 import type { JournalRecord } from "../store/records.js";
 
-export type AuditRecord = JournalRecord & { readonly seq: number; readonly hash: string };
+/** Only what is read from a fleet's database has these. */
+export interface OfGate {
+  /** Its name, or else the first eight characters of its id. */
+  readonly gate?: string;
+  readonly gateId?: string;
+}
+
+export type AuditRecord = JournalRecord & OfGate & { readonly seq: number; readonly hash: string };
 
 export interface Progress {
   readonly done: number;
@@ -33,10 +40,11 @@ export interface AuditLogOptions extends LogFilter, ProgressOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-export interface Fault {
+export interface Fault extends OfGate {
   /**
    * `unreplayable`: the record is sound, but a policy revision or view that it names is not.
    * `damaged`: the file is, and needs a recovery. `lost`: records or views went with such damage.
+   * `conflict`: a gate found that its journal no longer agrees with what it had shipped.
    */
   readonly kind:
     | "edited"
@@ -46,7 +54,8 @@ export interface Fault {
     | "unreplayable"
     | "head-missing"
     | "damaged"
-    | "lost";
+    | "lost"
+    | "conflict";
   readonly seq: number | null;
   readonly message: string;
 }
@@ -92,7 +101,7 @@ interface Counts {
   readonly undetermined: number;
 }
 
-export interface ReplayFinding {
+export interface ReplayFinding extends OfGate {
   readonly kind: "different" | "undetermined" | "unexplained";
   readonly seq: number;
   readonly id: string | null;
@@ -115,6 +124,8 @@ export interface Change {
   readonly wasRule: string;
   readonly count: number;
   readonly examples: readonly {
+    readonly gate?: string;
+    readonly gateId?: string;
     readonly seq: number;
     readonly id: string;
     readonly programs: readonly string[];
@@ -159,6 +170,8 @@ export interface Report {
 export interface Pruning {
   readonly removed: number;
   readonly prunedThrough: number;
+  /** Records from before the time that stay, because they are not yet shipped. */
+  readonly unshippedKept: number;
   /** How many went with the records. */
   readonly jobs: number;
   readonly checkpoints: number;

@@ -2,12 +2,12 @@ import { messageOf } from "../errors.js";
 import { damaged } from "../store/failure.js";
 import { chainHash } from "../store/journal.js";
 import type { Gap, JournalRecord } from "../store/records.js";
-import { type Archive, type Row, type Span, VIEW_MISSING } from "./archive.js";
 import { Breaks, type Damage, gapBetween, lostRecords } from "./breaks.js";
 import { parseOrNull } from "./record.js";
+import { type Row, type Source, type Span, VIEW_MISSING } from "./source.js";
 import type { Fault, Verification } from "./types.js";
 
-const MAX_FAULTS: number = 100;
+export const MAX_FAULTS: number = 100;
 /** The largest insertion or removal that is recognised as one when later records were renumbered. */
 const MAX_SHIFT: number = 256;
 const LOOK_AHEAD: number = 8;
@@ -21,12 +21,12 @@ interface Break {
 }
 
 export async function verify(
-  archive: Archive,
+  source: Source,
   keptHead: string | undefined,
   onProgress: Span["onProgress"],
   damage?: Damage,
 ): Promise<Verification> {
-  const { throughSeq, throughHash } = archive.start();
+  const { throughSeq, throughHash } = source.start();
   const faults: Fault[] = [];
   const breaks: Break[] = [];
   const [gaps, intact, losses] = [[] as Gap[], [] as [number, number][], new Breaks(damage)];
@@ -36,42 +36,50 @@ export async function verify(
   let [records, shift, unjudged] = [0, 0, 0];
   let vouchedSeq = keptHead === throughHash ? throughSeq : null;
 
-  const judge = (row: Row): void => {
+  /** Whether the row needs no closer look. */
+  const judge = (row: Row): boolean => {
     const place = row.seq + shift;
     if (row.seq !== previous.seq + 1) {
       gaps.push(gapBetween(previous, row));
-    } else if (chainHash(previous.hash, place, row.body) === row.hash) {
+    } else if (
+      chainHash(previous.hash, place, row.body) === row.hash ||
+      (source.isFirstUnlinked && records === 0)
+    ) {
       const record = parseOrNull(row.body);
-      const cause = whatIsMissing(archive, record);
+      const cause = whatIsMissing(source, record);
       if (cause !== null) missing.set(cause, [missing.get(cause)?.[0] ?? row.seq, row.seq]);
       if (record?.kind === "recovery") losses.add(row.seq, record);
       const last = intact.at(-1);
       if (last?.[1] === row.seq - 1) last[1] = row.seq;
       else intact.push([row.seq, row.seq]);
-    } else {
-      // JSON has no such character, and a page that was zeroed has no other.
-      if (row.body.includes("\0")) throw damaged(`Record ${row.seq} is partly zeroed.`);
-      const by = renumbering(archive, row.seq, shift);
-      // Inserted records with valid hashes have already passed, and this is the first original one after them.
-      const before = by < 0 ? archive.row(row.seq + by - 1) : undefined;
-      const wasPassed = by < 0 && chainHash(before?.hash ?? throughHash, place + by, row.body) === row.hash;
-      if (by === 0) breaks.push({ row, previousHash: previous.hash, place });
-      else faults.push(by > 0 ? removed(row.seq, by) : inserted(wasPassed ? row.seq + by : row.seq, -by));
-      shift += by;
-      unjudged = wasPassed ? 0 : Math.max(0, -by);
-    }
+    } else return false;
+    return true;
   };
 
-  for await (const row of archive.rows({ after: throughSeq, onProgress })) {
+  const judgeBroken = async (row: Row): Promise<void> => {
+    // JSON has no such character, and a page that was zeroed has no other.
+    if (row.body.includes("\0")) throw damaged(`Record ${row.seq} is partly zeroed.`);
+    const [place, near] = [row.seq + shift, await rowsNear(source, row.seq)];
+    const by = renumbering(near, row.seq, shift);
+    // Inserted records with valid hashes have already passed, and this is the first original one after them.
+    const before = by < 0 ? near.get(row.seq + by - 1) : undefined;
+    const wasPassed = by < 0 && chainHash(before?.hash ?? throughHash, place + by, row.body) === row.hash;
+    if (by === 0) breaks.push({ row, previousHash: previous.hash, place });
+    else faults.push(by > 0 ? removed(row.seq, by) : inserted(wasPassed ? row.seq + by : row.seq, -by));
+    shift += by;
+    unjudged = wasPassed ? 0 : Math.max(0, -by);
+  };
+
+  for await (const row of source.rows({ after: throughSeq, onProgress })) {
     if (unjudged > 0) unjudged -= 1;
-    else if (faults.length + breaks.length < MAX_FAULTS) judge(row);
+    else if (faults.length + breaks.length < MAX_FAULTS && !judge(row)) await judgeBroken(row);
     // A row with a wrong hash still counts as the head: it is reported as a fault anyway.
     if (row.hash === keptHead) vouchedSeq = row.seq;
     previous = row;
     records += 1;
   }
-  archive.requireStart(throughSeq);
-  const firstSeq = archive.firstSeq();
+  source.requireStart(throughSeq);
+  const firstSeq = source.firstSeq();
   if (firstSeq < 1) faults.push(inserted(firstSeq, 1));
   faults.push(...explain(breaks));
   const isOpen = (recovery: number): boolean => recovery > (vouchedSeq ?? 0);
@@ -112,10 +120,19 @@ export async function verify(
   };
 }
 
+async function rowsNear(source: Source, seq: number): Promise<Map<number, Row>> {
+  const near = new Map<number, Row>();
+  for await (const row of source.rows({ after: seq - MAX_SHIFT - 2 })) {
+    if (row.seq > seq + MAX_SHIFT + 1) break;
+    near.set(row.seq, row);
+  }
+  return near;
+}
+
 /** By how much the rows after `seq` were renumbered, beyond `shift`. Positive: records were removed. */
-function renumbering(archive: Archive, seq: number, shift: number): number {
+function renumbering(near: ReadonlyMap<number, Row>, seq: number, shift: number): number {
   const follows = (at: number, by: number): boolean => {
-    const [before, row] = [archive.row(at - 1), archive.row(at)];
+    const [before, row] = [near.get(at - 1), near.get(at)];
     return (
       before !== undefined &&
       row !== undefined &&
@@ -161,13 +178,13 @@ function explain(breaks: readonly Break[]): Fault[] {
   });
 }
 
-function whatIsMissing(archive: Archive, record: JournalRecord | null): string | null {
+function whatIsMissing(source: Source, record: JournalRecord | null): string | null {
   if (record === null) return "It cannot be read. `sallyport audit recover` sets such records aside.";
   if (record.kind !== "decision") return null;
   try {
     const { view } = record.observation.evidence;
-    archive.policyOf(record);
-    if ("found" in view) archive.view(view.found);
+    source.policyOf(record);
+    if ("found" in view) source.view(view.found);
     return null;
   } catch (error) {
     return messageOf(error);

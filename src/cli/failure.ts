@@ -21,5 +21,7 @@ function explain(error: unknown): { code: string; message: string } {
   if (error instanceof SallyportError) return error;
   if (!(error instanceof CommanderError)) return { code: "internal-error", message: messageOf(error) };
   if (error.code === "commander.help") return usageError("Name one of the subcommands in --help.");
-  return usageError(`${error.message.replace(/^error: /, "")}\nSee --help.`);
+  // Commander repeats the word that it refuses, and a URL may hold a password.
+  const message = error.message.replace(/^error: /, "").replace(/:\/\/.*'/s, "://...'");
+  return usageError(`${message}\nSee --help.`);
 }

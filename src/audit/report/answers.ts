@@ -1,16 +1,16 @@
 import { answerText } from "../answer-text.js";
-import type { Archive } from "../archive.js";
 import { recordOf } from "../record.js";
+import type { Source } from "../source.js";
 import type { RequestRow } from "./gather.js";
 
 /** Gives each row the answers to its approvals. They are read apart, since a filter may leave them out. */
-export async function addAnswers(archive: Archive, rows: readonly RequestRow[]): Promise<void> {
+export async function addAnswers(source: Source, rows: readonly RequestRow[]): Promise<void> {
   const asking = new Map<string, RequestRow[]>();
   for (const row of new Set(rows))
     for (const id of [...row.approvalIds, ...(row.network?.asked.keys() ?? [])])
       asking.get(id)?.push(row) ?? asking.set(id, [row]);
   if (asking.size === 0) return;
-  for await (const stored of archive.rows({ holding: '"kind":"answer"' })) {
+  for await (const stored of source.rows({ holding: '"kind":"answer"' })) {
     const record = recordOf(stored);
     if (record.kind !== "answer") continue;
     const text = answerText(record);

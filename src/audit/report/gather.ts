@@ -3,14 +3,14 @@ import type { ChangesRecord, DecisionRecord, OutcomeRecord } from "../../store/r
 import { changedFiles, countsText, type Field, heldFiles, reviewText } from "../changed-files.js";
 import { commandText, outcomeText } from "../describe.js";
 import { approvalIdsOf, isWaiting } from "../record.js";
-import type { AuditRecord, ReportCounts } from "../types.js";
+import type { AuditRecord, OfGate, ReportCounts } from "../types.js";
 import { undoneText } from "../undos.js";
 import { isAboutNetwork, NetworkUse } from "./network.js";
 import { Questions } from "./questions.js";
 
-const MAX_ROWS: number = 5000;
+export const MAX_ROWS: number = 5000;
 /** They have a bound of their own, so that other requests cannot crowd them out. */
-const MAX_WAIVED_ROWS: number = 500;
+export const MAX_WAIVED_ROWS: number = 500;
 const MAX_COMMAND_CHARACTERS: number = 1000;
 /** Of each kind of change. */
 const MAX_PATHS: number = 10;
@@ -28,6 +28,8 @@ const STATES_TO: Readonly<Partial<Record<OutcomeRecord["status"], readonly strin
 export interface RequestRow {
   readonly id: string;
   readonly atMs: number;
+  /** Only in a fleet's report. */
+  readonly gate: string | undefined;
   readonly owner: string;
   readonly workspace: string;
   readonly command: string;
@@ -65,9 +67,13 @@ export interface Gathered {
   readonly undos: number;
 }
 
-export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathered> {
+export function noCounts(): Record<Mode, Record<RequestRow["decision"], number>> {
   const none = (): Record<RequestRow["decision"], number> => ({ allow: 0, ask: 0, deny: 0, undecided: 0 });
-  const counts = { "fresh-instance": none(), "occupied-container": none(), "host-native": none() };
+  return { "fresh-instance": none(), "occupied-container": none(), "host-native": none() };
+}
+
+export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathered> {
+  const counts = noCounts();
   const [rows, waivedRows] = [new Map<string, RequestRow>(), new Map<string, RequestRow>()];
   const waiting = new Map<string, { mode: Mode; decision: RequestRow["decision"] }>();
   const questions = new Questions();
@@ -116,7 +122,7 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
   return { rows: [...rows.values()], waivedRows: [...waivedRows.values()], counts, requests, waived, undos };
 }
 
-function rowOf(record: DecisionRecord): RequestRow {
+function rowOf(record: DecisionRecord & OfGate): RequestRow {
   const { id, atMs, request, conclusion, approval, unprotect = [] } = record;
   const { state, mode, decision, decidedBy, code, path } = conclusion;
   const isAdmitted = state === "admitted";
@@ -124,6 +130,7 @@ function rowOf(record: DecisionRecord): RequestRow {
   return {
     id,
     atMs,
+    gate: record.gate,
     owner: request.owner ?? (target === undefined ? "(one-off)" : "(operator)"),
     workspace: request.workspace,
     command: cut(target === undefined ? commandText(request.invocation) : `Undo of ${target.slice(0, 8)}`),

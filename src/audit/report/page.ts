@@ -12,10 +12,9 @@ import { timeline } from "./timeline.js";
 
 const DECISIONS = [...CHOICES.decision, "undecided"] as const;
 
-export function page(
-  { rows, waivedRows, counts, requests, waived, undos }: Gathered,
-  filter: LogFilter,
-): string {
+type Scope = LogFilter & { readonly gate?: string | undefined };
+
+export function page({ rows, waivedRows, counts, requests, waived, undos }: Gathered, filter: Scope): string {
   const policy = `default-src 'none'; script-src ${hashOf(SCRIPT)}; style-src ${hashOf(STYLE)}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'`;
   const legend = [...DECISIONS, "waived", "undo"].map(
     (name) => html`<span class="${name}">&#9632; ${name}</span>`,
@@ -75,7 +74,7 @@ function line(row: RequestRow): Markup {
   const { id, owner, workspace, command, mode, decision, rule, approval, outcome, path } = row;
   const [day = "", time = ""] = timeOf(row).replace("Z", "").split("T");
   return html`<tr tabindex="0" data-id="${id}" data-mode="${mode}" data-decision="${decision}" data-path="${path.join(" ")}">
-<td>${time}<small>${day}</small><small>${id.slice(0, 8)}</small></td><td title="${workspace}">${owner}<small>${mode}</small></td><td><code>${command}</code>${[...row.changes, ...row.held, ...(row.network?.lists() ?? [])].map(changeList)}</td>
+<td>${time}<small>${day}</small><small>${id.slice(0, 8)}</small></td><td title="${workspace}">${owner}${row.gate === undefined ? "" : html`<small class="gate">gate ${row.gate}</small>`}<small>${mode}</small></td><td><code>${command}</code>${[...row.changes, ...row.held, ...(row.network?.lists() ?? [])].map(changeList)}</td>
 <td><b class="${decision}">${decision}</b><small>${rule}${approval === null ? "" : `, ${approval}`}</small>${row.answers.map((text) => html`<small class="answer">${text}</small>`)}${unprotectNote(row)}</td><td>${outcome}${undoneNote(row)}</td></tr>`;
 }
 
@@ -103,8 +102,8 @@ function choice(id: string, values: readonly string[]): Markup {
   return html`<select id="${id}" aria-label="${id}"><option value="">Any ${id}</option>${values.map((value) => html`<option>${value}</option>`)}</select>`;
 }
 
-function scopeOf(filter: LogFilter): string {
-  const given = FILTER_FIELDS.flatMap((field) => {
+function scopeOf(filter: Scope): string {
+  const given = (["gate", ...FILTER_FIELDS] as const).flatMap((field) => {
     const value = filter[field];
     return value === undefined ? [] : [`${field} ${value instanceof Date ? value.toISOString() : value}`];
   });

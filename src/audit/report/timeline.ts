@@ -36,8 +36,9 @@ interface Lane {
 function lanesOf(rows: readonly RequestRow[]): Lane[] {
   const byOwner = new Map<string, Lane>();
   for (const row of rows) {
-    const key = `${row.workspace}\0${row.owner}`;
-    const lane = byOwner.get(key) ?? { name: row.owner, workspace: row.workspace, members: [] };
+    const key = `${row.gate}\0${row.workspace}\0${row.owner}`;
+    const name = row.gate === undefined ? row.owner : `${row.gate}: ${row.owner}`;
+    const lane = byOwner.get(key) ?? { name, workspace: row.workspace, members: [] };
     byOwner.set(key, lane);
     lane.members.push(row);
   }

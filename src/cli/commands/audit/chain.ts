@@ -1,19 +1,24 @@
 // The subcommands that check, shorten or mend the journal.
 
 import { spanText } from "../../../audit/breaks.js";
-import type { Comparison, Replay } from "../../../audit/types.js";
+import type { FleetVerification } from "../../../audit/fleet/types.js";
+import type { Comparison, Replay, Verification } from "../../../audit/types.js";
 import { EXIT } from "../../exit-status.js";
 import { usageError } from "../../failure.js";
 import type { CommonOptions } from "../../options.js";
 import { print, printJson } from "../../output.js";
-import { withAudit, withProgress, workspaceOf } from "./common.js";
+import { type SourceOptions, withAudit, withProgress, workspaceOf } from "./common.js";
+import { printFleetVerification } from "./fleet.js";
 
-export async function verify(options: CommonOptions & { readonly head?: string }): Promise<void> {
-  const result = await withAudit(options, "Verifying", (audit, onProgress) =>
-    audit.verify({ head: options.head, onProgress }),
+export async function verify(options: SourceOptions & { readonly head?: string }): Promise<void> {
+  const result = await withAudit<Verification | FleetVerification>(
+    options,
+    "Verifying",
+    (audit, onProgress) => audit.verify({ head: options.head, onProgress }),
   );
   if (!result.ok) process.exitCode = EXIT.problem;
   if (options.json) return printJson(result);
+  if ("gates" in result) return printFleetVerification(result);
   for (const { kind, message } of result.faults) print(`${kind}: ${message}`);
   for (const { seq, setAside } of result.recoveries)
     print(`recovered: At record ${seq}, from a damaged database that lies in ${setAside}.`);
@@ -25,7 +30,7 @@ export async function verify(options: CommonOptions & { readonly head?: string }
   print(`head ${result.head}`);
 }
 
-export async function replay(options: CommonOptions & { readonly against?: string }): Promise<void> {
+export async function replay(options: SourceOptions & { readonly against?: string }): Promise<void> {
   const { against } = options;
   const result = await withAudit<Replay | Comparison>(options, "Replaying", (audit, onProgress) =>
     against === undefined
@@ -36,8 +41,8 @@ export async function replay(options: CommonOptions & { readonly against?: strin
   if (options.json) return printJson(result);
   if ("changes" in result) printChanges(result);
   else
-    for (const { kind, seq, programs, message } of result.findings)
-      print(`${kind}: record ${seq}${named(programs)}: ${message}`);
+    for (const { kind, gate, seq, programs, message } of result.findings)
+      print(`${kind}: record ${seq}${onGate(gate)}${named(programs)}: ${message}`);
   const { decisions, same, different, undetermined } = result;
   const unexplained = "unexplained" in result ? `; ${result.unexplained} records unexplained` : "";
   print(
@@ -49,8 +54,13 @@ function printChanges({ changes }: Comparison): void {
   for (const [place, { change, rule, was, wasRule, count, examples }] of changes.entries()) {
     if (changes[place - 1]?.change !== change) print(`${change.replace("-", " ")}:`);
     print(`  ${rule}: ${count}, was ${was} by ${wasRule}`);
-    for (const { id, programs } of examples) print(`    ${id.slice(0, 8)}${named(programs)}`);
+    for (const { id, gate, programs } of examples)
+      print(`    ${id.slice(0, 8)}${onGate(gate)}${named(programs)}`);
   }
+}
+
+function onGate(gate: string | undefined): string {
+  return gate === undefined ? "" : ` on gate ${gate}`;
 }
 
 function named(programs: readonly string[]): string {
@@ -68,8 +78,12 @@ export async function prune({
   const { pruneJournal } = await import("../../../audit/index.js");
   const result = await withProgress("Verifying", (onProgress) => pruneJournal({ state, before, onProgress }));
   if (json) return printJson(result);
-  const { removed, jobs, checkpoints, jobsKept } = result;
+  const { removed, jobs, checkpoints, jobsKept, unshippedKept } = result;
   print(`Removed ${removed} records, ${jobs} jobs with their logs, and ${checkpoints} checkpoints.`);
+  if (unshippedKept > 0)
+    print(
+      `${unshippedKept} earlier records are not yet shipped, and stay. \`audit ship --stop\` lets them go.`,
+    );
   if (jobsKept > 0) print(`${jobsKept} earlier jobs had not ended by then, and keep their logs.`);
 }
 

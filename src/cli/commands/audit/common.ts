@@ -1,18 +1,39 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { isatty } from "node:tty";
+import type { FleetAudit } from "../../../audit/fleet/types.js";
 import type { Audit, ProgressOptions } from "../../../audit/types.js";
 import { ENDING_SIGNALS } from "../../exit-status.js";
+import { usageError } from "../../failure.js";
 import type { CommonOptions } from "../../options.js";
 
 const FIRST_SHOWN_MS: number = 500;
 const REDRAWN_MS: number = 100;
 
-/** `label` names the work in the progress line. */
+export interface SourceOptions extends CommonOptions {
+  readonly from?: string;
+  readonly gate?: string;
+}
+
+type Use<Opened, Value> = (audit: Opened, onProgress: ProgressOptions["onProgress"]) => Promise<Value>;
+
+/** Reads a fleet if there is `--from`, and else the state folder. `label` names the work in the progress line. */
 export async function withAudit<Value>(
+  options: SourceOptions,
+  label: string,
+  use: Use<Audit | FleetAudit, Value>,
+): Promise<Value> {
+  const { from, gate } = options;
+  if (from === undefined && gate !== undefined) throw usageError("--gate goes with --from.");
+  if (from === undefined) return withFolderAudit(options, label, use);
+  const fleet = await (await import("../../../audit/index.js")).openFleet({ from, gate });
+  return withProgress(label, (onProgress) => use(fleet, onProgress)).finally(() => fleet.close());
+}
+
+export async function withFolderAudit<Value>(
   { state }: CommonOptions,
   label: string,
-  use: (audit: Audit, onProgress: ProgressOptions["onProgress"]) => Promise<Value>,
+  use: Use<Audit, Value>,
 ): Promise<Value> {
   const audit = await (await import("../../../audit/index.js")).openAudit({ state });
   // Dying with it open would leave SQLite's side files, or a private copy, behind.

@@ -11,9 +11,9 @@ import { isWithin } from "../../../paths.js";
 import { usageError } from "../../failure.js";
 import type { CommonOptions } from "../../options.js";
 import { print, printJson, printLines } from "../../output.js";
-import { withAudit, workspaceOf } from "./common.js";
+import { type SourceOptions, withAudit, withFolderAudit, workspaceOf } from "./common.js";
 
-type FilterOptions = CommonOptions & LogFilter;
+type FilterOptions = SourceOptions & LogFilter;
 
 export async function log(
   id: string | undefined,
@@ -53,7 +53,8 @@ export async function report(options: FilterOptions & { readonly output?: string
   const { stateFolder } = await import("../../../audit/options.js");
   try {
     const place = realpathSync.native(existsSync(output) ? output : dirname(resolve(output)));
-    if (isWithin(place, realpathSync.native(stateFolder(options.state))))
+    const state = stateFolder(options.state);
+    if (existsSync(state) && isWithin(place, realpathSync.native(state)))
       throw new Error("it is in the state folder");
     // The page holds the commands, so it is as private as the journal.
     writeFileSync(output, html, { mode: 0o600 });
@@ -66,7 +67,7 @@ export async function report(options: FilterOptions & { readonly output?: string
 
 export async function suggest(options: CommonOptions & { readonly minApprovals?: number }): Promise<void> {
   const { policy, minApprovals } = options;
-  const result = await withAudit(options, "Reading", (audit, onProgress) =>
+  const result = await withFolderAudit(options, "Reading", (audit, onProgress) =>
     audit.suggest({ policy, minApprovals, workspace: workspaceOf(options), onProgress }),
   );
   if (options.json) return printJson(result);
