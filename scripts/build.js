@@ -13,8 +13,8 @@ const DIST = join(ROOT, "dist");
 const BUNDLE = join(DIST, "bundle");
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 const PACKAGES = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
-/** Native modules find their binaries by their own place, and a peer is the user's copy. */
-const EXTERNAL = ["better-sqlite3", "koffi", ...Object.keys(manifest.peerDependencies ?? {})];
+/** Native modules find their binaries by their own place, a peer is the user's copy, and some of pg's parts have no licence file. */
+const EXTERNAL = ["better-sqlite3", "koffi", "pg", ...Object.keys(manifest.peerDependencies ?? {})];
 /** Each with all that it imports, less what an earlier one took. Forty small chunks would load more slowly. */
 const CLI_CHUNKS = [
   { name: "start", tags: ["$initial"] },
