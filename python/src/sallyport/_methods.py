@@ -143,7 +143,7 @@ class Methods(Connected[Transport]):
 
     @operation
     def owners(self, only: str | None = None) -> Call[list[OwnerStatus]]:
-        return get(list[OwnerStatus], "/v1/owners", only=only)
+        return get(list[OwnerStatus], "/v1/owners", owner=only)
 
     @operation
     def stop(self, owner: str, *, drain: bool | None = None) -> Call[StopResult]:

@@ -35,6 +35,8 @@ class Call(Generic[T]):
     id: str | None = None
     """Present if it starts a command, which this id can cancel."""
     timeout: httpx.Timeout | None = None
+    steers: bool = False
+    """It acts on a running command, and does nothing if that has just ended."""
 
 
 def route(template: str, id: str) -> str:
@@ -45,7 +47,7 @@ def route(template: str, id: str) -> str:
 
 
 def cancel_call(id: str) -> Call[None]:
-    return Call(None, "POST", route("/v1/calls/{id}/cancel", id), {}, timeout=_CANCEL_TIMEOUT)
+    return Call(None, "POST", route("/v1/calls/{id}/cancel", id), {}, timeout=_CANCEL_TIMEOUT, steers=True)
 
 
 class _Transport:
@@ -111,6 +113,8 @@ class _Transport:
         self._finish(call.id)
         with _understood(response.status_code):
             body = json.loads(response.content)
+            if call.steers and response.status_code == 404 and body["error"]["code"] == "not-found":
+                return cast(T, None)
             if response.status_code != 200:
                 raise _error_in(body, response.status_code)
             if response.headers.get("Idempotent-Replayed") == "true":
@@ -122,6 +126,8 @@ class _Transport:
             frame: Frame = json.loads(line)
             if frame["type"] == "error":
                 raise _error_in(frame, None)
+            if frame["type"] == "started" and call.fields.get("background"):
+                self._finish(call.id)  # A job outlives its client.
             if frame["type"] == "result":
                 self._finish(call.id)
                 frame["result"]["replayed"] = response.headers.get("Idempotent-Replayed") == "true"

@@ -327,7 +327,9 @@ class Diagnosis:
 class TokenInfo:
     name: str
     role: Literal["agent", "approver"]
-    owners: list[str] | None = None
+    owners: list[str]
+    """Empty if the token is for every owner."""
+    created_at_ms: int
 
 
 @dataclass(frozen=True, kw_only=True)

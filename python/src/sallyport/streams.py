@@ -4,10 +4,9 @@ from base64 import b64decode
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Generic, TypeVar
 
-from ._calls import post
 from ._operation import Connected, Transport, operation
 from ._transport import AsyncTransport, Call, Frame, SyncTransport, cancel_call, route
-from ._wire import decode, snake
+from ._wire import decode, encode, snake
 from .errors import SallyportError
 from .results import Event, LogGap, Output, RunResult
 
@@ -85,16 +84,19 @@ class _Handle(Connected[Transport]):
     @operation
     def send(self, input: str | bytes = "", *, end: bool = False) -> Call[None]:
         """Writes to a command that was started with `stdin=True`. `end` then closes its input."""
-        return post(None, route("/v1/calls/{id}/input", self.id), input=input, end=end)
+        return self._steer("input", input=input, end=end)
 
     @operation
     def resize(self, *, columns: int, rows: int) -> Call[None]:
-        return post(None, route("/v1/calls/{id}/resize", self.id), columns=columns, rows=rows)
+        return self._steer("resize", columns=columns, rows=rows)
 
     @operation
     def cancel(self) -> Call[None]:
         """TERM to every process, then KILL after two seconds. The result follows as usual."""
         return cancel_call(self.id)
+
+    def _steer(self, action: str, **fields: object) -> Call[None]:
+        return Call(None, "POST", route("/v1/calls/{id}/", self.id) + action, encode(fields), steers=True)
 
 
 def _result_in(stream: _Stream[Output]) -> RunResult:
