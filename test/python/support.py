@@ -37,7 +37,8 @@ class Service:
     def __init__(self, folder, *options, tokens=None):
         self.workspace, self.state = folder / "workspace", folder / "state"
         self.workspace.mkdir()
-        (self.workspace / "sallyport.toml").write_text(POLICY)
+        self.policy = folder / "policy.toml"
+        self.policy.write_text(POLICY)
         self.tokens = tokens
         self.options = options
 
@@ -53,7 +54,8 @@ class Service:
             self.state,
             "--tokens",
             self.tokens,
-            "--trust",
+            "--policy",
+            self.policy,
             "--json",
             *self.options,
         ]

@@ -19,9 +19,11 @@ class Sleeper:
 
     def status(self):
         with Client(**self.client) as other:
-            result = other.run(**self.request)
-        assert result.replayed
-        return result.status
+            return other.run(**self.request).status
+
+    def status_of_stream(self):
+        with Client(**self.client) as other, other.start(**self.request) as handle:
+            return handle.result().status
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def test_ctrl_c_ends_the_command(sleeper):
 def test_to_leave_the_block_ends_the_command(gate, sleeper):
     with pytest.raises(OSError, match="the caller's own"), gate.start(**sleeper.request):
         raise OSError("the caller's own")
-    assert sleeper.status() == "killed"
+    assert sleeper.status_of_stream() == "killed"
 
 
 def test_close_ends_commands_and_leaves_jobs(gate, connect, sleeper):
@@ -68,7 +70,7 @@ def test_close_ends_commands_and_leaves_jobs(gate, connect, sleeper):
         pass
     with closing.start(**sleeper.request):
         closing.close()
-        assert sleeper.status() == "killed"
+        assert sleeper.status_of_stream() == "killed"
     with pytest.raises(SallyportError, match="gate-closed"):
         closing.jobs()
     assert gate.wait(job.id, timeout_ms=1).status == "running"

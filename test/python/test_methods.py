@@ -97,8 +97,8 @@ def test_jobs(gate):
     job = gate.run("cat", owner="a", background=True, stdin=True)
     assert gate.wait(job.id, timeout_ms=1).status == "running"
     assert [each.command for each in gate.jobs() if each.id == job.id] == ["cat"]
+    gate.send(job.id, "one")
     with gate.follow(job.id, offset=0) as log:
-        gate.send(job.id, "one")
         assert next(log) == b"one"
         gate.send(job.id, b"two", end=True)
         assert b"".join(log) == b"two"
@@ -178,7 +178,7 @@ def test_the_operator_s_methods(gate):
         (lambda gate: gate.run("true", idempotency_key="a\r\nb: c"), "invalid-request", "idempotency_key"),
         (lambda gate: gate.run("true", stdin="a" * (33 << 20)), "too-large", "limit"),
         (lambda gate: gate.kill(".."), "invalid-request", "id"),
-        (lambda gate: gate.kill("../../run?"), "not-found", "../../run?"),
+        (lambda gate: gate.kill("../../run?"), "not-found", "No job"),
     ],
 )
 def test_a_mistake_is_named(gate, mistake, code, cause):

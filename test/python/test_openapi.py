@@ -97,7 +97,7 @@ def test_routes_and_request_fields(calls, document):
 def test_the_approver_s_token_goes_only_where_it_is_needed(calls, document):
     for call in calls:
         role = document["paths"][call.path][call.method.lower()]["x-role"]
-        assert call.as_approver == (role == "approver" or "diff" in call.fields), call.path
+        assert bool(call.as_approver) == (role == "approver" or "diff" in call.fields), call.path
 
 
 def test_result_fields(calls, document):
