@@ -13,13 +13,14 @@ beforeAll(async () => {
 });
 
 describe.each([
-  { name: "the current httpx, and LangChain", python: join(root, "python/.tools/bin/python"), skip: [] },
+  { name: "the current httpx, and LangChain", python: join(root, "python/.tools/bin/python"), only: [] },
   {
     name: "the system's Python and httpx",
     python: "/usr/bin/python3",
-    skip: ["--ignore-glob=*/test_example.py"],
+    // What depends on how httpx connects, streams and cancels.
+    only: ["-k", "test_connection or test_ending and not outlast or start or events or mistake"],
   },
-])("with $name", ({ python, skip }) => {
+])("with $name", ({ python, only }) => {
   test("the client installs from its folder, and that copy passes its tests", {
     timeout: 300_000,
   }, async () => {
@@ -48,9 +49,9 @@ describe.each([
       SALLYPORT_CLI: JSON.stringify(cliArgv(where)),
     };
     const options = ["-q", "-p", "no:cacheprovider", "--tb=short", `--basetemp=${join(where.root, "t")}`];
-    const argv = [python, "-m", "pytest", ...options, ...skip, join(root, "test/python")];
+    const argv = [python, "-m", "pytest", ...options, ...only, join(root, "test/python")];
     const { exitCode, stdout, stderr } = await runProgram(where, argv, { env });
     expect(exitCode, stdout + stderr).toBe(0);
-    expect(stdout).toMatch(/^\d+ passed in /m);
+    expect(stdout).toMatch(/^\d+ passed(, \d+ deselected)? in /m);
   });
 });

@@ -77,6 +77,25 @@ def test_close_ends_commands_and_leaves_jobs(gate, connect, sleeper):
     gate.kill(job.id)
 
 
+def test_close_ends_a_run_in_another_thread(sleeper):
+    with ThreadPoolExecutor() as pool, Client(**sleeper.client) as gate:
+        running = pool.submit(gate.run, **sleeper.request)
+        sleeper.started()
+    assert (running.exception() or running.result()).code in ("gate-closed", "killed")
+    assert sleeper.status() == "killed"
+
+
+def test_close_ends_a_run_in_another_task(sleeper):
+    async def main():
+        async with AsyncClient(**sleeper.client) as gate:
+            running = asyncio.create_task(gate.run(**sleeper.request))
+            await asyncio.to_thread(sleeper.started)
+        return await asyncio.gather(running, return_exceptions=True)
+
+    assert asyncio.run(main())[0].code in ("gate-closed", "killed")
+    assert sleeper.status() == "killed"
+
+
 def test_commands_may_outlast_httpx_s_timeout_side_by_side(service, tokens):
     async def main(blocking):
         async with AsyncClient(service.url, token=tokens.agent) as gate:

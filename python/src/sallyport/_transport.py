@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -40,8 +41,8 @@ class Call(Generic[T]):
 
 
 def route(template: str, id: str) -> str:
-    if not id.strip("."):
-        # A URL cannot hold these, and would name another route.
+    if not isinstance(id, str) or not id.strip("."):
+        # With dots alone, the URL would name another route.
         raise SallyportError("invalid-request", f"id must be an id, and is {id!r}.")
     return template.format(id=quote(id, safe=""))
 
@@ -98,7 +99,7 @@ class _Transport:
             if self._closed:
                 raise SallyportError("gate-closed", "The client is closed.") from None
             cause = str(error) or type(error).__name__
-            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | ssl.SSLCertVerificationError):
                 message = f"Cannot reach the service at {self.settings.url}: {cause}"
                 raise SallyportError("unreachable", message) from error
             if isinstance(error, httpx.TransportError | OSError):
