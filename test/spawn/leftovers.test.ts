@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { LEFTOVER_IDLE_MS, LEFTOVER_LIMIT_MS, watchLeftovers } from "../../src/spawn/leftovers.js";
 import { scriptValue } from "../support/index.js";
@@ -60,7 +62,9 @@ for (const backend of backends.filter(({ name }) => !name.includes("instance")))
       const { where, opening } = await backend.setUp();
       where.write("late.sh", "(sleep 0.3; echo late) & exit 3");
       // Until the session's leader has gone too, Ctrl-C is a signal for that.
-      where.write("working.sh", SCRIPTS.working.replace("kill -0", "(: </dev/tty) || kill -0"));
+      // Not by opening /dev/tty, which Landlock's supervisor goes on serving.
+      const hasTerminal = "[ $(cut -d' ' -f7 /proc/self/stat) != 0 ]";
+      where.write("working.sh", SCRIPTS.working.replace("kill -0", `${hasTerminal} || kill -0`));
       const source = `${opening}
         const start = (name) => gate.start({ ...request, argv: ["sh", name], pty: true });
         const [late, working] = await Promise.all([start("late.sh"), start("working.sh")]);
@@ -72,6 +76,8 @@ for (const backend of backends.filter(({ name }) => !name.includes("instance")))
         { exitCode: 3, stdout: "late\r\n", notices: [] },
         { status: "exited", exitCode: 0, notices: [{ code: "leftovers-ended" }] },
       ]);
+      // Otherwise no Ctrl-C was typed, and the leftovers' time limit ended them.
+      expect(existsSync(join(where.workspace, "alone"))).toBe(true);
     });
   });
 }
