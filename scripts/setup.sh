@@ -32,7 +32,8 @@ main() {
     # The one install script that matters runs below, and only if it is needed.
     npm ci --include=dev --ignore-scripts
   fi
-  sqlite_loads 2>/dev/null || build_sqlite
+  # The tests under Wine bring their own binary.
+  [[ $* == --windows ]] || sqlite_loads 2>/dev/null || build_sqlite
   node -e 'require("koffi")' || fail "koffi has no binary for this machine"
 }
 

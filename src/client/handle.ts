@@ -52,7 +52,7 @@ export async function handleOf({ request, frames, cancelled, kill, steer }: Star
   const source = request.stdin instanceof Readable ? request.stdin : null;
   if (stdin !== null) source?.on("error", kill).pipe(stdin);
   const result = read()
-    .catch((error: unknown) => connectionLost(id, request, error))
+    .catch((error: unknown) => first.job ?? connectionLost(id, request, error))
     .finally(() => {
       stopWaking();
       if (stdin !== null) source?.off("error", kill).unpipe(stdin);

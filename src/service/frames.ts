@@ -9,7 +9,12 @@ export interface Fault {
 
 /** One line of a stream. */
 export type Frame =
-  | { readonly type: "started"; readonly id: string; readonly stdin: boolean }
+  | {
+      readonly type: "started";
+      readonly id: string;
+      readonly stdin: boolean;
+      readonly job?: RunResult | undefined;
+    }
   | { readonly type: "stdout" | "stderr"; readonly base64: string }
   | { readonly type: "result"; readonly result: RunResult }
   | { readonly type: "gap"; readonly gap: LogGap }

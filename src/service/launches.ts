@@ -82,6 +82,8 @@ export class Launches {
       if (earlier === undefined) return this.#startOnce(key, launch);
       requireSame(earlier, request);
       const kept = this.#resultOf(earlier, launch);
+      // What a dead service left running is ended and recorded before its client goes on.
+      await context.recovery.run();
       exchange.markReplayed();
       return kept;
     });

@@ -1,4 +1,5 @@
 import { codeOf } from "../errno.js";
+import { messageOf } from "../errors.js";
 import { expect } from "../expect.js";
 import type { GateContext } from "../gate/context.js";
 import { OpenGate } from "../gate/gate.js";
@@ -43,6 +44,8 @@ export async function startService(gate: Gate, options: ServiceOptions): Promise
   const tokens = new Tokens(options.tokens);
   if (tokens.list().length === 0)
     log("There is no token yet, so everyone is refused. See `sallyport token create`.");
+  // A service that was killed left outcomes to record, and no request may come for a while.
+  await context.recovery.run().catch((error: unknown) => log(messageOf(error)));
   const harmless = (): Promise<CheckResult> => gate.check({ argv: ["true"] });
   const { code, message, remedy } = await harmless();
   if (OBSTACLES.includes(code)) log(`Every command is refused for now. ${message} ${remedy}`);

@@ -2,9 +2,10 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
+import Database from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { Tokens } from "../../src/service/tokens.js";
-import { cliArgv, type Scratch, waitFor } from "../support/index.js";
+import { cliArgv, currentUser, type Scratch, scratch, waitFor } from "../support/index.js";
 
 export const ASKS_ABOUT_TOUCH = `default = "allow"
 [[rule]]
@@ -84,4 +85,23 @@ export function certificate(where: Scratch, folder: string = where.outside) {
   });
   where.own();
   return { cert, key, args: ["--tls-cert", cert, "--tls-key", key] };
+}
+
+/** Call inside a test: a scratch workspace under `policy`, its service, and a token of each role. */
+export async function served({
+  policy = ASKS_ABOUT_TOUCH,
+  identity = currentUser,
+  args = [] as string[],
+} = {}) {
+  const where = scratch(identity);
+  const all = ["--policy", where.write("../policy.toml", policy), ...args];
+  const [agent, approver] = [makeToken(where, "agent"), makeToken(where, "ada", "approver")];
+  return { where, agent, approver, again: () => service(where, all), ...(await service(where, all)) };
+}
+
+export function recordsOf(where: Scratch) {
+  const database = new Database(join(where.state, "state.db"), { readonly: true });
+  const bodies = database.prepare("SELECT body FROM journal ORDER BY seq").pluck().all();
+  database.close();
+  return bodies.map((body) => JSON.parse(body));
 }

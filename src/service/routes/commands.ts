@@ -94,7 +94,7 @@ async function start(body: CommandBody, exchange: Exchange): Promise<void> {
     const handle = handleOfJob(gate, result, body.stdin === true, call.left);
     // A client that left before the job started has cancelled nothing.
     if (!call.left.aborted) onAbort(call.signal, handle.kill);
-    relayed = relay(handle, exchange);
+    relayed = relay(handle, exchange, result);
     result = await handle.result;
   }
   await (relayed ?? stream.send({ type: "started", id: result.id, stdin: false }));
@@ -114,9 +114,9 @@ function launch(body: CommandBody, exchange: Exchange, start: () => Promise<RunR
 }
 
 /** Once the client has left, the output is still read, so that the command can end. */
-async function relay(handle: Handle, { call, stream }: Exchange): Promise<void> {
+async function relay(handle: Handle, { call, stream }: Exchange, job?: RunResult): Promise<void> {
   call.handle = handle;
-  stream.push({ type: "started", id: handle.id, stdin: handle.stdin !== null });
+  stream.push({ type: "started", id: handle.id, stdin: handle.stdin !== null, job });
   const copy = async (type: "stdout" | "stderr", source: Readable): Promise<void> => {
     for await (const chunk of source)
       await stream.send({ type, base64: (chunk as Buffer).toString("base64") });

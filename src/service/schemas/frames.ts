@@ -10,7 +10,7 @@ function frames(id: string, shapes: Record<string, z.ZodRawShape>): z.ZodType {
 const OUTPUT: z.ZodRawShape = { base64: z.string().meta({ contentEncoding: "base64" }) };
 
 export const START_FRAME: z.ZodType = frames("StartFrame", {
-  started: { id: z.string(), stdin: z.boolean() },
+  started: { id: z.string(), stdin: z.boolean(), job: RUN_RESULT.optional() },
   stdout: OUTPUT,
   stderr: OUTPUT,
   result: { result: RUN_RESULT },

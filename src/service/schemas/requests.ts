@@ -41,7 +41,7 @@ export const NOTHING: z.ZodType<object> = sent({});
 
 export const SIZE: z.ZodType<TerminalSize> = sent<TerminalSize>({ columns: z.int(), rows: z.int() });
 
-export const COMMAND: z.ZodType<CommandBody> = sent<CommandBody>({
+const COMMAND_SHAPE: Shape<CommandBody> = {
   argv: TEXTS.describe("A program and its arguments. Give either this or `command`."),
   command: TEXT.describe("Bash text."),
   owner: TEXT.describe("Whom it runs for. Default: a one-off owner."),
@@ -66,7 +66,9 @@ export const COMMAND: z.ZodType<CommandBody> = sent<CommandBody>({
     .max(2 ** 31 - 1)
     .optional(),
   oneOutput: FLAG.describe("Send the errors of `command` to its stdout."),
-}).meta({ id: "Request" });
+};
+
+export const COMMAND: z.ZodType<CommandBody> = sent(COMMAND_SHAPE).meta({ id: "Request" });
 
 const PATH: Shape<Body<PathRequest>> = { owner: TEXT, path: z.string(), timeoutMs: COUNT };
 const WALK: Shape<Body<Omit<ListRequest, "depth">>> = { ...PATH, path: TEXT, glob: TEXT, limit: COUNT };
@@ -101,7 +103,7 @@ export function fileSchema(operation: FileRequest["operation"]): z.ZodType<Omit<
 
 /** What `check` and `propose` take. */
 export const ANY_REQUEST: z.ZodType<CommandBody | FileBody> = z.union([
-  COMMAND,
+  z.strictObject({ ...COMMAND_SHAPE, operation: z.never().optional() }),
   ...OPERATIONS.map(
     (operation) =>
       z.strictObject({ operation: z.literal(operation), ...FILE_SHAPES[operation] }) as z.ZodType<FileBody>,

@@ -1,0 +1,54 @@
+import { connect } from "sallyport/client";
+import { expect, test } from "vitest";
+import { processesWith, runCli, sleepersWith, uniqueMarker, waitFor } from "../support/index.js";
+import { recordsOf, served } from "./support.js";
+
+test("SIGTERM lets a command finish, takes no new one, and leaves a job running", async () => {
+  const { where, url, agent, call, child, exited } = await served();
+  await using gate = await connect({ url, token: agent });
+  const job = await gate.run({ command: "echo begun; sleep 300", background: true });
+  const following = gate.follow(job.id)[Symbol.asyncIterator]();
+  await following.next();
+  const handle = await gate.start({ argv: ["cat"], stdin: true });
+  child.kill("SIGTERM");
+  await expect.poll(async () => (await call("", "/readyz")).body.cause).toBe("shutting-down");
+  await expect(gate.run({ argv: ["true"] })).rejects.toMatchObject({ code: "unavailable" });
+  handle.stdin.end("whole");
+  expect(await handle.result).toMatchObject({ status: "exited", stdout: "whole" });
+  await expect(following.next()).rejects.toMatchObject({ code: "unavailable" });
+  expect(await exited).toEqual([0, null]);
+  expect(JSON.parse((await runCli(where, ["jobs", "--json"])).stdout)).toMatchObject([{ status: "running" }]);
+  await runCli(where, ["kill", job.id]);
+});
+
+test("after the grace, commands are ended, recorded and answered, and a key keeps that answer", async () => {
+  const { where, agent, call, stop, again } = await served({ args: ["--grace", "100ms"] });
+  const marker = uniqueMarker();
+  const send = (through) =>
+    through(agent, "/v1/run", { argv: ["sleep", marker] }, { "idempotency-key": "k" });
+  const answer = send(call);
+  await waitFor(() => sleepersWith(marker).length > 0);
+  expect([await stop("SIGTERM"), processesWith(marker)]).toEqual([0, []]);
+  const { body } = await answer;
+  expect(recordsOf(where).at(-1)).toMatchObject({ kind: "outcome", id: body.id, status: "killed" });
+  expect((await send((await again()).call)).body).toEqual(body);
+});
+
+test("a client whose service dies is told that the outcome is unknown", async () => {
+  const { url, agent, stop } = await served();
+  await using gate = await connect({ url, token: agent });
+  const marker = uniqueMarker();
+  const running = gate.run({ argv: ["sleep", marker] }).catch((error) => error);
+  const handle = await gate.start({ argv: ["sleep", marker] });
+  await waitFor(() => sleepersWith(marker).length === 2);
+  await stop();
+  expect(await handle.result).toMatchObject({ id: handle.id, status: "uncertain", code: "connection-lost" });
+  expect(await running).toMatchObject({
+    code: "unreachable",
+    message: expect.stringContaining("may have taken effect"),
+  });
+  await expect(gate.jobs()).rejects.toMatchObject({
+    code: "unreachable",
+    message: expect.stringContaining("nothing was sent"),
+  });
+});
