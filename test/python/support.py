@@ -21,6 +21,11 @@ decision = "ask"
 command = ["basename"]
 
 [[rule]]
+id = "ask-clean"
+decision = "ask"
+command = ["git", "clean"]
+
+[[rule]]
 id = "no-dirname"
 decision = "deny"
 command = ["dirname"]

@@ -90,7 +90,8 @@ def test_routes_and_request_fields(calls, document):
         for method, route in methods.items():
             names = {each["name"] for each in route["parameters"]} - {"id", "Call-Id"}
             body = choices(document, schema_in(route["requestBody"]))[0] if method == "post" else {}
-            taken[method, path] = names | set(body.get("properties", ()))
+            allowed = {name for name, schema in body.get("properties", {}).items() if schema != {"not": {}}}
+            taken[method, path] = names | allowed
     assert sent == taken
 
 
