@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import type { Shipping } from "../../audit/fleet/continuous.js";
 import { type Address, isLoopback, parseAddress } from "../../service/address.js";
 import type { Service, ServiceOptions } from "../../service/service.js";
+import { defaultStateFolder } from "../../store/folder.js";
 import { ENDING_SIGNALS } from "../exit-status.js";
 import { usageError } from "../failure.js";
 import { type CommonOptions, once, onePath, parseAgeMs, parseDurationMs, parseMode } from "../options.js";
@@ -67,9 +69,11 @@ async function serve(options: ServeOptions): Promise<void> {
   const withheld = [options.tokens && tokens, tls?.key, "path" in address && address.path].filter(Boolean);
   const hosting = { [HOSTING]: { withheld } };
   const gate = await openGate({ policy, state, workspace, askTimeoutMs, ...hosting });
-  let service: Service | undefined;
+  let [service, shipping]: [Service?, Shipping?] = [];
   try {
+    shipping = await ship(options, serviceOptions.log);
     service = await startService(gate, serviceOptions);
+    if (shipping !== undefined) measure(shipping, service.metrics);
     const signalled = nextSignal(0);
     if (options.json) printJson({ url: service.url });
     warn(`The service is listening at ${service.url}.`);
@@ -78,6 +82,7 @@ async function serve(options: ServeOptions): Promise<void> {
     await Promise.race([service.drain(), nextSignal(SAME_SIGNAL_MS, grace)]);
   } finally {
     await (service ?? gate).close();
+    await shipping?.close();
   }
   process.exit();
 }
@@ -105,14 +110,39 @@ function serviceOptionsOf(options: ServeOptions): ServiceOptions {
   return { address, socketMode, tls, isBehindProxy, tokens: tokensFolder(options), log: throttledLog() };
 }
 
-async function trust({ policy, state, workspace = "." }: ServeOptions): Promise<void> {
+async function trust({ policy, state = defaultStateFolder(), workspace = "." }: ServeOptions): Promise<void> {
   if (policy === undefined) throw usageError("--trust needs --policy.");
-  const [{ trustAtStart }, { defaultStateFolder }] = await Promise.all([
-    import("../../operator/trust-at-start.js"),
-    import("../../store/folder.js"),
-  ]);
-  const { path, digest } = await trustAtStart({ policy, workspace, state: state ?? defaultStateFolder() });
+  const { trustAtStart } = await import("../../operator/trust-at-start.js");
+  const { path, digest } = await trustAtStart({ policy, workspace, state });
   warn(`Trusted ${path} (${digest})`);
+}
+
+async function ship(
+  { shipTo: to, gate, state = defaultStateFolder() }: ServeOptions,
+  log: ServiceOptions["log"],
+): Promise<Shipping | undefined> {
+  if (to === undefined) return undefined;
+  const { startShipping } = await import("../../audit/fleet/continuous.js");
+  return startShipping({ state, to, gate, log });
+}
+
+function measure({ status }: Shipping, metrics: Service["metrics"]): void {
+  metrics.gauge(
+    "unshipped_records",
+    "Records that the database does not have yet.",
+    () => status().unshipped,
+  );
+  metrics.gauge(
+    "shipping_failures",
+    "Attempts to ship that have failed since the start.",
+    () => status().failures,
+  );
+  const shippedAt = (): number => (status().lastShippedAtMs ?? 0) / 1000;
+  metrics.gauge(
+    "last_shipped_timestamp_seconds",
+    "When the database last took or had every record.",
+    shippedAt,
+  );
 }
 
 /** Resolves at the first signal that comes after `afterMs`, or after `withinMs` without one. */

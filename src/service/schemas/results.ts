@@ -101,9 +101,9 @@ export const CHECK_RESULT: z.ZodType<CheckResult> = answered<CheckResult>("Check
   ...{ decision: DECISION, mode: MODE, waived: WAIVED },
   code: word<NonNullable<CheckResult["code"]>>().nullable(),
   ...{ message: z.string(), remedy: REMEDY, credentials: TEXTS },
-  rules: z.array(z.object({ id: z.string(), decision: DECISION, reason: TEXT, line: COUNT })),
+  rules: z.array(z.object({ id: z.string(), decision: DECISION, reason: TEXT, line: COUNT, file: TEXT })),
   parts: z.array(
-    z.object({ text: z.string(), decision: DECISION, rule: OWNER, why: z.string(), line: COUNT }),
+    z.object({ text: z.string(), decision: DECISION, rule: OWNER, why: z.string(), line: COUNT, file: TEXT }),
   ),
 });
 
