@@ -8,7 +8,7 @@ import { openAudit } from "../../src/audit/index.js";
 import { parsePolicyText } from "../../src/policy/parse.js";
 import { MIGRATIONS } from "../../src/store/migrations.js";
 import { currentUser, scratch, scriptValue } from "../support/index.js";
-import { ENVIRONMENT, PATHS, placing, thaw } from "./place.js";
+import { ENVIRONMENT, PATHS, placing, SERVED, thaw } from "./place.js";
 
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 const formats = readdirSync(beside("formats"));
@@ -102,6 +102,27 @@ describe.each(formats)("a state folder of format %s", (format) => {
     expect(seen && readFileSync(join(where.workspace, "work"), "utf8")).toBe(
       format === "1" ? null : "frozen work\n",
     );
+  });
+
+  test("serves its token, its key's result and its place in a fleet, if it has them", async () => {
+    const where = thawed();
+    const { lastMs } = await audited(where);
+    const seen = await scriptValue(
+      { ...where, identity: { ...currentUser, prefix: placing(where.root) } },
+      `Date.now = () => ${lastMs} + Math.round(performance.now());
+      const { token, request, options } = ${JSON.stringify(SERVED)};
+      const load = (file) => import(dist + file);
+      const gate = await openGate(${JSON.stringify(PATHS)});
+      const { store } = (await load("gate/gate.js")).OpenGate.contextOf(gate);
+      const identity = await (await load("store/transactions/shipping.js")).gateIdentity(store);
+      const service = await (await load("service/service.js")).startService(gate, { ...options, log() {} });
+      const client = await (await load("client/index.js")).connect({ url: service.url, token }).catch(() => null);
+      print([identity?.name, (await client?.run(request))?.stdout]);
+      await service.close();`,
+      { env: ENVIRONMENT },
+    );
+    expect(seen).toEqual(format === "1" ? [null, null] : ["frozen", "served\n"]);
+    expect(await audited(where)).toMatchObject({ decisions: (await audited(thawed())).decisions });
   });
 
   test("has the digest for its policy file that the file has today", () => {

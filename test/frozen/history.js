@@ -1,14 +1,20 @@
 // What a frozen state folder has been through.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pruneJournal } from "../../dist/audit/index.js";
+import { connect } from "../../dist/client/index.js";
 import { openGate } from "../../dist/index.js";
 import { trustPolicy } from "../../dist/operator/pin.js";
+import { sha256 } from "../../dist/policy/digest.js";
+import { startService } from "../../dist/service/service.js";
+import { Tokens } from "../../dist/service/tokens.js";
 import { openStore } from "../../dist/store/store.js";
-import { PATHS } from "./place.js";
+import { fixGateIdentity, keepUnshipped } from "../../dist/store/transactions/shipping.js";
+import { PATHS, SERVED } from "./place.js";
 
 const FIRST = `default = "allow"
 [sandbox]
@@ -91,3 +97,21 @@ await gate.send(id, "frozen\n");
 await gate.wait(id);
 for (const owner of ["ada", "bo"]) await gate.stop(owner);
 await gate.close();
+
+writeFileSync(`${dirname(policy)}/baseline.toml`, 'default = "ask"\n', { mode: 0o644 });
+const based = await openGate({ ...PATHS, policy: { extends: `${dirname(policy)}/baseline.toml` } });
+const tokens = new Tokens(`${state}/tokens`);
+// A token that is plainly no secret.
+const secret = tokens.create({ name: "Grace", role: "approver", owners: [] });
+renameSync(`${tokens.folder}/${sha256(secret)}`, `${tokens.folder}/${sha256(SERVED.token)}`);
+const service = await startService(based, SERVED.options);
+const client = await connect({ url: service.url, token: SERVED.token });
+await client.approve((await client.run(SERVED.request)).approvalId);
+assert.equal((await client.run(SERVED.request)).stdout, "served\n");
+await client.close();
+await service.close();
+
+const store = await openStore(state);
+await fixGateIdentity(store, { id: "5a11f0e7-0000-4000-8000-000000000002", name: "frozen" });
+await keepUnshipped(store);
+await store.database.close();

@@ -11,6 +11,17 @@ export const PATHS = {
   policy: `${PLACE}/policy.toml`,
 };
 
+export const SERVED = {
+  token: "not-a-real-token-of-grace",
+  request: { argv: ["echo", "served"], idempotencyKey: "frozen" },
+  options: {
+    address: { host: "127.0.0.1", port: 0 },
+    tls: null,
+    tokens: `${PLACE}/state/tokens`,
+    log: console.error,
+  },
+};
+
 export const ENVIRONMENT = { HOME: `${PLACE}/home`, LANG: "C.UTF-8", PATH: "/usr/bin:/bin" };
 
 /** Goes before a command that is to find `folder` at that path. */

@@ -89,6 +89,9 @@ test("the fields that --json prints", async () => {
   await json("accept", planter.id);
   for (const name of ["verify", "replay", "suggest", "recover"]) await json(`audit ${name}`);
   await json("audit replay (against)", "--against", where.write("../other.toml", 'default = "deny"'));
+  await json("token create", "--name", "ada", "--role", "agent", "--owner", "a");
+  await json("token list");
+  await json("token revoke", "ada");
   await json("gc");
   await json("audit prune", "--before", "1d");
   await json("test", "--runs", "5");
