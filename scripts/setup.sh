@@ -13,6 +13,7 @@ main() {
       # The tools that must work through the proxy, by Debian's names. dropbear-bin starts no service.
       PATH+=:~/.cargo/bin
       needed+=(ip:iproute2 openssl:openssl ssh:openssh-client dropbearkey:dropbear-bin /usr/bin/httpx:python3-httpx pip3:python3-pip cargo:cargo javac:default-jdk-headless mvn:maven)
+      needed+=(/usr/bin/pytest-3:python3-pytest)
       ;;
     --hosts)
       # By Debian's names. Docker is only unpacked, by its tests: installing it would start a daemon and add a group.
@@ -35,6 +36,7 @@ main() {
   # The tests under Wine bring their own binary.
   [[ $* == --windows ]] || sqlite_loads 2>/dev/null || build_sqlite
   node -e 'require("koffi")' || fail "koffi has no binary for this machine"
+  if [[ $* == --tests ]]; then bash scripts/python-tools.sh; fi
 }
 
 provide() {

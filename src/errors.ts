@@ -24,7 +24,8 @@ export type ErrorCode =
   | "key-in-use"
   | "key-reused"
   | "unavailable"
-  | "unreachable";
+  | "unreachable"
+  | "connection-lost";
 
 /** Sallyport could not do its own job. A refusal is a result, never one of these. */
 export class SallyportError extends Error {

@@ -173,10 +173,10 @@ async function bodyOf(response: http.IncomingMessage): Promise<unknown> {
 
 export function lost(cause: unknown): SallyportError {
   const message = `The connection to the service was lost (${messageOf(cause)}). The request may have taken effect.`;
-  return new SallyportError("unreachable", message, { cause });
+  return new SallyportError("connection-lost", message, { cause });
 }
 
 function foreign({ statusCode }: http.IncomingMessage): SallyportError {
   const message = `Something other than the service answered, with HTTP ${statusCode}. The request may have taken effect.`;
-  return new SallyportError("unreachable", message);
+  return new SallyportError("connection-lost", message);
 }

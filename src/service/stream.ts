@@ -32,6 +32,10 @@ export class FrameStream {
     return this.#response.writableLength;
   }
 
+  open(): void {
+    this.#write("");
+  }
+
   /** Returns what stops it. */
   keepAlive(): () => void {
     const heartbeat = setInterval(() => this.#write(""), HEARTBEAT_MS);

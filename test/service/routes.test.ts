@@ -188,6 +188,12 @@ test("a tied token reaches only its owners, and their jobs and approvals", async
     [["a/1"], ["a/1"], ["a/1"]],
   ]);
 
+  const following = await fetch(`${service.url}/v1/jobs/${job.id}/follow`, {
+    headers: { authorization: `Bearer ${teamA}` },
+    // Before the first heartbeat.
+    signal: AbortSignal.timeout(14_000),
+  });
+  await following.body.cancel();
   await ok(teamA, `/v1/jobs/${job.id}/resize`, bodies.resize);
   await ok(teamA, `/v1/jobs/${job.id}/send`, { input: "typed\n" });
   await waitFor(async () => (await ok(teamA, `/v1/jobs/${job.id}/logs?offset=0`)).text.includes("typed"));

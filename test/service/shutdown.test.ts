@@ -44,7 +44,7 @@ test("a client whose service dies is told that the outcome is unknown", async ()
   await stop();
   expect(await handle.result).toMatchObject({ id: handle.id, status: "uncertain", code: "connection-lost" });
   expect(await running).toMatchObject({
-    code: "unreachable",
+    code: "connection-lost",
     message: expect.stringContaining("may have taken effect"),
   });
   await expect(gate.jobs()).rejects.toMatchObject({

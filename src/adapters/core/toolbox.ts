@@ -21,8 +21,8 @@ import { CAPTURED_BYTES, type Reply, textOf } from "./reply.js";
 
 const DEFAULT_TIMEOUT_MS: number = 120_000;
 const DEFAULT_OUTPUT_CHARACTERS: number = 16_000;
-const UNREACHABLE: string =
-  "Sallyport's service could not be reached, or did not answer. Check whether the call took effect before you repeat it.";
+const CONNECTION_LOST: string =
+  "Sallyport's service did not answer. Check whether the call took effect before you repeat it.";
 const JOB_MOVES_ALONE: string = "A job's change of folder does not carry over to the next command.";
 
 /** What the host fixes. The gate brings the policy and the workspace. */
@@ -191,7 +191,9 @@ export class Toolbox {
   explain(error: unknown): string {
     if (isAboutTheCall(error)) return messageOf(error);
     this.#onError(error);
-    return codeOf(error) === "unreachable" ? UNREACHABLE : "Sallyport failed, and has told its operator why.";
+    return codeOf(error) === "connection-lost"
+      ? CONNECTION_LOST
+      : "Sallyport failed, and has told its operator why.";
   }
 
   get #cannotApprove(): boolean {

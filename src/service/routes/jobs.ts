@@ -36,6 +36,8 @@ export const JOB_ROUTES: readonly Route[] = [
     output: FOLLOW_FRAME,
     streams: true,
     async handle({ offset }, { gate, context, id, call, stream }): Promise<void> {
+      // A quiet job would keep the client waiting for the headers.
+      stream.open();
       const onGap = (gap: LogGap): void => stream.push({ type: "gap", gap });
       for await (const chunk of gate.follow(id, { offset, onGap, signal: call.signal }))
         await stream.send({ type: "stdout", base64: chunk.toString("base64") });
@@ -86,6 +88,6 @@ function jobRoute<Input>(definition: Omit<Route<Input>, "role">): Route {
 
 /** Another owner's job is as good as absent. */
 async function requireOwnJob({ context: { store, workspace }, token, id }: Exchange): Promise<void> {
-  if (token.owners.length > 0 && !isFor(token, (await findJob(store, id, workspace)).owner))
+  if (!isFor(token, (await findJob(store, id, workspace)).owner))
     throw new SallyportError("not-found", "No job has this id. One that ended long ago may have expired.");
 }
