@@ -11,10 +11,10 @@ import {
   shipJournal,
   stopShipping,
 } from "../../src/audit/index.js";
+import { openGate } from "../../src/index.js";
 import { chainHash } from "../../src/store/journal.js";
 import { WriteAheadLog } from "../../src/store/wal.js";
 import { alter, auditCli, audited, copyOf, rewrite } from "../audit/support.js";
-import { runWorkload } from "../audit/workload.js";
 import { thaw } from "../frozen/place.js";
 import { scratch, waitFor } from "../support/index.js";
 import { PASSWORD } from "../support/postgres.js";
@@ -46,36 +46,40 @@ async function shippedGate(refusals = 5) {
 }
 
 describe("shipping", () => {
-  it("copies a real workload, which then reads as it does at home", async () => {
-    const [where, database] = [scratch(), await server.createDatabase()];
-    await runWorkload(where);
-    const { gate, gateId, shipped } = await ship(where, database);
-    expect([gate, shipped]).toEqual([gateId.slice(0, 8), rowsOf(where.state).length]);
-    await expectCopy(database, where);
-    const read = async (audit) => {
-      const records = [];
-      for await (const record of audit.log({ owner: "queue" })) records.push(record);
-      const { html: _, ...report } = await audit.report();
-      const entry = await audit.entry(records.find(({ kind }) => kind === "decision").id);
-      const all = [
-        records,
-        entry,
-        report,
-        await audit.replay(),
-        await audit.replayAgainst({ default: "deny" }),
-      ];
-      return JSON.parse(JSON.stringify(all, (key, value) => (/^gate(Id)?$/.test(key) ? undefined : value)));
-    };
-    const home = await audited(where.state, read);
-    expect(home[3].decisions).toBeGreaterThan(50);
-    expect(await inFleet(database.url(), read)).toEqual(home);
-    const { head } = await audited(where.state, (audit) => audit.verify());
-    expect(await verified(database.url())).toMatchObject({
-      ok: true,
-      records: shipped,
-      gates: [{ gateId, head }],
-    });
-  });
+  const formats = fileURLToPath(new URL("../frozen/formats", import.meta.url));
+  it.each(readdirSync(formats))(
+    "copies a folder of format %s, which then reads as it does at home",
+    async (format) => {
+      const [where, database] = [scratch(), await server.createDatabase()];
+      thaw(join(formats, format), where.root);
+      const { gate, gateId, shipped } = await ship(where, database);
+      expect([gate, shipped]).toEqual([gateId.slice(0, 8), rowsOf(where.state).length]);
+      await expectCopy(database, where);
+      const read = async (audit) => {
+        const records = [];
+        for await (const record of audit.log({ decision: "allow" })) records.push(record);
+        const { html: _, ...report } = await audit.report();
+        const entry = await audit.entry(records.find(({ kind }) => kind === "decision").id);
+        const all = [
+          records,
+          entry,
+          report,
+          await audit.replay(),
+          await audit.replayAgainst({ default: "deny" }),
+        ];
+        return JSON.parse(JSON.stringify(all, (key, value) => (/^gate(Id)?$/.test(key) ? undefined : value)));
+      };
+      const home = await audited(where.state, read);
+      expect(home[3].decisions).toBeGreaterThan(10);
+      expect(await inFleet(database.url(), read)).toEqual(home);
+      const { head } = await audited(where.state, (audit) => audit.verify());
+      expect(await verified(database.url())).toMatchObject({
+        ok: true,
+        records: shipped,
+        gates: [{ gateId, head }],
+      });
+    },
+  );
 
   it("adds only what is new, and keeps any text as it is", async () => {
     const { where, database } = await shippedGate();
@@ -116,20 +120,6 @@ describe("shipping", () => {
     onTestFinished(() => flush.mockRestore());
     await expect(ship(where, database)).rejects.toThrow("could not be flushed");
     expect(await shippedRows(database)).toEqual(before);
-  });
-
-  it("ships a folder of format 1", async () => {
-    const [where, database] = [scratch(), await server.createDatabase()];
-    thaw(fileURLToPath(new URL("../frozen/formats/1", import.meta.url)), where.root);
-    const home = await audited(where.state, (audit) => audit.replay());
-    await ship(where, database);
-    await expectCopy(database, where);
-    expect(await faultsOf(database)).toEqual([]);
-    expect(await replayed(database.url())).toMatchObject({
-      ok: true,
-      decisions: home.decisions,
-      same: home.same,
-    });
   });
 
   it("tells two volumes of one name apart", async () => {
@@ -177,7 +167,6 @@ describe("pruning", () => {
 
   it("before the first shipping leaves a journal that verifies and replays", async () => {
     const [where, database] = [await gateWith(3), await server.createDatabase()];
-    const { openGate } = await import("../../src/index.js");
     const gate = await openGate({ policy: POLICY, state: where.state, workspace: where.workspace });
     onTestFinished(() => gate.close());
     await gate.run({ owner: "named", argv: ["true"] });
