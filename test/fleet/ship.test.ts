@@ -239,6 +239,21 @@ describe("a gate that changes what it has shipped", () => {
     expect(await faultsOf(database)).toMatchObject([{ kind: "lost" }]);
   });
 
+  it("cannot hide an edit behind a recovery, or a rewriting behind a new gate", async () => {
+    const { where, database, gateId } = await shippedGate();
+    alter(where.state, (rows) => void Object.assign(rows.at(-2), { body: edit(rows.at(-2).body) }));
+    await recoverState({ state: where.state });
+    await ship(where, database);
+    expect(await faultsOf(database)).toMatchObject([
+      { kind: "conflict", message: expect.stringContaining("edited") },
+    ]);
+    await acknowledgeFaults({ to: database.url(), gate: "alpha" });
+    expect(await faultsOf(database)).toEqual([]);
+    rewrite(where.state, (all) => all.slice(0, -1));
+    await ship(where, database, { anew: true });
+    expect(await faultsOf(database)).toMatchObject([{ kind: "conflict", gateId }]);
+  });
+
   it("may be a copy, which goes on as a new gate with no record twice", async () => {
     const { where, database, before, gateId } = await shippedGate();
     const copy = copyOf(where.state);
@@ -308,7 +323,7 @@ describe("a recovery", () => {
     await recoverState({ state: where.state });
     await ship(where, database);
     await expectCopy(database, where);
-    expect((await faultsOf(database)).map(({ kind }) => kind)).toEqual(["conflict", "lost"]);
+    expect((await faultsOf(database)).map(({ kind }) => kind)).toEqual(["conflict", "lost", "conflict"]);
   });
 });
 

@@ -45,7 +45,13 @@ export async function startPostgres({ host = "127.0.0.1", port = 0, prefix = [],
   };
   const isRunning = () => child !== undefined && child.exitCode === null && child.signalCode === null;
   const start = async () => {
-    const all = { listen_addresses: host, port: listening, unix_socket_directories: root, fsync: "off" };
+    const all = {
+      listen_addresses: host,
+      port: listening,
+      unix_socket_directories: root,
+      fsync: "off",
+      jit: "off",
+    };
     const flags = Object.entries({ ...all, ...settings }).map(([name, value]) => `--${name}=${value}`);
     const [program, args, options] = argvOf("postgres", "-D", data, ...flags);
     child = spawn(program, args, { ...options, stdio: ["ignore", "ignore", "pipe"] });
@@ -114,7 +120,7 @@ export async function startPostgres({ host = "127.0.0.1", port = 0, prefix = [],
 
 /** The newest that Debian's packages have installed, or else that scripts/setup.sh has unpacked. */
 function programsFolder() {
-  const unpacked = "/var/tmp/sallyport-postgresql";
+  const unpacked = "/opt/sallyport-postgresql";
   const folders = ["", unpacked]
     .map((root) => `${root}/usr/lib/postgresql`)
     .filter(existsSync)

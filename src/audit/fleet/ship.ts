@@ -72,7 +72,12 @@ async function renew(
 ): Promise<GateIdentity> {
   const old = await identify(store, local, database, name);
   const gate = { id: randomUUID(), name: name ?? old.name };
-  const start = await local.startAfter(await local.lastShared(new RemoteGate(database, old.id).hashes()));
+  const left = new RemoteGate(database, old.id);
+  const [head, shared] = [await left.head(), await local.lastShared(left.hashes())];
+  // Otherwise this would be a way to rewrite a journal unseen.
+  if (head !== undefined && head.seq > shared)
+    await left.report({ kind: (await local.next(shared)) ? "rewritten" : "cut", seq: shared + 1 });
+  const start = await local.startAfter(shared);
   const remote = new RemoteGate(database, gate.id);
   await store.database.flush();
   await remote.register(gate);

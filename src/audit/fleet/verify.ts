@@ -1,6 +1,8 @@
+import { someOf } from "../../printable.js";
+import { recordOf } from "../record.js";
 import type { Span } from "../source.js";
 import { timeOf } from "../time.js";
-import type { Fault } from "../types.js";
+import type { Fault, Recovered } from "../types.js";
 import { MAX_FAULTS, verify } from "../verify.js";
 import type { ChainSource } from "./chain-source.js";
 import { breakText, type Chain } from "./chains.js";
@@ -30,6 +32,10 @@ export async function verifyFleet(
       ...(earlier === undefined ? await conflictsOf(database, chain) : []),
       ...breakBefore(chain, earlier && previous),
       ...result.faults.filter(isOpen),
+      ...(await setAsideBy(
+        source,
+        result.recoveries.filter(({ seq }) => seq > acknowledged),
+      )),
     ];
     faults.push(...found.map((fault) => ({ ...origin, ...fault })));
     // Losses must not crowd out a sign of tampering.
@@ -63,6 +69,18 @@ function breakBefore(chain: Chain, previous: Chain | undefined): Fault[] {
   const isPlain = previous === undefined && chain.chain === 1 && chain.afterHash !== null;
   if (isPlain || chain.isAcknowledged) return [];
   return [{ kind: "lost", seq: chain.afterSeq + 1, message: breakText(previous?.lastSeq ?? 0, chain) }];
+}
+
+/** The database has the records as they were, so only the recovery's own record shows that the gate's copy changed. */
+async function setAsideBy(source: ChainSource, recoveries: readonly Recovered[]): Promise<Fault[]> {
+  const faults: Fault[] = [];
+  for (const { seq } of recoveries) {
+    const record = recordOf((await source.rows({ after: seq - 1 }).next()).value);
+    if (record.kind !== "recovery" || !Array.isArray(record.faults)) continue;
+    const message = `The recovery at record ${seq} found faults in the gate's own journal: ${someOf(record.faults.map(String))}.`;
+    faults.push({ kind: "conflict", seq, message });
+  }
+  return faults;
 }
 
 async function conflictsOf(database: FleetDatabase, { id }: Chain): Promise<Fault[]> {

@@ -72,6 +72,10 @@ export function printFleetVerification({ ok, records, faults, gates }: FleetVeri
       each.head,
     ]),
   ]);
+  const folders = new Map<string, number>();
+  for (const { gate } of gates) folders.set(gate, (folders.get(gate) ?? 0) + 1);
+  for (const [gate, count] of folders)
+    if (count > 1) print(`replaced: gate ${gate}: ${count} state folders have shipped under this name.`);
   for (const { gate, recoveries } of gates)
     for (const { seq } of recoveries)
       print(`recovered: gate ${gate}: At record ${seq}, from a damaged database.`);
