@@ -1,0 +1,2 @@
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: --ship-to=$(JOURNAL_URL) }
+- { op: add, path: /spec/template/spec/containers/0/args/-, value: --gate=$(POD_NAMESPACE)/$(POD_NAME) }
