@@ -59,8 +59,9 @@ export async function privateNode(folders: readonly string[] = []) {
     const ipam = { type: "host-local", subnet: POD_SUBNET, routes: [{ dst: "0.0.0.0/0" }] };
     write("cni/pods.conflist", { cniVersion: "0.4.0", name: "pods", plugins: [{ type: "ptp", ipam }] });
     await host.run(["sh", "-ec", PREPARE]);
+    // Images are unpacked in memory, which spares a busy disk thousands of files.
     const runtime = `version = 2
-      root = "${at("containerd")}"
+      root = "/run/containerd-root"
       [plugins."io.containerd.grpc.v1.cri"]
       sandbox_image = "${pause}"
       restrict_oom_score_adj = true
