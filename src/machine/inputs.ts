@@ -246,7 +246,7 @@ export interface View {
   readonly project?: string;
   /** Writable folders that the user added to the workspace. */
   readonly added?: readonly string[];
-  /** A baseline's writable folders, of which the policy shows only a part. They keep their masks and control files. */
+  /** A baseline's writable folders, which the policy leaves out in whole or in part. They keep their masks and control files. */
   readonly narrowed?: readonly string[];
 }
 

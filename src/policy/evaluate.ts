@@ -1,6 +1,6 @@
 import { basename } from "node:path/posix";
 import { allowsEffect, exportedChanges } from "./allowances.js";
-import { judgeTwice, layersOf } from "./baseline/layers.js";
+import { judgeTwice, layersOf, subjectIn } from "./baseline/layers.js";
 import { Budget, LimitExceeded } from "./budget.js";
 import { credentialsCovering } from "./credentials.js";
 import { doubtAboutVariables } from "./match.js";
@@ -20,7 +20,8 @@ const MAX_COMPARISONS: number = 8 * 1024 * 1024;
 
 /** Every command and effect in the request is judged, and the strictest result stands. */
 export function evaluate(policy: Policy, subject: Subject, budget: Budget = rulesBudget()): Verdict {
-  if (policy.baseline) return judgeTwice(policy, policy.baseline, (layer) => evaluate(layer, subject));
+  if (policy.baseline)
+    return judgeTwice(policy, policy.baseline, (layer) => evaluate(layer, subjectIn(layer, policy, subject)));
   const analysis = analyse(subject.invocation);
   if (analysis.found.excess !== null) return denial(analysis.found.excess);
   try {
@@ -56,7 +57,9 @@ function judge(policy: Policy, subject: Subject, { found, open }: Analysis): Ver
 /** Whether the verdict could depend on the values that the script gives its variables. */
 export function followsValues(policy: Policy, subject: Subject): boolean {
   if (policy.baseline)
-    return layersOf(policy, policy.baseline).some((layer) => followsValues(layer, subject));
+    return layersOf(policy, policy.baseline).some((layer) =>
+      followsValues(layer, subjectIn(layer, policy, subject)),
+    );
   const { found, open } = analyse(subject.invocation);
   return (
     open !== null &&

@@ -39,8 +39,13 @@ export function parsePolicyWithLines(
   const files = [document, ...(baseline ? [parseDocument(baseline.text, baseline.path)] : [])].map(
     ({ value, locate }) => ({ input: value as PolicyInput, lines: locate() }),
   );
+  // A baseline's rule that the policy repeats is listed once.
+  const seen = new Set<string>();
+  const isNew = (id: string | undefined): boolean => id === undefined || seen.size < seen.add(id).size;
   const ruleLines = (["rule", "file_rule"] as const).flatMap((key) =>
-    files.flatMap(({ input, lines }) => (input[key] ?? []).map((_rule, index) => lines.lineOf([key, index]))),
+    files.flatMap(({ input, lines }) =>
+      (input[key] ?? []).flatMap(({ id }, index) => (isNew(id) ? lines.lineOf([key, index]) : [])),
+    ),
   );
   return { policy, ruleLines };
 }

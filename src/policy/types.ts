@@ -29,7 +29,7 @@ export interface Rule {
   readonly owners?: readonly string[];
   readonly targets: readonly Target[];
   readonly reason?: string;
-  /** Which file has it. Absent unless the policy has a baseline. */
+  /** Which file has it. Absent if the policy has no baseline, or if both have it. */
   readonly from?: "policy" | "baseline";
 }
 

@@ -19,12 +19,12 @@ export function requireWithinBaseline(own: Draft, baseline: Draft): void {
   );
 }
 
-/** A folder that is only read has no masks, and `.git/hooks` is known as such only from the folder above. */
+/**
+ * A folder that is only read has no masks, and `.git/hooks` is known as such only from the folder above.
+ * One that the policy leaves out counts too: a toolchain may show a part of it, and `hide` may start in it.
+ */
 export function narrowedFolders(own: Draft, baseline: Draft): string[] {
   return baseline.writable.filter(
-    (folder) =>
-      !isWithin(folder, own.setting.workspace) &&
-      !own.table.isWritable(folder) &&
-      (own.table.shows(folder) || own.roots.some((root) => isWithin(root, folder))),
+    (folder) => !isWithin(folder, own.setting.workspace) && !own.table.isWritable(folder),
   );
 }

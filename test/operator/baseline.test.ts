@@ -90,6 +90,25 @@ test("a part of the baseline's writable folder keeps the protections of the whol
   expect(["cache/new", "new"].map((name) => existsSync(join(where.outside, name)))).toEqual([true, false]);
 });
 
+test("a writable folder can be left out, though the baseline hides files in it by a wildcard", async () => {
+  const { where, run } = await project('sandbox.write = ["."]', {
+    baseline: 'default = "allow"\nsandbox = { write = [".", "../outside"], hide = ["../outside/**/*.pem"] }',
+  });
+  where.write("../outside/app/.env", "KEY=first-secret-value\n");
+  const key = where.write("../outside/app/a.pem", "second-secret-value\n");
+  expect((await run(`cat ${key}; ls ${where.outside}; echo ran`)).stdout).toBe("ran\n");
+});
+
+test("the policy that init writes can extend a baseline that init wrote", async () => {
+  const where = scratch();
+  await runCli(where, ["init"]);
+  const text = readFileSync(join(where.workspace, "sallyport.toml"), "utf8");
+  where.write("org/baseline.toml", text);
+  where.write("sallyport.toml", EXTENDS + text);
+  const { exitCode, stderr } = await runCli(where, ["trust", "--yes"]);
+  expect(exitCode, stderr).toBe(0);
+});
+
 test("an object extends an absolute path, and its gate notices a change", async () => {
   const where = scratch();
   const path = where.write("../outside/baseline.toml", BASELINE);

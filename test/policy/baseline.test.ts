@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { credentialsGiven } from "../../src/machine/credentials.js";
 import { attach } from "../../src/policy/baseline/attach.js";
 import { TABLE_KEYS, TOP_KEYS } from "../../src/policy/baseline/keys.js";
+import { layersOf } from "../../src/policy/baseline/layers.js";
 import { evaluate } from "../../src/policy/evaluate.js";
 import { evaluateFile } from "../../src/policy/files.js";
 import { allowing, scopesAskedBy } from "../../src/policy/grant-scope.js";
@@ -233,6 +234,38 @@ describe("rules", () => {
     const ids = [...policy.rules, ...policy.fileRules].map(({ id }) => id);
     expect(ids).toEqual(["#1", "#baseline-1", "#file-1", "#baseline-file-1"]);
     expect(ruleLines).toEqual([2, 1, 5, 4]);
+  });
+
+  test("a baseline's rule may be repeated word for word, and then binds both", () => {
+    const { rule } = list;
+    const text = (policy) => JSON.stringify(policy, null, 1);
+    const own = { extends: "a", default: "deny", rule: [rule[2], allow("git")] };
+    const baseline = { default: "allow", rule: [rule[2], deny("git log")] };
+    const { policy, ruleLines } = parsePolicyWithLines(text(own), "p.json", reading(text(baseline)));
+    expect(policy.rules.map(({ id }) => id)).toEqual(["no-push", "#2", "#baseline-2"]);
+    expect(ruleLines).toEqual([5, 13, 12]);
+    expect(decisions(policy)).toEqual(["allow", "deny", "deny", "deny", "deny"]);
+    expect(evaluate(layersOf(policy, policy.baseline)[0], subjectFor("git push")).decision).toBe("deny");
+  });
+
+  test("an ask may be wider than what an allow-list allows", () => {
+    const baseline = { default: "deny", rule: [allow("git status"), allow("cat")] };
+    const policy = under(baseline, { rule: [ask("git")], file_rule: [{ decision: "ask", paths: ["src"] }] });
+    expect(decisions(policy)).toEqual(["ask", "deny", "deny", "deny", "deny"]);
+    const onSource = (operation) => evaluateFile(policy, onFile(operation, "src/a")).decision;
+    expect(["read", "write"].map(onSource)).toEqual(["ask", "deny"]);
+  });
+
+  test("the baseline judges a variable that the policy sets as one that the request sets", () => {
+    const baseline = { default: "allow", rule: [deny("git push")], sandbox: { set_env: { B: "1" } } };
+    const policy = under(baseline, { sandbox: { set_env: { A: "git push", N: "a[$(git push)]" } } });
+    const texts = ['eval "$A"', "echo $((N))", 'eval "$B"', 'echo "$A"'];
+    expect(texts.map((text) => decide(policy, text, { hasInput: false }))).toEqual([
+      "ask",
+      "ask",
+      "allow",
+      "allow",
+    ]);
   });
 
   test("a standing grant answers the asks of both", () => {

@@ -20,8 +20,11 @@ function joined<Either extends Rule | FileRule>(
   own: readonly Either[],
   baseline: readonly Either[],
 ): Either[] {
+  const theirs = baseline.map((rule) => ({ ...rule, id: rule.id.replace(/^#/, "#baseline-") }));
+  const [ownIds, theirIds] = [new Set(own.map(({ id }) => id)), new Set(theirs.map(({ id }) => id))];
+  // Two rules share an id only if they are equal. One copy with no `from` then serves both.
   return [
-    ...own.map((rule) => ({ ...rule, from: "policy" })),
-    ...baseline.map((rule) => ({ ...rule, id: rule.id.replace(/^#/, "#baseline-"), from: "baseline" })),
+    ...own.map((rule) => (theirIds.has(rule.id) ? rule : { ...rule, from: "policy" })),
+    ...theirs.filter(({ id }) => !ownIds.has(id)).map((rule) => ({ ...rule, from: "baseline" })),
   ];
 }

@@ -37,8 +37,8 @@ export const TOP_KEYS: Keys<Omit<PolicyInput, Tables>> = {
   broker: fixed(),
   container: fixed(),
   // The baseline judges every request itself. `looserRules` finds those that it would overrule.
-  rule: added(),
-  file_rule: added(),
+  rule: addedRules(),
+  file_rule: addedRules(),
   credential: subset(
     holdsCredential,
     "one of the baseline's credentials, with its source and no more hosts or rules",
@@ -166,6 +166,17 @@ function fixed<Value>(): Key<Value> {
 /** More entries only restrict, so both lists count. */
 function added<Item>(): Key<readonly Item[]> {
   return { object: () => [], merge: (own, base = []) => [...own, ...base] };
+}
+
+/** A rule that the policy repeats counts once. */
+function addedRules<Item extends { readonly id?: string }>(): Key<readonly Item[]> {
+  return {
+    object: () => [],
+    merge: (own, base = []) => {
+      const ids = new Set(own.flatMap(({ id }) => id ?? []));
+      return [...own, ...base.filter(({ id }) => id === undefined || !ids.has(id))];
+    },
+  };
 }
 
 function subset<Item>(holds: (base: Item, own: Item) => boolean, expected: string): Key<readonly Item[]> {

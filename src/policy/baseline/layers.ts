@@ -1,6 +1,8 @@
 import { isNamedBy } from "../credentials.js";
+import { isTurnedOff } from "../shell/hooks.js";
 import { STRICTNESS } from "../shell/judge.js";
-import type { Baseline, FileRule, Part, Policy, Rule, Verdict } from "../types.js";
+import { couldSubstitute } from "../shell/values.js";
+import type { Baseline, FileRule, Part, Policy, Rule, Subject, Verdict } from "../types.js";
 
 type Layers = readonly [baseline: Policy, own: Policy];
 
@@ -22,6 +24,21 @@ export function layersOf(policy: Policy, { settings, lendsRules }: Baseline): La
   ];
   known.set(policy, layers);
   return layers;
+}
+
+/** A variable can carry code that no rule reads. So to a layer that does not set it, it is the request's own. */
+export function subjectIn(layer: Policy, { sandbox }: Policy, subject: Subject): Subject {
+  const added = Object.entries(sandbox.setEnv ?? {}).filter(
+    ([name]) => !Object.hasOwn(layer.sandbox.setEnv ?? {}, name) && !subject.envNames.includes(name),
+  );
+  if (added.length === 0 || subject.target !== "sandbox") return subject;
+  const { envNames, hasPlainEnv = envNames.length === 0, turnedOff = [] } = subject;
+  return {
+    ...subject,
+    envNames: [...envNames, ...added.map(([name]) => name)],
+    hasPlainEnv: hasPlainEnv && !added.some(([, value]) => couldSubstitute(value)),
+    turnedOff: [...turnedOff, ...added.flatMap(([name, value]) => (isTurnedOff(name, value) ? name : []))],
+  };
 }
 
 /** The baseline judges alone, and the stricter verdict stands. So no rule of the policy's can loosen it. */

@@ -26,6 +26,8 @@ export function looserRules(own: Policy, baseline: Policy): Problem[] {
       if (theirs.decision === "allow") continue;
       const { decision } = judge(alone);
       if (STRICTNESS[decision] >= STRICTNESS[theirs.decision]) continue;
+      // An ask for `git` tightens a list that allows only `git status`, and the rest stays denied.
+      if (decision === "ask" && !theirs.rules.some((rule) => rule.decision === "deny")) continue;
       const cause = theirs.message.replace(/^The policy /, "It ");
       const message = `"${decision}" would loosen the baseline, which has "${theirs.decision}" for ${describe(text)}. ${cause}`;
       return [{ path: [key, index, "decision"], message }];

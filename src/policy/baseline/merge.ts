@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { printable, shortened } from "../../printable.js";
 import { describe } from "../describe.js";
 import type { PolicyInput } from "../input.js";
@@ -36,11 +37,12 @@ export function merge(own: PolicyInput, baseline: PolicyInput): { merged: Policy
 
 /** A credential or a record that names a baseline's rule must mean that rule. */
 function takenIds(own: PolicyInput, { rule = [], file_rule = [] }: PolicyInput): Problem[] {
-  const taken = new Set([...rule, ...file_rule].flatMap(({ id }) => id ?? []));
+  const taken = new Map([...rule, ...file_rule].map((each) => [each.id, each]));
   return (["rule", "file_rule"] as const).flatMap((key) =>
-    (own[key] ?? []).flatMap(({ id }, index) => {
-      if (id === undefined || !taken.has(id)) return [];
-      const message = `the baseline has a rule ${describe(id)}, which cannot be replaced; expected another id`;
+    (own[key] ?? []).flatMap((each, index) => {
+      const { id } = each;
+      if (id === undefined || !taken.has(id) || isDeepStrictEqual(each, taken.get(id))) return [];
+      const message = `the baseline has a rule ${describe(id)}, which cannot be replaced; expected the same rule, or another id`;
       return { path: [key, index, "id"], message };
     }),
   );
