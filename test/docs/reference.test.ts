@@ -48,7 +48,9 @@ test("the README links to every page", () => {
 
 test("no example escapes these tests under another language's name", () => {
   const known = ["", "sh", "console", "ts", "toml", "json", "ini", "mermaid"];
-  expect(blocks.filter(({ language }) => !known.includes(language))).toEqual([]);
+  // test/python/test_manual.py runs these.
+  const others = blocks.filter(({ page, language }) => page !== "docs/python.md" || language !== "python");
+  expect(others.filter(({ language }) => !known.includes(language))).toEqual([]);
 });
 
 test.each(blocksIn("toml"))("the TOML at $page:$line loads", ({ text }) => {
