@@ -48,8 +48,10 @@ test("the README links to every page", () => {
 
 test("no example escapes these tests under another language's name", () => {
   const known = ["", "sh", "console", "ts", "toml", "json", "ini", "mermaid"];
-  // test/python/test_manual.py runs these.
-  const others = blocks.filter(({ page, language }) => page !== "docs/python.md" || language !== "python");
+  // test/python/test_manual.py runs the Python of its page. Any other must say why it is not run.
+  const others = blocks.filter(
+    ({ page, language, notRun }) => language !== "python" || (page !== "docs/python.md" && !notRun),
+  );
   expect(others.filter(({ language }) => !known.includes(language))).toEqual([]);
 });
 
