@@ -29,8 +29,17 @@ export async function startPostgres({ host = "127.0.0.1", port = 0, prefix = [],
   const listening = port || (await freePort());
   const user = isRoot ? [`--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
   const argvOf = (program, ...args) => {
+    const named = program === "initdb" && !isRoot ? ["unshare", `--map-user=${NOBODY}`] : [];
     // The server must not outlive a test process that was killed.
-    const [first, ...rest] = [...prefix, "setpriv", ...user, "--pdeathsig=QUIT", join(bin, program), ...args];
+    const [first, ...rest] = [
+      ...prefix,
+      ...named,
+      "setpriv",
+      ...user,
+      "--pdeathsig=QUIT",
+      join(bin, program),
+      ...args,
+    ];
     return [first, rest, { cwd: root, env: { PATH: process.env.PATH, LC_ALL: "C" } }];
   };
   let [child, log, databases]: [ChildProcess | undefined, string, number] = [undefined, "", 0];
