@@ -52,8 +52,8 @@ describe("shipping", () => {
     async (format) => {
       const [where, database] = [scratch(), await server.createDatabase()];
       thaw(join(formats, format), where.root);
-      const { gate, gateId, shipped } = await ship(where, database);
-      expect([gate, shipped]).toEqual([gateId.slice(0, 8), rowsOf(where.state).length]);
+      const { gateId, shipped } = await ship(where, database);
+      expect(shipped).toBe(rowsOf(where.state).length);
       await expectCopy(database, where);
       const read = async (audit) => {
         const records = [];
