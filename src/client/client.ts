@@ -8,6 +8,7 @@ import { CANNOT_APPROVE } from "../gate/symbols.js";
 import type { AnswerOptions, CheckResult, GrantOptions, Request, StopOptions } from "../gate/types.js";
 import type { TerminalSize } from "../machine/inputs.js";
 import type { GcOptions, GcResult } from "../runtime/expiry/sweep.js";
+import { holdErrors } from "../runtime/input.js";
 import { describeGap } from "../runtime/jobs/gaps.js";
 import type * as Runtime from "../runtime/types.js";
 import type { FileAnswer } from "../service/schemas/results.js";
@@ -16,8 +17,8 @@ import type { Approval } from "../store/approvals.js";
 import type { StandingGrant } from "../store/grants.js";
 import { type Encoded, encode, query, step, textOrBytes } from "./encode.js";
 import { RemoteEvents } from "./events.js";
-import { handleOf } from "./handle.js";
-import { lost, type Sending, type Transport } from "./transport.js";
+import { handleOf, type Started } from "./handle.js";
+import { ANSWER_WITHIN_MS, lost, type Sending, type Transport } from "./transport.js";
 import type { Keyed, RemoteFiles, RemoteGate } from "./types.js";
 
 /** Each method is one route of the service. */
@@ -30,6 +31,7 @@ export class Client implements RemoteGate {
   readonly #approverToken: string;
   readonly #calls: Calls = new Calls();
   readonly #events: RemoteEvents;
+  #lastSent: Promise<unknown> = Promise.resolve();
 
   constructor(transport: Transport, token: string, approverToken: string | undefined) {
     this[CANNOT_APPROVE] = approverToken === undefined;
@@ -43,11 +45,11 @@ export class Client implements RemoteGate {
   }
 
   async check(request: Request | FileRequest): Promise<CheckResult> {
-    return this.#cancellable("/v1/check", encode(request));
+    return this.#cancellable("/v1/check", encode(request, "check"));
   }
 
   async run(request: Request & Keyed): Promise<Runtime.RunResult> {
-    const encoded = encode(request);
+    const encoded = encode(request, "run");
     if (!(request.stdin instanceof Readable)) return this.#cancellable("/v1/run", encoded);
     const { stdout, stderr, result } = await this.start(request);
     for (const stream of [stdout, stderr]) stream.resume();
@@ -55,31 +57,33 @@ export class Client implements RemoteGate {
   }
 
   async start(request: Request & Keyed): Promise<Runtime.Handle> {
-    const { body, key, signal } = encode(request);
+    const { body, key, signal } = encode(request, "start");
     const [token, transport, { closing }] = [this.#token, this.#transport, this.#calls];
-    if (request.background && request.stdin instanceof Readable)
-      throw expect.error(
-        "stdin: a background job outlives a stream. Pass text, or true and then use send().",
-      );
     const killed = new AbortController();
     const kill = (): void => killed.abort();
-    // Closing lets go of a job, and ends any other command.
-    const [drop, ends] = request.background ? [closing, undefined] : [undefined, closing];
-    const follow = (started: (handle: Runtime.Handle) => void): Promise<unknown> =>
-      withSignals([signal, killed.signal, ends], undefined, async (cancel) => {
+    const steer: Started["steer"] = (id, action, given) =>
+      transport.json(`/v1/calls/${id}/${action}`, { token, body: given, mayWait: true });
+    const follow = async (started: (handle: Runtime.Handle) => void): Promise<void> => {
+      const stops = [onAbort(signal, kill), onAbort(closing, kill)];
+      const release = holdErrors(request.stdin instanceof Readable ? request.stdin : null);
+      try {
         await this.#events.listening;
-        const frames = transport.frames("/v1/start", { token, body, key, cancel, drop });
-        const steer = (id: string, action: string, given: object): Promise<unknown> =>
-          transport.json(`/v1/calls/${id}/${action}`, { token, body: given });
-        const handle = await handleOf({ request, frames, cancelled: cancel, kill, steer });
+        const drop = request.background ? closing : undefined;
+        const frames = transport.frames("/v1/start", { token, body, key, cancel: killed.signal, drop });
+        const handle = await handleOf({ request, frames, kill, steer });
+        // Once a job runs, only `kill` ends it.
+        if (request.background) for (const stop of stops) stop();
         started(handle);
-        return handle.result;
-      });
+        await handle.result;
+      } finally {
+        for (const stop of [...stops, release]) stop();
+      }
+    };
     return new Promise((resolve, reject) => this.#calls.track(() => follow(resolve)).catch(reject));
   }
 
   async propose(request: Request | FileRequest, reference: string): Promise<Approval | null> {
-    const { body, signal } = encode(request);
+    const { body, signal } = encode(request, "propose");
     return this.#cancellable("/v1/propose", { body: { request: body, reference }, signal });
   }
 
@@ -163,7 +167,17 @@ export class Client implements RemoteGate {
   }
 
   async send(id: string, input: string | Uint8Array, options: Runtime.SendOptions = {}): Promise<void> {
-    await this.#send(`/v1/jobs/${step(id)}/send`, { body: { ...options, ...textOrBytes("input", input) } });
+    expect.that(
+      typeof input === "string" || input instanceof Uint8Array,
+      "input",
+      "a string or bytes",
+      input,
+    );
+    const [path, body] = [`/v1/jobs/${step(id)}/send`, { ...options, ...textOrBytes("input", input) }];
+    // Two connections keep no order.
+    const sent = this.#lastSent.then(() => this.#send(path, { body }));
+    this.#lastSent = sent.catch(() => {});
+    await sent;
   }
 
   async resize(id: string, size: TerminalSize): Promise<void> {
@@ -197,7 +211,10 @@ export class Client implements RemoteGate {
 
   async close(): Promise<void> {
     this.#events.close();
+    // A service that does not answer must not keep its client.
+    const limit = setTimeout(() => this.#transport.close(), ANSWER_WITHIN_MS);
     await this.#calls.close();
+    clearTimeout(limit);
     this.#transport.close();
   }
 
@@ -208,7 +225,7 @@ export class Client implements RemoteGate {
   async #onFile(operation: string, request: FileRequest): Promise<object> {
     const { contentBase64, ...result } = await this.#cancellable<FileAnswer>(
       `/v1/files/${operation}`,
-      encode(request),
+      encode({ ...request, operation } as FileRequest, "file"),
     );
     return contentBase64 === undefined
       ? result

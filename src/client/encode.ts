@@ -1,7 +1,8 @@
-// From the library's requests to bodies. The service checks them, so a field that is wrong here is passed on as it is.
+// From the library's requests to bodies. They get the gate's own check first, since JSON would turn some faults into nothing.
 import { Readable } from "node:stream";
 import { Expectations } from "../expect.js";
 import type { FileRequest } from "../gate/file-types.js";
+import { checkRequest, type Method } from "../gate/request.js";
 import { ONE_OUTPUT, PATIENCE } from "../gate/symbols.js";
 import type { Request } from "../gate/types.js";
 import type { Keyed } from "./types.js";
@@ -14,21 +15,18 @@ export interface Encoded {
 
 const expect: Expectations = new Expectations("invalid-request");
 
-export function encode(request: (Request | Partial<FileRequest>) & Keyed): Encoded {
+export function encode(request: (Request | FileRequest) & Keyed, method: Method): Encoded {
   expect.that(typeof request === "object" && request !== null, "request", "an object", request);
-  const {
-    signal,
-    idempotencyKey: key,
-    stdin,
-    content,
-    ...rest
-  } = request as Request & Keyed & { content?: unknown };
-  expect.signal(signal);
+  const { idempotencyKey: key, ...plain } = request;
+  checkRequest(plain, method);
+  const { signal, stdin, content, ...rest } = plain as Request & { content?: unknown };
   const isKey = key === undefined || (typeof key === "string" && /^(?! )[ -~]{1,256}(?<! )$/.test(key));
   expect.that(isKey, "idempotencyKey", "1 to 256 ASCII characters", key);
   const internal = request as { [PATIENCE]?: number; [ONE_OUTPUT]?: boolean };
   const body = {
     ...rest,
+    // The route names it.
+    ...(method === "file" && { operation: undefined }),
     ...textOrBytes("stdin", stdin instanceof Readable ? true : stdin),
     ...textOrBytes("content", content),
     patienceMs: internal[PATIENCE],

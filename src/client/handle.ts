@@ -1,48 +1,62 @@
 import { Readable, Writable } from "node:stream";
 import { messageOf } from "../errors.js";
+import { checkSize } from "../gate/request.js";
 import type { Request } from "../gate/types.js";
+import { feed } from "../runtime/input.js";
 import type { Handle, RunResult } from "../runtime/types.js";
 import type { Frame } from "../service/frames.js";
-import { onAbort } from "../signals.js";
 import { lost } from "./transport.js";
 
-/** The result comes after the output, so this much may go unread without holding it back. */
-const BUFFER_BYTES: number = 4 * 1024 * 1024;
+const BUFFER_BYTES: number = 1024 * 1024;
 const INPUT_BYTES: number = 1024 * 1024;
+const OUTPUTS = ["stdout", "stderr"] as const;
 
 export interface Started {
   readonly request: Request;
   readonly frames: AsyncGenerator<Frame>;
-  /** Aborts when the command is to end. */
-  readonly cancelled: AbortSignal;
   kill(): void;
   /** Sends to `/v1/calls/ID/…`. */
-  steer(id: string, action: "input" | "resize", body: object): Promise<unknown>;
+  steer(id: string, action: "input" | "resize" | "close" | "wait", body: object): Promise<unknown>;
 }
 
 /** Reads a stream's first frame, and makes a handle of the rest. */
-export async function handleOf({ request, frames, cancelled, kill, steer }: Started): Promise<Handle> {
+export async function handleOf({ request, frames, kill, steer }: Started): Promise<Handle> {
   const { value: first } = await frames.next();
   if (first?.type !== "started") throw lost("it ended early");
   const id: string = first.id;
-  let wake = (): void => {};
-  const output = (): Readable =>
-    new Readable({ highWaterMark: BUFFER_BYTES, read: () => wake() }).on("close", () => wake());
-  const streams = { stdout: output(), stderr: output() };
-  const stopWaking = onAbort(cancelled, () => wake());
+  let [wake, hasEnded, isWatching]: [() => void, boolean, boolean] = [() => {}, false, false];
+  const tell = (action: "input" | "resize" | "close", body: object): void => {
+    if (!hasEnded) steer(id, action, body).catch(() => {});
+  };
+  const output = (stream: (typeof OUTPUTS)[number]): Readable =>
+    new Readable({ highWaterMark: BUFFER_BYTES, read: () => wake() }).on("close", () => {
+      tell("close", { stream });
+      wake();
+    });
+  const streams = { stdout: output("stdout"), stderr: output("stderr") };
+
+  /** Output that nobody reads holds the command back. The result lies behind it, so the rest is read at the end. */
+  async function untilRead(stream: Readable): Promise<void> {
+    while (stream.readableLength >= BUFFER_BYTES && !stream.destroyed && !hasEnded) {
+      const onEnd = (): void => {
+        hasEnded = true;
+        wake();
+      };
+      if (!isWatching) steer(id, "wait", {}).then(onEnd, onEnd);
+      isWatching = true;
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+    }
+  }
 
   async function read(): Promise<RunResult> {
     let result: RunResult | undefined;
     for await (const frame of frames) {
       if (frame.type === "result") result = frame.result;
       if (frame.type !== "stdout" && frame.type !== "stderr") continue;
-      const stream = streams[frame.type];
-      stream.push(Buffer.from(frame.base64, "base64"));
-      while (stream.readableLength >= BUFFER_BYTES && !stream.destroyed && !cancelled.aborted) {
-        await new Promise<void>((resolve) => {
-          wake = resolve;
-        });
-      }
+      streams[frame.type].push(Buffer.from(frame.base64, "base64"));
+      await untilRead(streams[frame.type]);
     }
     if (result === undefined) throw lost("it ended early");
     return result;
@@ -50,16 +64,20 @@ export async function handleOf({ request, frames, cancelled, kill, steer }: Star
 
   const stdin = first.stdin ? inputTo((body) => steer(id, "input", body)) : null;
   const source = request.stdin instanceof Readable ? request.stdin : null;
-  if (stdin !== null) source?.on("error", kill).pipe(stdin);
+  // Destroying it closes the command's input. A job's stays open, for `send`.
+  stdin?.on("close", () => {
+    if (!stdin.writableFinished && source === null && first.job === undefined) tell("input", { end: true });
+  });
+  const stopFeeding = source && feed({ stdin }, source, kill);
   const result = read()
     .catch((error: unknown) => first.job ?? connectionLost(id, request, error))
     .finally(() => {
-      stopWaking();
-      if (stdin !== null) source?.off("error", kill).unpipe(stdin);
+      hasEnded = true;
+      stopFeeding?.();
       stdin?.destroy();
-      for (const stream of Object.values(streams)) stream.push(null);
+      for (const name of OUTPUTS) streams[name].push(null);
     });
-  const resize: Handle["resize"] = (size) => void steer(id, "resize", size).catch(() => {});
+  const resize: Handle["resize"] = (size) => tell("resize", checkSize(size));
   return { id, stdin: source === null ? stdin : null, ...streams, result, kill, resize };
 }
 

@@ -2,7 +2,7 @@ import { SallyportError } from "../errors.js";
 import { expect } from "../expect.js";
 import type { Token } from "../service/tokens.js";
 import { Client } from "./client.js";
-import { Transport } from "./transport.js";
+import { ANSWER_WITHIN_MS, Transport } from "./transport.js";
 import type { ConnectOptions, RemoteGate } from "./types.js";
 
 export { type ErrorCode, SallyportError } from "../errors.js";
@@ -19,7 +19,8 @@ export async function connect(options: ConnectOptions = {}): Promise<RemoteGate>
     options.approverToken === undefined ? undefined : checkToken(options.approverToken, "approverToken");
   const transport = new Transport({ url, ca, plaintext });
   const isApprover = async (secret: string): Promise<boolean> =>
-    (await transport.json<Token>("/v1/token", { token: secret })).role === "approver";
+    (await transport.json<Token>("/v1/token", { token: secret, drop: AbortSignal.timeout(ANSWER_WITHIN_MS) }))
+      .role === "approver";
   try {
     const own = (await isApprover(token)) ? token : undefined;
     if (approver !== undefined && !(await isApprover(approver)))

@@ -7,11 +7,15 @@ import { expect } from "../expect.js";
 import { isLoopback, parseAddress } from "../service/address.js";
 import type { Fault, Frame } from "../service/frames.js";
 import { onAbort } from "../signals.js";
+import { Turns } from "./turns.js";
 
 const CONNECT_WITHIN_MS: number = 10_000;
-/** Well past the two seconds that a command gets between TERM and KILL. */
-const CANCELLED_WITHIN_MS: number = 10_000;
+/** Well past the two seconds that a cancelled command gets between TERM and KILL. */
+export const ANSWER_WITHIN_MS: number = 10_000;
 const CANCEL_AGAIN_MS: number = 50;
+/** With the two more connections that a stream may need, these stay under the service's 1,024. */
+const MAX_LONG_REQUESTS: number = 256;
+const MAX_SHORT_REQUESTS: number = 32;
 
 export interface Target {
   readonly url: string;
@@ -28,12 +32,17 @@ export interface Sending {
   readonly cancel?: AbortSignal | undefined;
   /** Drops the connection. */
   readonly drop?: AbortSignal | undefined;
+  /** It has no `cancel`, and may still take long. */
+  readonly mayWait?: boolean;
 }
 
 /** HTTP to one service, over connections that are kept open. */
 export class Transport {
   readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  /** Short requests have connections of their own, so that a cancellation never waits behind what it cancels. */
+  readonly #agents: { readonly long: http.Agent; readonly short: http.Agent };
+  readonly #turns: Turns = new Turns(MAX_LONG_REQUESTS);
+  readonly #open: Set<http.ClientRequest> = new Set();
   readonly #options: http.RequestOptions;
   readonly #prefix: string;
 
@@ -49,7 +58,9 @@ export class Transport {
       );
     this.#protocol = isPlain ? http : https;
     // With a timeout of its own, the agent also closes an idle connection before the service would.
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, timeout: 30_000, maxFreeSockets: 16, ca });
+    const agent = (maxSockets: number): http.Agent =>
+      new this.#protocol.Agent({ keepAlive: true, timeout: 30_000, maxSockets, maxFreeSockets: 16, ca });
+    this.#agents = { long: agent(Number.POSITIVE_INFINITY), short: agent(MAX_SHORT_REQUESTS) };
     this.#options =
       socket && "path" in socket
         ? { socketPath: socket.path }
@@ -66,7 +77,7 @@ export class Transport {
 
   /** It throws an `error` frame. The caller knows which frame is the last. */
   async *frames(path: string, sending: Sending): AsyncGenerator<Frame> {
-    const response = await this.#send(path, sending);
+    const response = await this.#send(path, { ...sending, mayWait: true });
     let begun = "";
     try {
       for await (const text of response.setEncoding("utf8")) {
@@ -84,11 +95,17 @@ export class Transport {
   }
 
   close(): void {
-    this.#agent.destroy();
+    for (const request of this.#open) request.destroy(new Error("the client was closed"));
+    for (const agent of Object.values(this.#agents)) agent.destroy();
   }
 
-  async #send(path: string, { token, body, key, cancel, drop }: Sending): Promise<http.IncomingMessage> {
+  async #send(
+    path: string,
+    { token, body, key, cancel, drop, mayWait }: Sending,
+  ): Promise<http.IncomingMessage> {
     const [bytes, callId] = [body && Buffer.from(JSON.stringify(body)), cancel && randomUUID()];
+    const giveBack = cancel && (await this.#turns.take(cancel));
+    const isLong = cancel ? !cancel.aborted : mayWait;
     const headers = {
       authorization: `Bearer ${token}`,
       ...(bytes && { "content-type": "application/json", "content-length": bytes.length }),
@@ -99,14 +116,19 @@ export class Transport {
     const request = this.#protocol.request({
       ...this.#options,
       ...{
-        agent: this.#agent,
+        agent: isLong ? this.#agents.long : this.#agents.short,
         method: bytes ? "POST" : "GET",
         path: this.#prefix + path,
         headers,
         signal: drop,
       },
     });
-    if (callId) this.#cancelOnAbort(request, `/v1/calls/${callId}/cancel`, token, cancel);
+    this.#open.add(request);
+    request.once("close", () => {
+      this.#open.delete(request);
+      giveBack?.();
+    });
+    if (callId && isLong) this.#cancelOnAbort(request, `/v1/calls/${callId}/cancel`, token, cancel);
     const response = await responseTo(request.end(bytes));
     if (response.statusCode === 200) return response;
     const { error } = Object(await bodyOf(response)) as { error?: Fault };
@@ -122,7 +144,7 @@ export class Transport {
   ): void {
     const stop = onAbort(cancel, () => {
       const timers = [
-        setTimeout(() => request.destroy(new Error("it did not cancel in time")), CANCELLED_WITHIN_MS),
+        setTimeout(() => request.destroy(new Error("it did not cancel in time")), ANSWER_WITHIN_MS),
       ];
       const ask = (): void =>
         void this.json(path, { token, body: {} }).catch(() => {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
 import { SallyportError } from "../errors.js";
 import type { Handle } from "../runtime/types.js";
 import { onAbort } from "../signals.js";
@@ -8,18 +9,25 @@ import type { Token } from "./tokens.js";
 export class Call {
   /** The id that its entry will have. */
   readonly id: string = randomUUID();
-  /** Aborts when its client goes before the answer is whole. */
-  readonly left: AbortSignal;
+  readonly #left: AbortController = new AbortController();
   readonly #cancelled: AbortController = new AbortController();
+  /** Aborts when its client goes before the answer is whole. */
+  readonly left: AbortSignal = this.#left.signal;
   /** Aborts when it is cancelled, or its client leaves. */
   readonly signal: AbortSignal = this.#cancelled.signal;
   /** From here on, its client's leaving does not cancel it. */
-  readonly outliveClient: () => void;
+  readonly outliveClient: () => void = onAbort(this.left, () => this.cancel());
+  /** Resolves once the answer has gone out, or its client has left. */
+  readonly answered: Promise<void>;
   handle: Handle | undefined;
 
-  constructor(left: AbortSignal) {
-    this.left = left;
-    this.outliveClient = onAbort(left, () => this.cancel());
+  constructor(response: ServerResponse) {
+    this.answered = new Promise((resolve) => response.once("close", resolve));
+    response.once("close", () => response.writableFinished || this.leave());
+  }
+
+  leave(): void {
+    this.#left.abort();
   }
 
   cancel(): void {

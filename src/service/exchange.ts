@@ -28,8 +28,6 @@ export async function answer(
   { request, response, id, query }: Asked,
 ): Promise<void> {
   const { context, calls, launches, tokens, log } = service;
-  const left = new AbortController();
-  response.once("close", () => response.writableFinished || left.abort());
   const secret = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "";
   const cleanUps: (() => void)[] = [];
   let known: Token | null = null;
@@ -41,13 +39,15 @@ export async function answer(
     if (route.role === "approver") requireApprover(token, "This route");
 
     const key = route.takesKey ? headerOf(request, "Idempotency-Key") : undefined;
-    const call = new Call(left.signal);
+    const call = new Call(response);
     cleanUps.push(calls.name(token, call, [call.id, headerOf(request, "Call-Id") ?? call.id]));
     if (headerOf(request, "Call-Cancelled") === "true") call.cancel();
     const input = checked(route.input, route.method === "GET" ? query : await readJson(request));
+    // Its client has been told that it was too slow.
+    if (!request.socket.writable) return;
 
     const stream = new FrameStream(response, {
-      left,
+      call,
       serialise: (frame) => serialise(token, frame),
       isAllowed: () => orNull(() => tokens.find(secret)) !== null,
     });

@@ -12,7 +12,6 @@ import {
   type KeyRow,
   keepResult,
 } from "../store/transactions/request-keys.js";
-import type { Call } from "./calls.js";
 import type { Exchange } from "./route.js";
 
 const MAX_KEPT_OUTPUT: number = 4 * 1024 * 1024;
@@ -32,13 +31,17 @@ export interface Launch<Answer extends Result> {
   /** Only a request that is the same in this may share a key. */
   readonly body: unknown;
   start(): Promise<Answer>;
+  /** It is a repeat, and the first request is still in progress. */
+  join?(first: Exchange): void;
+  /** Its answer goes on after its result, so a shutdown does not wait for that. */
+  readonly isFollowed?: boolean;
   /** The result of a request whose service died before it had one. */
   abandoned(id: string): Answer;
 }
 
 interface Running {
   readonly request: string;
-  readonly call: Call;
+  readonly exchange: Exchange;
   readonly result: Promise<Result>;
 }
 
@@ -48,6 +51,7 @@ export class Launches {
   readonly #sealer: Sealer;
   readonly #log: (line: string) => void;
   readonly #running: Set<Promise<unknown>> = new Set();
+  readonly #unsent: Set<Promise<unknown>> = new Set();
   readonly #byKey: Map<string, Running> = new Map();
   readonly #expiry: NodeJS.Timeout = setInterval(() => this.#expire(), EXPIRE_EVERY_MS).unref();
   #keptBytes: number = 0;
@@ -66,6 +70,8 @@ export class Launches {
 
   async run<Answer extends Result>(exchange: Exchange, launch: Launch<Answer>): Promise<Answer> {
     const { token, call, path, context } = exchange;
+    if (!launch.isFollowed) this.#unsent.add(call.answered);
+    void call.answered.then(() => this.#unsent.delete(call.answered));
     if (exchange.key === undefined) return this.track(launch.start);
     const key = digestOf([context.workspace, token.name, exchange.key]);
     const request = this.#store.redactor.digest(digestOf([path, launch.body]));
@@ -74,10 +80,11 @@ export class Launches {
     if (running !== undefined) {
       requireSame(running, request);
       exchange.markReplayed();
-      onAbort(call.signal, () => running.call.cancel());
+      onAbort(call.signal, () => running.exchange.call.cancel());
+      launch.join?.(running.exchange);
       return running.result as Promise<Answer>;
     }
-    const result = this.track(async () => {
+    const result = this.#track(async () => {
       const earlier = await claimKey(this.#store, { key, request, id: call.id });
       if (earlier === undefined) return this.#startOnce(key, launch);
       requireSame(earlier, request);
@@ -87,21 +94,34 @@ export class Launches {
       exchange.markReplayed();
       return kept;
     });
-    this.#byKey.set(key, { request, call, result });
+    this.#byKey.set(key, { request, exchange, result });
     return result.finally(() => this.#byKey.delete(key));
   }
 
-  /** Takes no more, and resolves once none is left. */
+  /** Takes no more, and resolves once each has its result. */
   async drain(): Promise<void> {
     this.isDraining = true;
     clearInterval(this.#expiry);
     await Promise.allSettled(this.#running);
   }
 
-  /** A shutdown waits for this work. */
-  track<Value>(work: () => Promise<Value>): Promise<Value> {
+  /** Resolves once those results have gone out. */
+  async sent(): Promise<void> {
+    await Promise.all(this.#unsent);
+  }
+
+  /** A shutdown refuses this work, or waits for it. */
+  async track<Value>(work: () => Promise<Value>): Promise<Value> {
+    this.#requireOpen();
+    return this.#track(work);
+  }
+
+  #requireOpen(): void {
     if (this.isDraining)
       throw new SallyportError("unavailable", "The service is shutting down. Nothing was started.");
+  }
+
+  #track<Value>(work: () => Promise<Value>): Promise<Value> {
     const running = work().finally(() => this.#running.delete(running));
     this.#running.add(running);
     return running;
@@ -111,7 +131,11 @@ export class Launches {
   async #startOnce<Answer extends Result>(key: string, launch: Launch<Answer>): Promise<Answer> {
     const unstored = (error: unknown): void =>
       this.#log(`A key's result was not stored: ${messageOf(error)}`);
-    const result = await launch.start().catch(async (error: unknown) => {
+    const start = async (): Promise<Answer> => {
+      this.#requireOpen();
+      return launch.start();
+    };
+    const result = await start().catch(async (error: unknown) => {
       // The gate throws its own errors only if it has started nothing.
       if (error instanceof SallyportError) await forgetKey(this.#store, key).catch(unstored);
       throw error;

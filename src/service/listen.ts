@@ -19,6 +19,8 @@ const MAX_CONNECTIONS: number = 1024;
 /** This many more are told so. Any beyond them are closed unanswered. */
 const MAX_TURNED_AWAY: number = 1024;
 const TURNED_AWAY_MS: number = 1000;
+/** A busy service must not be taken for a dead one, and cancelling makes room. */
+const ALWAYS_SERVED: RegExp = /^\/(healthz|metrics|v1\/calls\/[^/]+\/cancel)$/;
 const RELOAD_TLS_MS: number = 60_000;
 const LIMITS: https.ServerOptions = {
   handshakeTimeout: 10_000,
@@ -82,7 +84,10 @@ export async function listen(options: ListenOptions, onRequest: http.RequestList
     };
   } catch (error) {
     await close(0);
-    const cause = codeOf(error) === "EADDRINUSE" ? "the port is in use" : messageOf(error);
+    const cause =
+      codeOf(error) === "EADDRINUSE"
+        ? "the port is in use, there or by a service at another address"
+        : messageOf(error);
     throw expect.error(`--listen: cannot listen there: ${cause}.`);
   } finally {
     // Such as a lack of descriptors. It goes on listening.
@@ -122,16 +127,25 @@ function secureServer(
 
 /** Gives what counts the connections. */
 function limitConnections(server: http.Server, onRequest: http.RequestListener): () => number {
-  const [served, refused] = [new Set<Socket>(), new WeakSet<Socket>()];
-  const message = `The service has ${MAX_CONNECTIONS} connections already. Nothing was started.`;
+  const [served, extra] = [new Set<Socket>(), new WeakMap<Socket, NodeJS.Timeout>()];
+  const full: Fault = {
+    code: "unavailable",
+    message: `The service has ${MAX_CONNECTIONS} connections already. Nothing was started.`,
+  };
   server.maxConnections = MAX_CONNECTIONS + MAX_TURNED_AWAY;
   server.on(server instanceof https.Server ? "secureConnection" : "connection", (socket: Socket) => {
-    if (served.size < MAX_CONNECTIONS)
-      return void served.add(socket.once("close", () => served.delete(socket)));
-    refused.add(socket);
-    turnAway(socket, { code: "unavailable", message });
+    if (served.size < MAX_CONNECTIONS) served.add(socket.once("close", () => served.delete(socket)));
+    else extra.set(socket, setTimeout(() => turnAway(socket, full), TURNED_AWAY_MS).unref());
   });
-  server.on("request", (request, response) => refused.has(request.socket) || onRequest(request, response));
+  server.on("request", (request, response) => {
+    const limit = extra.get(request.socket);
+    if (limit === undefined) return onRequest(request, response);
+    if (ALWAYS_SERVED.test(request.url ?? ""))
+      return onRequest(request, response.setHeader("connection", "close"));
+    clearTimeout(limit);
+    request.resume();
+    turnAway(request.socket, full);
+  });
   return () => served.size;
 }
 

@@ -49,11 +49,12 @@ function operationOf(route: Route, schemaOf: (schema: z.ZodType) => Schema): obj
       ...(path.includes(":id") ? [{ name: "id", in: "path", required: true, schema: STRING }] : []),
       ...query.map(([name, schema]) => ({ name, in: "query", schema })),
       ...(takesKey ? [header("Idempotency-Key")] : []),
-      header("Call-Id"),
+      ...["Call-Id", "Call-Cancelled"].map(header),
     ],
     ...(method === "POST" && { requestBody: { content: content(input) } }),
     responses: {
       200: {
+        ...(takesKey && { headers: { "Idempotent-Replayed": { schema: STRING } } }),
         description: streams ? "One frame a line." : "The result.",
         content: content(schemaOf(route.output ?? z.null()), streams && "application/x-ndjson"),
       },

@@ -30,7 +30,7 @@ export interface ServiceOptions extends ListenOptions {
 export interface Service {
   readonly url: string;
   readonly metrics: Metrics;
-  /** Takes no more commands, and resolves once the running ones have ended. */
+  /** Takes no more commands, and resolves once the running ones have been answered. */
   drain(): Promise<void>;
   /** Ends those that are left, sends their results, and closes the gate. */
   close(): Promise<void>;
@@ -73,7 +73,7 @@ export async function startService(gate: Gate, options: ServiceOptions): Promise
   return {
     url: listening.url,
     metrics,
-    drain: () => launches.drain(),
+    drain: () => launches.drain().then(() => launches.sent()),
     async close(): Promise<void> {
       const drained = launches.drain();
       // The database stays open until the last result is stored under its key.

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
-import type { Frame } from "./frames.js";
+import type { Call } from "./calls.js";
+import type { Fault, Frame } from "./frames.js";
 
 const HEARTBEAT_MS: number = 15_000;
 const HEADERS: Readonly<Record<string, string>> = {
@@ -11,8 +12,7 @@ const HEADERS: Readonly<Record<string, string>> = {
 };
 
 interface StreamOptions {
-  /** A client whose token is revoked counts as having left. */
-  readonly left: AbortController;
+  readonly call: Call;
   serialise(frame: Frame): string;
   /** Whether the token still holds. */
   isAllowed(): boolean;
@@ -45,7 +45,7 @@ export class FrameStream {
   /** Resolves once the client can take more, or has left. It never rejects. */
   async send(frame: Frame): Promise<void> {
     if (!this.#write(this.#options.serialise(frame)))
-      await once(this.#response, "drain", { signal: this.#options.left.signal }).catch(() => {});
+      await once(this.#response, "drain", { signal: this.#options.call.left }).catch(() => {});
   }
 
   /** For frames whose source cannot be slowed. */
@@ -53,15 +53,22 @@ export class FrameStream {
     this.#write(this.#options.serialise(frame));
   }
 
+  /** Ends the stream early. Its client then counts as having left. */
+  cut(error: Fault): void {
+    this.#begun()?.end(`${this.#options.serialise({ type: "error", error })}\n`);
+    this.#options.call.leave();
+  }
+
   /** False if the client is behind. */
   #write(line: string): boolean {
+    if (!this.#options.isAllowed())
+      this.cut({ code: "unauthorized", message: "The token has been revoked." });
+    return this.#begun()?.write(`${line}\n`) ?? true;
+  }
+
+  #begun(): ServerResponse | null {
     const response = this.#response;
-    if (response.writableEnded || response.destroyed) return true;
-    if (!response.headersSent) response.writeHead(200, HEADERS);
-    if (this.#options.isAllowed()) return response.write(`${line}\n`);
-    const error = { code: "unauthorized", message: "The token has been revoked." } as const;
-    response.end(`${this.#options.serialise({ type: "error", error })}\n`);
-    this.#options.left.abort();
-    return true;
+    if (response.writableEnded || response.destroyed) return null;
+    return response.headersSent ? response : response.writeHead(200, HEADERS);
   }
 }

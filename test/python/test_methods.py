@@ -39,7 +39,7 @@ def test_a_key_runs_once(gate, service, name):
 
 def test_start_streams_and_takes_input(gate, name):
     command = "cat; printf 'a\u2028b' >&2"
-    with gate.start(command, owner="a", stdin=True, idempotency_key=name) as handle:
+    with gate.start(command, owner="a", stdin=True) as handle:
         assert handle.stdin
         handle.send(b"\xff")
         first = next(iter(handle))
@@ -49,7 +49,9 @@ def test_start_streams_and_takes_input(gate, name):
         assert rest == {("stdout", "é"), ("stderr", "a\u2028b")}
         result = handle.result()
     assert (result.id, result.exit_code, result.stderr) == (handle.id, 0, "a\u2028b")
-    with gate.start(command, owner="a", stdin=True, idempotency_key=name) as repeat:
+    with gate.start(command, owner="a", stdin="x", idempotency_key=name) as first:
+        result = first.result()
+    with gate.start(command, owner="a", stdin="x", idempotency_key=name) as repeat:
         assert (repeat.result().id, repeat.result().replayed) == (result.id, True)
 
 

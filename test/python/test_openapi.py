@@ -88,10 +88,12 @@ def test_routes_and_request_fields(calls, document):
     taken = {}
     for path, methods in document["paths"].items():
         for method, route in methods.items():
-            names = {each["name"] for each in route["parameters"]} - {"id", "Call-Id"}
+            names = {each["name"] for each in route["parameters"]} - {"id", "Call-Id", "Call-Cancelled"}
             body = choices(document, schema_in(route["requestBody"]))[0] if method == "post" else {}
             allowed = {name for name, schema in body.get("properties", {}).items() if schema != {"not": {}}}
             taken[method, path] = names | allowed
+    # A handle here has one stream, which it reads to reach the result.
+    del taken["post", "/v1/calls/{id}/close"], taken["post", "/v1/calls/{id}/wait"]
     assert sent == taken
 
 

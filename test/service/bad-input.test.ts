@@ -45,6 +45,7 @@ test.each([
   ["a misspelt field", { argv: ["true"], timeout: 5 }, /"timeout"/],
   ["a wrong type", { argv: "true" }, /^argv: /],
   ["out of bounds", { argv: ["true"], timeoutMs: 0 }, /^timeoutMs: expected a whole number from 1/],
+  ["asking for more output than JSON holds", { argv: ["true"], maxOutputBytes: 1e8 }, /^maxOutputBytes: /],
   ["broken base64", { argv: ["cat"], stdinBase64: "a b" }, /^stdinBase64: expected base64/],
   ["two inputs", { argv: ["cat"], stdin: "", stdinBase64: "" }, /either stdin or/],
   ["deeply nested", `{"env":${"[".repeat(1e5)}${"]".repeat(1e5)}}`, /^env: /],
@@ -118,9 +119,10 @@ test("a connection beyond 1,024 gets 503, and the service recovers", async () =>
   const before = recordsOf(where).length;
   const request = `${POST}Content-Length: 17\r\n\r\n{"argv":["true"]}`;
   await expect.poll(() => raw(request).answer()).toMatch(/^HTTP\/1.1 503.*1024 connections/s);
+  expect(await raw("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").answer()).toMatch(/^HTTP\/1.1 200/);
   for (const socket of crowd) socket.destroy();
   await expect
-    .poll(() => raw("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").answer())
+    .poll(() => raw("GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n").answer())
     .toMatch(/^HTTP\/1.1 200/);
   expect(recordsOf(where)).toHaveLength(before);
 });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
@@ -95,9 +95,60 @@ test("a signal cancels a request before it is sent, in the queue and while it ru
   await expect(gate.jobs()).rejects.toMatchObject({ code: "gate-closed" });
 });
 
+test("a stream that fails, as input, ends the command and not the host", async () => {
+  const gate = await open();
+  const cut = new Readable({ read: () => void cut.destroy() });
+  for (const source of [
+    () => createReadStream(join(where.outside, "absent")),
+    () => Readable.from([{}]),
+    () => cut,
+  ])
+    expect(await gate.run({ argv: ["cat"], stdin: source() })).toMatchObject({ status: "killed" });
+  await expect(gate.run({ argv: ["env"], env: new Map([["A", "b"]]) })).rejects.toThrow("env:");
+});
+
+test("a handle has its result with its output unread, and closing a stream reaches the command", async () => {
+  const gate = await open();
+  const unread = await gate.start({ argv: ["yes"], owner: "unread" });
+  await waitFor(() => unread.stdout.readableLength >= 2 ** 20);
+  await gate.stop("unread");
+  expect(await unread.result).toMatchObject({ status: "killed" });
+  const [yes, cat] = [await gate.start({ argv: ["yes"] }), await gate.start({ argv: ["cat"], stdin: true })];
+  for await (const _ of yes.stdout) break;
+  cat.stdin.destroy();
+  expect([await yes.result, await cat.result]).toMatchObject([{ status: "exited" }, { exitCode: 0 }]);
+});
+
+test("more calls than the service has connections wait in the client, and can be cancelled", async () => {
+  const gate = await open();
+  const { id } = await gate.run({ argv: ["sleep", uniqueMarker()], background: true });
+  const all = new AbortController();
+  const waits = Promise.all(Array.from({ length: 1100 }, () => gate.wait(id, { signal: all.signal })));
+  const connections = async () =>
+    /^sallyport_connections (\d+)/m.exec(await (await fetch(`${service.url}/metrics`)).text())[1];
+  await waitFor(async () => Number(await connections()) > 256);
+  all.abort();
+  expect(new Set((await waits).map(({ status }) => status))).toEqual(new Set(["running"]));
+  await gate.kill(id);
+});
+
+test("a repeated stream takes the place of one that is stalled", async () => {
+  const gate = await open();
+  const request = { command: "yes | head -c 60000000", idempotencyKey: "stalled", maxOutputBytes: 2 };
+  const first = await gate.start(request);
+  await waitFor(() => first.stdout.readableLength >= 2 ** 20);
+  const second = await gate.start(request);
+  expect(await second.result).toMatchObject({ id: first.id, exitCode: 0 });
+  await expect(
+    gate.run({ argv: ["cat"], stdin: Readable.from("a"), idempotencyKey: "later" }),
+  ).rejects.toThrow("cannot cover");
+});
+
 test("a job outlives its client, and another follows it and hears of its end", async () => {
   const [first, gate] = [await open(), await open()];
-  const handle = await first.start({ argv: ["cat"], background: true, stdin: true });
+  const late = new AbortController();
+  const handle = await first.start({ argv: ["cat"], background: true, stdin: true, signal: late.signal });
+  late.abort();
   await new Promise((written) => handle.stdin.write("one ", written));
   await first.close();
   expect(await handle.result).toMatchObject({ status: "running" });

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
+import { Tokens } from "../../src/service/tokens.js";
 import { openStore } from "../../src/store/store.js";
 import { claimKey, expireKeys, keepResult } from "../../src/store/transactions/request-keys.js";
 import { scratch, waitFor } from "../support/index.js";
@@ -96,6 +97,14 @@ test("a refusal or a bad request does not use the key up; streams, jobs and edit
     truncated: true,
     notices: [{ code: "output-not-kept" }],
   });
+});
+
+test("a token's name that is given to another owner does not inherit its results", async () => {
+  const { where, call } = await served();
+  const send = (token) => call(token, "/v1/run", { argv: ["true"] }, keyed("k"));
+  await send(makeToken(where, "tied", "agent", ["a"]));
+  new Tokens(join(where.state, "tokens")).revoke("tied");
+  expect(await send(makeToken(where, "tied", "agent", ["b"]))).toMatchObject({ status: 422 });
 });
 
 test("keys expire after a day, and only the newest 64 MiB of output stay", async () => {

@@ -178,6 +178,7 @@ test("a tied token reaches only its owners, and their jobs and approvals", async
   };
   for (const [action, body] of Object.entries(bodies))
     expect(await fault(onlyB, `/v1/jobs/${job.id}/${action}`, body)).toEqual([404, "not-found"]);
+  expect(await fault(onlyB, `/v1/entries/${job.id}/changes`)).toEqual([403, "forbidden"]);
   await ok(onlyB, "/v1/run", { argv: ["true"] });
   const seenBy = async (token) =>
     (await Promise.all(["jobs", "approvals", "owners"].map((name) => ok(token, `/v1/${name}`)))).map((all) =>
@@ -216,6 +217,7 @@ test("only the token that made a call can steer it", async () => {
   await ok(agent, "/v1/calls/mine/resize", { columns: 50, rows: 7 });
   await ok(agent, "/v1/calls/mine/input", { input: "\n" });
   await waitFor(() => has("size") && readFileSync(join(where.workspace, "size"), "utf8") === "7 50\n");
+  await ok(agent, "/v1/calls/mine/close", { stream: "stderr" });
   await ok(agent, "/v1/calls/mine/cancel", {});
   expect((await frames).at(-1).result.status).toBe("killed");
 });
@@ -226,6 +228,7 @@ test("a tied token hears only of its owners, until it is revoked", async () => {
   await waitFor(
     async () => (await fault(token, "/v1/calls/events/resize", { columns: 1, rows: 1 }))[0] === 200,
   );
+  await ok(token, "/v1/calls/events/wait", {});
   for (const owner of ["d", "c"]) await ok(agent, "/v1/run", { owner, argv: ["wget"] });
   await tokenCli("revoke", "listener");
   await ok(agent, "/v1/run", { owner: "c", argv: ["wget"] });

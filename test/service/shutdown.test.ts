@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sallyport/client";
 import { expect, test } from "vitest";
 import { processesWith, runCli, sleepersWith, uniqueMarker, waitFor } from "../support/index.js";
@@ -10,15 +11,32 @@ test("SIGTERM lets a command finish, takes no new one, and leaves a job running"
   const following = gate.follow(job.id)[Symbol.asyncIterator]();
   await following.next();
   const handle = await gate.start({ argv: ["cat"], stdin: true });
+  const done = { argv: ["true"], idempotencyKey: "done" };
+  const { id } = await gate.run(done);
   child.kill("SIGTERM");
   await expect.poll(async () => (await call("", "/readyz")).body.cause).toBe("shutting-down");
   await expect(gate.run({ argv: ["true"] })).rejects.toMatchObject({ code: "unavailable" });
+  expect(await gate.run(done)).toMatchObject({ id });
   handle.stdin.end("whole");
   expect(await handle.result).toMatchObject({ status: "exited", stdout: "whole" });
   await expect(following.next()).rejects.toMatchObject({ code: "unavailable" });
   expect(await exited).toEqual([0, null]);
   expect(JSON.parse((await runCli(where, ["jobs", "--json"])).stdout)).toMatchObject([{ status: "running" }]);
   await runCli(where, ["kill", job.id]);
+});
+
+test("a result that its client is slow to read gets the grace too", async () => {
+  const { url, agent, child, exited } = await served();
+  const body = JSON.stringify({ command: "yes | head -c 30000000", maxOutputBytes: 3e7 });
+  const response = await fetch(`${url}/v1/run`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${agent}` },
+    body,
+  });
+  child.kill("SIGTERM");
+  // Longer than the last answers get once the gate has closed.
+  await sleep(2500);
+  expect([(await response.json()).stdout.length, await exited]).toEqual([3e7, [0, null]]);
 });
 
 test("after the grace, commands are ended, recorded and answered, and a key keeps that answer", async () => {

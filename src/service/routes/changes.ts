@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { ChangesOptions } from "../../runtime/types.js";
+import { SallyportError } from "../../errors.js";
+import type { ChangesOptions, ChangesResult } from "../../runtime/types.js";
 import { ownOf, requireApprover } from "../access.js";
 import { type Route, route } from "../route.js";
 import { DIFF_QUERY, NOTHING } from "../schemas/requests.js";
@@ -15,7 +16,15 @@ export const CHANGE_ROUTES: readonly Route[] = [
     role: "agent",
     input: DIFF_QUERY,
     output: CHANGES_RESULT,
-    handle: (options, { gate, token, id }) => gate.changes(id, allowed(token, options)),
+    async handle(options, { gate, token, id }): Promise<ChangesResult> {
+      // A checkpoint does not say whose it is.
+      if (token.owners.length > 0)
+        throw new SallyportError(
+          "forbidden",
+          "A token that is tied to owners gets changes only in its results.",
+        );
+      return gate.changes(id, allowed(token, options));
+    },
   }),
   route({
     method: "POST",

@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { z } from "zod";
 import { SallyportError } from "../../errors.js";
 import { handleOfJob } from "../../gate/job-handle.js";
 import { ABANDONED_ENTRY } from "../../runtime/outcomes.js";
@@ -6,6 +7,7 @@ import { NO_OUTPUT } from "../../runtime/record.js";
 import type { Handle, RunResult } from "../../runtime/types.js";
 import { onAbort } from "../../signals.js";
 import { anyRequestOf, commandOf, inputOf } from "../decode.js";
+import type { Launch } from "../launches.js";
 import { type Exchange, type Route, route } from "../route.js";
 import { START_FRAME } from "../schemas/frames.js";
 import { ANY_REQUEST, COMMAND, type CommandBody, INPUT, NOTHING, SIZE } from "../schemas/requests.js";
@@ -72,22 +74,54 @@ export const COMMAND_ROUTES: readonly Route[] = [
     input: SIZE,
     handle: async (size, { calls, token, id }) => calls.find(token, id).handle?.resize(size),
   }),
+  route({
+    method: "POST",
+    path: "/v1/calls/:id/close",
+    summary: "Close one of a command's outputs, as a reader that leaves a pipe does.",
+    role: "agent",
+    input: z.strictObject({ stream: z.enum(["stdout", "stderr"]) }),
+    handle: async ({ stream }, { calls, token, id }) => void calls.find(token, id).handle?.[stream].destroy(),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/calls/:id/wait",
+    summary: "Answer once a started command has ended, even if its stream is not being read.",
+    role: "agent",
+    input: NOTHING,
+    async handle(_, { calls, token, id, call }): Promise<void> {
+      await Promise.race([calls.find(token, id).handle?.result, call.answered]);
+    },
+  }),
 ];
 
 function run(body: CommandBody, exchange: Exchange): Promise<RunResult> {
   const request = commandOf(body, exchange);
-  return launch(body, exchange, () => exchange.gate.run(request));
+  return launch({ ...body, owner: request.owner }, exchange, { start: () => exchange.gate.run(request) });
 }
 
 async function start(body: CommandBody, exchange: Exchange): Promise<void> {
-  const { gate, call, stream } = exchange;
+  const { gate, call, stream, key } = exchange;
   const request = commandOf(body, exchange);
+  if (key !== undefined && body.stdin === true && !body.background)
+    throw new SallyportError(
+      "invalid-request",
+      "A key cannot cover input that comes later. Send it with the request.",
+    );
   let relayed: Promise<unknown> | undefined;
-  let result = await launch(body, exchange, async () => {
-    if (body.background) return gate.run(request);
-    const handle = await gate.start(request);
-    relayed = relay(handle, exchange);
-    return handle.result;
+  let result = await launch({ ...body, owner: request.owner }, exchange, {
+    isFollowed: body.background === true,
+    async start(): Promise<RunResult> {
+      if (body.background) return gate.run(request);
+      const handle = await gate.start(request);
+      relayed = relay(handle, exchange);
+      return handle.result;
+    },
+    join(first): void {
+      if (body.background) return;
+      // Its connection may be dead, and would hold the command's output back.
+      first.stream.cut({ code: "key-in-use", message: "A repeat of this request has taken its place." });
+      if (first.call.handle) relayed = stream.send({ type: "started", id: first.call.id, stdin: false });
+    },
   });
   if (result.status === "running") {
     call.outliveClient();
@@ -101,7 +135,11 @@ async function start(body: CommandBody, exchange: Exchange): Promise<void> {
   await stream.send({ type: "result", result });
 }
 
-function launch(body: CommandBody, exchange: Exchange, start: () => Promise<RunResult>): Promise<RunResult> {
+function launch(
+  body: CommandBody,
+  exchange: Exchange,
+  steps: Omit<Launch<RunResult>, "body" | "abandoned">,
+): Promise<RunResult> {
   const mode = body.target === "host" ? "host-native" : "fresh-instance";
   const abandoned = (id: string): RunResult => ({
     id,
@@ -110,7 +148,7 @@ function launch(body: CommandBody, exchange: Exchange, start: () => Promise<RunR
     ...NO_OUTPUT,
     ...ABANDONED_ENTRY,
   });
-  return exchange.launches.run(exchange, { body, start, abandoned });
+  return exchange.launches.run(exchange, { ...steps, body, abandoned });
 }
 
 /** Once the client has left, the output is still read, so that the command can end. */

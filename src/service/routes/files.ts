@@ -30,7 +30,11 @@ export const FILE_ROUTES: readonly Route[] = OPERATIONS.map((operation) =>
       const method = exchange.gate.files[operation] as (
         request: FileRequest,
       ) => Promise<FileResult & Findings>;
-      return exchange.launches.run(exchange, { body, start: () => method(request).then(encoded), abandoned });
+      return exchange.launches.run(exchange, {
+        body: { ...body, owner: request.owner },
+        start: () => method(request).then(encoded),
+        abandoned,
+      });
     },
   }),
 );

@@ -15,6 +15,9 @@ import type { TerminalSize } from "../../machine/inputs.js";
 import type { ChangesOptions, LogOptions } from "../../runtime/types.js";
 import { BASE64, COUNT, FLAG, type Shape, sent, TEXT, TEXTS } from "./shape.js";
 
+/** JSON may take six characters for a byte, and a string holds 512 Mi of them. */
+const MAX_OUTPUT_BYTES: number = 32 * 1024 * 1024;
+
 export interface CommandBody extends Omit<Request, "signal" | "stdin"> {
   readonly stdin?: string | true | undefined;
   readonly stdinBase64?: string | undefined;
@@ -59,7 +62,11 @@ const COMMAND_SHAPE: Shape<CommandBody> = {
   wait: FLAG.describe("Queue behind the owner's running command."),
   background: FLAG.describe("Start a job."),
   pty: z.union([z.boolean(), SIZE]).optional(),
-  maxOutputBytes: COUNT.describe("How much of each stream the result keeps. Default 1 MiB."),
+  maxOutputBytes: z
+    .int()
+    .max(MAX_OUTPUT_BYTES)
+    .optional()
+    .describe("How much of each stream the result keeps. Default 1 MiB."),
   patienceMs: z
     .int()
     .min(1)
