@@ -3,6 +3,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+POSTGRES=/opt/sallyport-postgresql
+
 main() {
   # Each is program:package. Debian, Fedora and Arch agree on these names.
   local needed=(bwrap:bubblewrap nsenter:util-linux setpriv:util-linux git:git)
@@ -17,7 +19,7 @@ main() {
       ;;
     --hosts)
       # By Debian's names. Docker is only unpacked, by its tests: installing it would start a daemon and add a group.
-      needed+=(podman:podman runc:runc newuidmap:uidmap busybox:busybox-static python3:python3 mmdebstrap:mmdebstrap ip:iproute2 iptables:iptables)
+      needed+=(podman:podman runc:runc newuidmap:uidmap busybox:busybox-static python3:python3 mmdebstrap:mmdebstrap ip:iproute2 iptables:iptables openssl:openssl)
       needed+=(qemu-system-aarch64:qemu-system-arm qemu-system-x86_64:qemu-system-x86 aarch64-linux-gnu-g++:g++-aarch64-linux-gnu mke2fs:e2fsprogs make:make)
       ;;
     --windows) needed+=(wine:wine) ;;
@@ -28,6 +30,7 @@ main() {
   has npm || fail "install Node.js 20 or later with npm, then run this again"
 
   provide "${needed[@]}"
+  [[ $* != --@(tests|hosts|bench) ]] || has_postgres || unpack_postgres
   if ! node scripts/modules-current.js; then
     say "installing the npm packages in package-lock.json"
     # The one install script that matters runs below, and only if it is needed.
@@ -51,6 +54,22 @@ provide() {
   for pair in "$@"; do
     has "${pair%:*}" || fail "${pair%:*} is still not on PATH after installing ${pair#*:}"
   done
+}
+
+has_postgres() { has initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || [[ -d $POSTGRES/usr ]]; }
+
+# Installing the package would add an account, and start a server.
+unpack_postgres() {
+  has apt-get || fail "install PostgreSQL's server, with initdb on PATH, then run this again"
+  say "unpacking PostgreSQL into $POSTGRES"
+  local server libraries folder
+  as_root apt-get update -qq || true
+  server=$(apt-cache depends postgresql | awk '$2 ~ /^postgresql-[0-9]+$/ { print $2 }')
+  mapfile -t libraries < <(apt-cache depends "$server" | awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 !~ /llvm/ { print $2 }')
+  install_packages "${libraries[@]}"
+  folder=$(mktemp -d)
+  (cd "$folder" && apt-get download -qq "$server" && as_root dpkg-deb --extract ./*.deb "$POSTGRES")
+  rm -r "$folder"
 }
 
 install_packages() {

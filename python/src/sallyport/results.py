@@ -158,6 +158,7 @@ class MatchedRule:
     decision: Decision
     reason: str | None = None
     line: int | None = None
+    file: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,6 +168,7 @@ class Part:
     rule: str | None
     why: str
     line: int | None = None
+    file: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
