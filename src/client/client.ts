@@ -234,6 +234,7 @@ export class Client implements RemoteGate {
 
   #cancellable<Value>(path: string, { body, key, signal }: Partial<Encoded>): Promise<Value> {
     expect.signal(signal);
+    if (signal === undefined) return this.#send(path, { body, key, cancel: this.#calls.closing });
     return withSignals([signal, this.#calls.closing], undefined, (cancel) =>
       this.#send(path, { body, key, cancel }),
     );

@@ -103,12 +103,12 @@ export class Transport {
     path: string,
     { token, body, key, cancel, drop, mayWait }: Sending,
   ): Promise<http.IncomingMessage> {
-    const [bytes, callId] = [body && Buffer.from(JSON.stringify(body)), cancel && randomUUID()];
+    const [text, callId] = [body && JSON.stringify(body), cancel && randomUUID()];
     const giveBack = cancel && (await this.#turns.take(cancel));
     const isLong = cancel ? !cancel.aborted : mayWait;
     const headers = {
       authorization: `Bearer ${token}`,
-      ...(bytes && { "content-type": "application/json", "content-length": bytes.length }),
+      ...(text && { "content-type": "application/json" }),
       ...(key !== undefined && { "idempotency-key": key }),
       ...(callId && { "call-id": callId }),
       ...(cancel?.aborted && { "call-cancelled": "true" }),
@@ -117,7 +117,7 @@ export class Transport {
       ...this.#options,
       ...{
         agent: isLong ? this.#agents.long : this.#agents.short,
-        method: bytes ? "POST" : "GET",
+        method: text ? "POST" : "GET",
         path: this.#prefix + path,
         headers,
         signal: drop,
@@ -129,7 +129,7 @@ export class Transport {
       giveBack?.();
     });
     if (callId && isLong) this.#cancelOnAbort(request, `/v1/calls/${callId}/cancel`, token, cancel);
-    const response = await responseTo(request.end(bytes));
+    const response = await responseTo(request.end(text));
     if (response.statusCode === 200) return response;
     const { error } = Object(await bodyOf(response)) as { error?: Fault };
     throw typeof error?.code === "string" ? new SallyportError(error.code, error.message) : foreign(response);

@@ -1,8 +1,4 @@
-import { BlockList, isIP } from "node:net";
-
-const LOOPBACK: BlockList = new BlockList();
-LOOPBACK.addSubnet("127.0.0.0", 8);
-LOOPBACK.addAddress("::1", "ipv6");
+import { isIPv4 } from "node:net";
 
 export type Address = { readonly path: string } | { readonly host: string; readonly port: number };
 
@@ -17,9 +13,5 @@ export function parseAddress(text: string): Address | null {
 
 /** `host` is as in a URL. No name but `localhost` counts, since a name can be made to lead anywhere. */
 export function isLoopback(host: string): boolean {
-  const bare = host.replace(/^\[(.*)\]$/, "$1");
-  const family = isIP(bare);
-  return family === 0
-    ? bare.toLowerCase() === "localhost"
-    : LOOPBACK.check(bare, family === 6 ? "ipv6" : "ipv4");
+  return /^(localhost|::1|\[::1\])$/i.test(host) || (host.startsWith("127.") && isIPv4(host));
 }

@@ -86,10 +86,10 @@ export function sendFault(response: ServerResponse, error: Fault): void {
 }
 
 export function sendJson(response: ServerResponse, status: number, text: string): void {
-  const body = Buffer.from(`${text}\n`);
+  const body = `${text}\n`;
   const headers = {
     "content-type": "application/json",
-    "content-length": body.length,
+    "content-length": Buffer.byteLength(body),
     "cache-control": "no-store",
   };
   response.writeHead(status, headers).end(body);

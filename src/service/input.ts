@@ -30,9 +30,9 @@ export function checked<Input>(schema: z.ZodType<Input>, given: unknown): Input 
 }
 
 export function headerOf(request: IncomingMessage, name: string): string | undefined {
-  const [value, another] = request.headersDistinct[name.toLowerCase()] ?? [];
-  if (value === undefined || (another === undefined && /^[ -~]{1,256}$/.test(value))) return value;
-  throw invalid(`${name}: expected one header of 1 to 256 ASCII characters.`);
+  const value = request.headers[name.toLowerCase()]?.toString();
+  if (value === undefined || /^[ -~]{1,256}$/.test(value)) return value;
+  throw invalid(`${name}: expected 1 to 256 ASCII characters.`);
 }
 
 /** It leaves the connection whole, so that the client can be told. */

@@ -12,6 +12,7 @@ import {
   type KeyRow,
   keepResult,
 } from "../store/transactions/request-keys.js";
+import type { Metrics } from "./metrics.js";
 import type { Exchange } from "./route.js";
 
 const MAX_KEPT_OUTPUT: number = 4 * 1024 * 1024;
@@ -24,7 +25,7 @@ const OUTPUT_NOT_KEPT: RunResult["notices"][number] = {
 };
 
 type Output = Pick<RunResult, "stdout" | "stderr" | "stdoutBase64" | "stderrBase64">;
-type Result = Pick<RunResult, "id" | "notices"> & Partial<Output> & { readonly status: string };
+type Result = Pick<RunResult, "id" | "notices" | "code"> & Partial<Output> & { readonly status: string };
 
 /** A request that may start something. */
 export interface Launch<Answer extends Result> {
@@ -49,6 +50,7 @@ interface Running {
 export class Launches {
   readonly #store: Store;
   readonly #sealer: Sealer;
+  readonly #metrics: Metrics;
   readonly #log: (line: string) => void;
   readonly #running: Set<Promise<unknown>> = new Set();
   readonly #unsent: Set<Promise<unknown>> = new Set();
@@ -57,7 +59,8 @@ export class Launches {
   #keptBytes: number = 0;
   isDraining: boolean = false;
 
-  constructor(store: Store, log: (line: string) => void) {
+  constructor(store: Store, metrics: Metrics, log: (line: string) => void) {
+    this.#metrics = metrics;
     this.#store = store;
     this.#sealer = new Sealer(redactionKey(store.folder), "results");
     this.#log = log;
@@ -72,7 +75,7 @@ export class Launches {
     const { token, call, path, context } = exchange;
     if (!launch.isFollowed) this.#unsent.add(call.answered);
     void call.answered.then(() => this.#unsent.delete(call.answered));
-    if (exchange.key === undefined) return this.track(launch.start);
+    if (exchange.key === undefined) return this.#track(() => this.#start(launch));
     const key = digestOf([context.workspace, token.name, exchange.key]);
     const request = this.#store.redactor.digest(digestOf([path, launch.body]));
     call.outliveClient();
@@ -127,15 +130,20 @@ export class Launches {
     return running;
   }
 
+  async #start<Answer extends Result>(launch: Launch<Answer>): Promise<Answer> {
+    this.#requireOpen();
+    const beganMs = performance.now();
+    const result = await launch.start();
+    // Once the answer is on its way.
+    setImmediate((durationMs) => this.#metrics.observe(result, durationMs), performance.now() - beganMs);
+    return result;
+  }
+
   /** If a row cannot be written, its claim stays, and a repeat is told that the outcome is unknown. */
   async #startOnce<Answer extends Result>(key: string, launch: Launch<Answer>): Promise<Answer> {
     const unstored = (error: unknown): void =>
       this.#log(`A key's result was not stored: ${messageOf(error)}`);
-    const start = async (): Promise<Answer> => {
-      this.#requireOpen();
-      return launch.start();
-    };
-    const result = await start().catch(async (error: unknown) => {
+    const result = await this.#start(launch).catch(async (error: unknown) => {
       // The gate throws its own errors only if it has started nothing.
       if (error instanceof SallyportError) await forgetKey(this.#store, key).catch(unstored);
       throw error;

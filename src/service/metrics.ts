@@ -1,5 +1,4 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { Gate } from "../gate/types.js";
 
 const SECONDS: readonly number[] = [0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600, 3600];
 
@@ -7,24 +6,31 @@ const SECONDS: readonly number[] = [0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30
 export class Metrics {
   readonly #registry: Registry = new Registry();
   readonly #responses: Counter;
+  readonly #results: Counter;
+  readonly #durations: Histogram;
   readonly type: string = this.#registry.contentType;
 
-  constructor(gate: Gate) {
+  constructor() {
     const registers = [this.#registry];
     const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
       new Counter({ name: `sallyport_${name}_total`, help, labelNames, registers });
     collectDefaultMetrics({ register: this.#registry, eventLoopMonitoringPrecision: 100 });
     this.#responses = counter("http_responses", "Answers, by route and HTTP status.", "route", "status");
-    const decisions = counter("decisions", "Decisions, and the code of each refusal.", "decision", "code");
-    const durations = new Histogram({
+    this.#results = counter("results", "Commands and file operations, by status and code.", "status", "code");
+    this.#durations = new Histogram({
       name: "sallyport_request_duration_seconds",
-      help: "From a request to its result, by the result's status.",
-      labelNames: ["status"],
+      help: "From a command or a file operation to its result.",
       buckets: [...SECONDS],
       registers,
     });
-    gate.on("decision", ({ decision, code }) => decision && decisions.inc({ decision, code: code ?? "" }));
-    gate.on("outcome", ({ status, durationMs }) => durations.observe({ status }, durationMs / 1000));
+  }
+
+  observe(
+    { status, code = "" }: { readonly status: string; readonly code?: string },
+    durationMs: number,
+  ): void {
+    this.#results.inc({ status, code });
+    this.#durations.observe(durationMs / 1000);
   }
 
   count(route: string, status: number): void {

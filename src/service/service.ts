@@ -50,7 +50,8 @@ export async function startService(gate: Gate, options: ServiceOptions): Promise
   const { code, message, remedy } = await harmless();
   if (OBSTACLES.includes(code)) log(`Every command is refused for now. ${message} ${remedy}`);
 
-  const [launches, metrics] = [new Launches(store, log), new Metrics(gate)];
+  const metrics = new Metrics();
+  const launches = new Launches(store, metrics, log);
   const obstacle = async (): Promise<string | null> => {
     if (launches.isDraining) return "shutting-down";
     return harmless().then(

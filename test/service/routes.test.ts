@@ -270,7 +270,7 @@ test("health, metrics, gc and doctor", async () => {
   for (const path of ["/healthz", "/readyz"])
     expect((await service.call("", path)).body).toEqual({ status: "ok" });
   const metrics = await (await fetch(`${service.url}/metrics`)).text();
-  expect(metrics).toMatch(/^sallyport_decisions_total\{decision="deny",code="policy-denied"\} [1-9]/m);
+  expect(metrics).toMatch(/^sallyport_results_total\{status="refused",code="policy-denied"\} [1-9]/m);
   expect(metrics).toMatch(/^sallyport_approvals_pending 1$/m);
   expect(metrics).not.toMatch(/team-a|a\/1|wget/);
   expect(await ok(ada, "/v1/gc", { dryRun: true })).toMatchObject({ dryRun: true });
