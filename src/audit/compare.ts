@@ -35,7 +35,8 @@ export async function compare(
   const groupsOfKind = new Map<Change["change"], number>();
   for await (const [source, seq, record] of decisionsIn(sources, workspace, onProgress)) {
     if (isWaiting(record)) continue;
-    const difference = differenceOf(source, record, candidate);
+    const difference = source.attempt(seq, () => differenceOf(source, record, candidate));
+    if (difference === undefined) continue;
     counts.decisions += 1;
     if (difference === null) {
       counts.same += 1;

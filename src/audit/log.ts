@@ -20,9 +20,9 @@ export async function* log(source: Source, settings: LogSettings): AsyncGenerato
   do {
     for await (const row of source.rows({ after, onProgress })) {
       if (isStopped()) return;
-      const record = withPlace(source, row);
       after = row.seq;
-      if (isSelected(record)) yield record;
+      const record = selected(source, row, isSelected);
+      if (record !== undefined) yield record;
     }
     if (follow) await sleep(FOLLOW_POLL_MS);
   } while (follow && !isStopped());
@@ -54,8 +54,8 @@ async function withRelated(source: Source, id: string, records: AuditRecord[]): 
 async function undosOf(source: Source, start: string): Promise<string[]> {
   const ids: string[] = [];
   for await (const row of source.rows({ holding: '"undo":"' })) {
-    const record = recordOf(row);
-    if (record.kind !== "decision" || record.conclusion.state !== "admitted") continue;
+    const record = source.attempt(row.seq, () => recordOf(row));
+    if (record?.kind !== "decision" || record.conclusion.state !== "admitted") continue;
     const { undo = "" } = record.request;
     if (undo.startsWith(start) || ids.includes(undo)) ids.push(record.id);
   }
@@ -65,12 +65,20 @@ async function undosOf(source: Source, start: string): Promise<string[]> {
 async function recordsWithId(source: Source, start: string): Promise<AuditRecord[]> {
   const records: AuditRecord[] = [];
   for await (const row of source.rows({ holding: `"id":"${start}` })) {
-    const record = withPlace(source, row);
-    if ("id" in record && record.id.startsWith(start)) records.push(record);
+    const record = selected(source, row, (each) => "id" in each && each.id.startsWith(start));
+    if (record !== undefined) records.push(record);
   }
   return records;
 }
 
-export function withPlace({ origin }: Source, row: Row): AuditRecord {
-  return { ...recordOf(row), seq: row.seq, hash: row.hash, ...origin };
+/** The row's record with its place, if it passes the test. */
+export function selected(
+  source: Source,
+  row: Row,
+  isSelected: (record: AuditRecord) => boolean,
+): AuditRecord | undefined {
+  return source.attempt(row.seq, () => {
+    const record = { ...recordOf(row), seq: row.seq, hash: row.hash, ...source.origin };
+    return isSelected(record) ? record : undefined;
+  });
 }

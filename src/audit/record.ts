@@ -47,6 +47,10 @@ function isTraffic({ destination, connections, sentBytes, receivedBytes, credent
   return typeof destination === "string" && counts.every(Number.isFinite);
 }
 
+function isTextOrAbsent(value: unknown): boolean {
+  return typeof (value ?? "") === "string";
+}
+
 /** Whether it has the fields that readers use. It may throw instead. */
 function isWhole(record: JournalRecord): boolean {
   if ("id" in record && typeof record.id !== "string") return false;
@@ -55,11 +59,13 @@ function isWhole(record: JournalRecord): boolean {
       const { request, observation, conclusion } = record;
       const { invocation } = request;
       return (
+        typeof record.id === "string" &&
         ("command" in invocation ? typeof invocation.command === "string" : Array.isArray(invocation.argv)) &&
         [observation.evidence.programs, conclusion.path, conclusion.rules].every(Array.isArray) &&
         (record.unprotect ?? []).every((name) => typeof name === "string") &&
         (record.approval?.grants ?? []).every(({ id, scope }) => typeof id === "string" && scope.kind) &&
-        typeof (request.undo ?? "") === "string" &&
+        [request.undo, request.owner, request.workspace, record.approval?.state].every(isTextOrAbsent) &&
+        [conclusion.state, conclusion.code, conclusion.decidedBy, ...conclusion.path].every(isTextOrAbsent) &&
         CHOICES.mode.includes(conclusion.mode) &&
         [...CHOICES.decision, null].includes(conclusion.decision) &&
         observation.owner.instance !== undefined
@@ -70,7 +76,7 @@ function isWhole(record: JournalRecord): boolean {
     case "traffic":
       return record.traffic.every(isTraffic);
     case "host":
-      return typeof record.approvalId === "string";
+      return typeof record.approvalId === "string" && typeof record.destination === "string";
     case "changes": {
       const { added, modified, deleted, unkept = [], overlapping = [], counts } = record;
       return (
@@ -94,7 +100,7 @@ function isWhole(record: JournalRecord): boolean {
       return Array.isArray(record.carried) && record.carried.every(Array.isArray);
     case "recovery":
       return (
-        record.gaps.every(({ from, to }) => from <= to) &&
+        record.gaps.every(({ from, to, seal }) => from <= to && isTextOrAbsent(seal)) &&
         [record.incomplete, record.faults ?? []].every((names) =>
           names.every((name) => typeof name === "string"),
         ) &&

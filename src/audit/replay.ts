@@ -36,7 +36,7 @@ async function replayChain(
   onProgress: Span["onProgress"],
 ): Promise<void> {
   const { throughSeq, carried } = source.start();
-  const history = new History(carried);
+  const history = source.attempt(throughSeq, () => new History(carried)) ?? new History(null);
   let viewsLostAt: number | undefined;
   const note = (finding: ReplayFinding): void => {
     if (++counts[finding.kind] <= MAX_FINDINGS) findings.push({ ...source.origin, ...finding });

@@ -35,6 +35,8 @@ export abstract class Source {
   readonly origin: OfGate = {};
   /** The hash before the first record was lost, so that record cannot be checked. */
   readonly isFirstUnlinked: boolean = false;
+  /** Whether `attempt` has left a record out. */
+  isIncomplete: boolean = false;
   readonly #policies: Map<string, Policy> = new Map();
   readonly #views: Map<string, View> = new Map();
 
@@ -49,6 +51,11 @@ export abstract class Source {
   protected abstract revision(digest: string): Policy;
   protected abstract viewText(digest: string): string | undefined;
 
+  /** Runs what reads one record. A fleet may leave that record out if this fails, so that no gate can stop its audit. */
+  attempt<Value>(_seq: number, read: () => Value): Value | undefined {
+    return read();
+  }
+
   /** Records that were pruned under a reader would otherwise pass for tampering. */
   requireStart(throughSeq: number): void {
     if (this.start().throughSeq !== throughSeq)
@@ -61,8 +68,8 @@ export abstract class Source {
     onProgress?: Span["onProgress"],
   ): AsyncGenerator<[seq: number, DecisionRecord]> {
     for await (const row of this.rows({ holding: '"kind":"decision"', onProgress })) {
-      const record = recordOf(row);
-      if (record.kind !== "decision" || record.request.undo !== undefined) continue;
+      const record = this.attempt(row.seq, () => recordOf(row));
+      if (record?.kind !== "decision" || record.request.undo !== undefined) continue;
       if (workspace === undefined || workspace === record.request.workspace) yield [row.seq, record];
     }
   }

@@ -25,6 +25,8 @@ export async function verify(
   keptHead: string | undefined,
   onProgress: Span["onProgress"],
   damage?: Damage,
+  /** What the records up to this one lack is known, and must not hide the same lack in later ones. */
+  acknowledgedSeq: number = 0,
 ): Promise<Verification> {
   const { throughSeq, throughHash } = source.start();
   const faults: Fault[] = [];
@@ -46,7 +48,7 @@ export async function verify(
       (source.isFirstUnlinked && records === 0)
     ) {
       const record = parseOrNull(row.body);
-      const cause = whatIsMissing(source, record);
+      const cause = row.seq > acknowledgedSeq ? whatIsMissing(source, record) : null;
       if (cause !== null) missing.set(cause, [missing.get(cause)?.[0] ?? row.seq, row.seq]);
       if (record?.kind === "recovery") losses.add(row.seq, record);
       const last = intact.at(-1);

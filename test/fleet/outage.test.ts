@@ -181,8 +181,12 @@ describe("continuous shipping", () => {
     await waitFor(() => shipper.status().failures >= 2);
     expect(shipper.status()).toMatchObject({ unshipped: length, lastShippedAtMs: null });
     await server.start();
-    await waitFor(() => lines.length === 2);
-    expect(lines).toEqual([expect.stringContaining("ECONNREFUSED"), "Shipping works again."]);
+    await waitFor(() => lines.at(-1) === "Shipping works again.");
+    // A retry may also meet the server while it starts.
+    expect(lines.filter((line) => !/the database system is/.test(line))).toEqual([
+      expect.stringContaining("ECONNREFUSED"),
+      "Shipping works again.",
+    ]);
     expect(shipper.status()).toMatchObject({ unshipped: 0, lastShippedAtMs: expect.any(Number) });
     await grow(where, 3);
     await shipper.close();

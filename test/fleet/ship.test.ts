@@ -430,7 +430,7 @@ describe("the database", () => {
     await server.createLogin("plain");
     const attempt = () => shipJournal({ state: where.state, to: database.url("plain") });
     await database.sql("REVOKE CREATE ON SCHEMA public FROM PUBLIC");
-    await expect(attempt()).rejects.toThrow("audit setup");
+    await expect(attempt()).rejects.toThrow(/search path.*audit setup/);
     await database.sql("GRANT CREATE ON SCHEMA public TO plain");
     await attempt();
     await expectCopy(database, where);
@@ -472,6 +472,76 @@ describe("the database", () => {
     expect((await check()).ok).toBe(true);
     await database.sql("DELETE FROM sallyport_records WHERE seq = $1", [before.length]);
     expect((await check()).faults).toMatchObject([{ kind: "head-missing" }]);
+  });
+});
+
+describe("a gate's malformed record", () => {
+  const NO_TEXT = { toString: 1 };
+  /** Appends records that match their hashes, as any writer can. */
+  async function plant(database, gateId, ...records) {
+    for (const record of records) {
+      const [last, body] = [(await shippedRows(database, gateId)).at(-1), JSON.stringify(record)];
+      await database.sql(
+        "INSERT INTO sallyport_records (gate, chain, seq, hash, body) VALUES ($1, 1, $2, $3, $4)",
+        [gateId, last.seq + 1, chainHash(last.hash, last.seq + 1, body), body],
+      );
+    }
+  }
+
+  it("is named and left out, and the rest of the fleet is audited", async () => {
+    const { database, gateId, before } = await shippedGate(1);
+    await ship(await gateWith(1), database, { gate: "beta" });
+    const model = JSON.parse(before.at(-1).body);
+    const { id, atMs, request } = model;
+    await plant(
+      database,
+      gateId,
+      { kind: "decision" },
+      { ...model, request: { ...request, owner: NO_TEXT } },
+      { ...model, request: { ...request, envNames: 7 } },
+      { kind: "outcome", id, atMs, notices: [], status: NO_TEXT },
+      { kind: "answer", id, atMs, approver: { via: NO_TEXT } },
+      { kind: "input", id, atMs, destination: "a" },
+      { ...model, id: undefined },
+      { kind: "network", id, atMs, destination: NO_TEXT, reason: NO_TEXT },
+      { kind: "recovery", atMs, gaps: [{ from: 1, to: 1, seal: NO_TEXT }], incomplete: [], carried: [] },
+      { ...model, id: "later", request: { ...request, owner: "afterwards" } },
+    );
+    await database.sql("UPDATE sallyport_chains SET carried = '5' WHERE gate = $1", [gateId]);
+    const desk = scratch();
+    const candidate = desk.write("next.toml", 'default = "allow"');
+    const [verify, ...others] = await Promise.all(
+      [["verify"], ["log"], ["report"], ["replay", "--against", candidate], ["replay"]].map((args) =>
+        auditorCli(desk, ...args, "--from", database.url()),
+      ),
+    );
+    expect(verify).toMatchObject({ exitCode: 1, stdout: expect.stringMatching(/^beta .* yes /m) });
+    for (const { exitCode, stderr } of others)
+      expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^.*Gate alpha: .*left out.*\n$/)]);
+    const [log, report, against, replay] = others.map(({ stdout }) => stdout);
+    expect(log).toMatch(/afterwards[\s\S]*^beta .*rm /m);
+    for (const text of ["afterwards", "gate beta", "of these gates: alpha."]) expect(report).toContain(text);
+    expect(against).toContain("on gate beta");
+    expect(replay).toContain("3 same");
+  });
+
+  it("is a fault again after an earlier one was acknowledged", async () => {
+    const { database, gateId, before } = await shippedGate(1);
+    await plant(database, gateId, {});
+    await acknowledgeFaults({ to: database.url(), gate: "alpha" });
+    expect(await faultsOf(database)).toEqual([]);
+    await plant(database, gateId, {});
+    expect(await faultsOf(database)).toMatchObject([{ kind: "unreplayable", seq: before.length + 2 }]);
+  });
+
+  it("cannot hold up the report by undoing itself", async () => {
+    const { database, gateId, before } = await shippedGate(1);
+    const model = JSON.parse(before.at(-1).body);
+    const { id, atMs, request } = model;
+    const outcome = { kind: "outcome", id, atMs, notices: [], status: "exited" };
+    await plant(database, gateId, { ...model, request: { ...request, undo: id } }, outcome);
+    const { stdout } = await auditorCli(scratch(), "report", "--from", database.url());
+    expect(stdout).toContain(`undone by ${id.slice(0, 8)}`);
   });
 });
 

@@ -7,6 +7,7 @@ import type { OfGate, Progress } from "../types.js";
 import { type Chain, labelOf } from "./chains.js";
 import type { FleetDatabase } from "./database.js";
 import { type DocumentName, documentsNamed, keyOf } from "./documents.js";
+import type { FleetOptions } from "./types.js";
 
 const PAGE_ROWS: number = 256;
 const PAGE_BYTES: number = 4 * 1024 * 1024;
@@ -29,9 +30,16 @@ export class ChainSource extends Source {
   readonly #carried: unknown;
   /** How far the whole fleet is read when this chain begins. */
   readonly #before: Progress;
+  readonly #onUnreadable: FleetOptions["onUnreadable"];
   readonly #documents: Map<string, { readonly body?: string }> = new Map();
 
-  private constructor(database: FleetDatabase, chain: Chain, carried: unknown, before: Progress) {
+  private constructor(
+    database: FleetDatabase,
+    chain: Chain,
+    carried: unknown,
+    before: Progress,
+    onUnreadable: FleetOptions["onUnreadable"],
+  ) {
     super();
     this.origin = { gate: labelOf(chain), gateId: chain.id };
     this.isFirstUnlinked = chain.afterHash === null;
@@ -39,16 +47,21 @@ export class ChainSource extends Source {
     this.#database = database;
     this.#carried = carried;
     this.#before = before;
+    this.#onUnreadable = onUnreadable;
   }
 
   /** One at a time, so that only one chain's policies and views are in memory. */
-  static async *each(database: FleetDatabase, chains: readonly Chain[]): AsyncGenerator<ChainSource> {
+  static async *each(
+    database: FleetDatabase,
+    chains: readonly Chain[],
+    onUnreadable: FleetOptions["onUnreadable"],
+  ): AsyncGenerator<ChainSource> {
     const total = chains.reduce((sum, { afterSeq, lastSeq }) => sum + lastSeq - afterSeq, 0);
     const sql = "SELECT carried FROM sallyport_chains WHERE gate = $1 AND chain = $2";
     let done = 0;
     for (const chain of chains) {
       const found = await database.get<{ carried: unknown }>(sql, chain.id, chain.chain);
-      yield new ChainSource(database, chain, found?.carried, { done, total });
+      yield new ChainSource(database, chain, found?.carried, { done, total }, onUnreadable);
       done += chain.lastSeq - chain.afterSeq;
     }
   }
@@ -86,6 +99,17 @@ export class ChainSource extends Source {
         yield row;
       }
       onProgress?.({ done: this.#before.done + seq - afterSeq, total: this.#before.total });
+    }
+  }
+
+  override attempt<Value>(seq: number, read: () => Value): Value | undefined {
+    try {
+      return read();
+    } catch (error) {
+      if (this.#onUnreadable === undefined) throw error;
+      this.isIncomplete = true;
+      this.#onUnreadable({ ...this.origin, seq });
+      return undefined;
     }
   }
 

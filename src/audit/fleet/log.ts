@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type LogSettings, withPlace } from "../log.js";
+import { summaryLine } from "../describe.js";
+import { type LogSettings, selected } from "../log.js";
 import { selector } from "../select.js";
 import type { AuditRecord } from "../types.js";
 import type { ChainSource } from "./chain-source.js";
@@ -27,9 +28,10 @@ export async function* logFleet(
       if (follow) readers.set(keyOf(chain), reader);
       for await (const row of source.rows({ after: reader.after, onProgress })) {
         if (isStopped()) return;
-        const record = withPlace(source, row);
         reader.after = row.seq;
-        if (reader.isSelected(record)) yield record;
+        const record = selected(source, row, reader.isSelected);
+        // One that cannot be put into words would stop whoever prints it.
+        if (record && source.attempt(row.seq, () => summaryLine(record, undefined))) yield record;
       }
     }
     if (follow) await sleep(FOLLOW_POLL_MS);

@@ -16,8 +16,9 @@ import { verifyFleet } from "./verify.js";
 
 /** Reads what gates have shipped. It writes nothing, and holds one connection until it is closed. */
 export async function openFleet(options: FleetOptions): Promise<FleetAudit> {
-  expect.fields(options, "options", ["from", "gate"]);
-  const { from, gate } = options;
+  expect.fields(options, "options", ["from", "gate", "onUnreadable"]);
+  const { from, gate, onUnreadable } = options;
+  expect.callback(onUnreadable, "onUnreadable");
   checkUrl(from, "from");
   checkGateName(gate);
   const database = await FleetDatabase.open(from);
@@ -27,6 +28,7 @@ export async function openFleet(options: FleetOptions): Promise<FleetAudit> {
     await database.close();
     throw error;
   }
+  const pass = (): Pass => new Pass(database, gate, onUnreadable);
   let isClosed = false;
   const close = (): Promise<void> => {
     isClosed = true;
@@ -34,16 +36,14 @@ export async function openFleet(options: FleetOptions): Promise<FleetAudit> {
   };
   return {
     ...readingCalls({
-      read: (use) => new Pass(database, gate).read(use),
-      log: (settings) => new Pass(database, gate).log(settings),
+      read: (use) => pass().read(use),
+      log: (settings) => pass().log(settings),
       isClosed: () => isClosed,
       gate,
     }),
     async verify(options = {}): Promise<FleetVerification> {
       const head = checkHead(options);
-      return new Pass(database, gate).read((sources) =>
-        verifyFleet(database, sources, head, options.onProgress),
-      );
+      return pass().read((sources) => verifyFleet(database, sources, head, options.onProgress));
     },
     close,
     [Symbol.asyncDispose]: close,
@@ -54,11 +54,13 @@ export async function openFleet(options: FleetOptions): Promise<FleetAudit> {
 class Pass {
   readonly #database: FleetDatabase;
   readonly #gate: string | undefined;
+  readonly #onUnreadable: FleetOptions["onUnreadable"];
   #current: ChainSource | undefined;
 
-  constructor(database: FleetDatabase, gate: string | undefined) {
+  constructor(database: FleetDatabase, gate: string | undefined, onUnreadable: FleetOptions["onUnreadable"]) {
     this.#database = database;
     this.#gate = gate;
+    this.#onUnreadable = onUnreadable;
   }
 
   read<Value>(use: (sources: AsyncIterable<ChainSource>) => Promise<Value>): Promise<Value> {
@@ -75,7 +77,7 @@ class Pass {
 
   async *#sources(isWanted: (chain: Chain) => boolean): AsyncGenerator<ChainSource> {
     const chains = await listChains(this.#database, this.#gate);
-    for await (this.#current of ChainSource.each(this.#database, chains.filter(isWanted)))
+    for await (this.#current of ChainSource.each(this.#database, chains.filter(isWanted), this.#onUnreadable))
       yield this.#current;
     this.#current = undefined;
   }

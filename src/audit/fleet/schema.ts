@@ -125,8 +125,9 @@ export async function ensureTables(database: FleetDatabase): Promise<void> {
   } catch (error) {
     if (await hasTables(database).catch(() => false)) return;
     if (sqlStateOf(error) !== SQLSTATE.denied) throw error;
-    const message = `The database at ${database.place} has no journal, and this login may not create tables there.`;
-    throw new SallyportError("fleet-unusable", `${message} Run \`sallyport audit setup\` as its owner.`);
+    const message = `The database at ${database.place} has no journal on this login's search path, and the login may not create tables there.`;
+    const advice = "Run `sallyport audit setup` as its owner, or add the tables' schema to that path.";
+    throw new SallyportError("fleet-unusable", `${message} ${advice}`);
   }
 }
 

@@ -26,6 +26,14 @@ export interface FleetOptions {
   readonly from: string;
   /** Only the gates with this name, or whose id begins with these eight or more characters. */
   readonly gate?: string | undefined;
+  /** With this, a record that cannot be read is left out and named here, perhaps more than once. Without it, the call fails. */
+  readonly onUnreadable?: ((record: Unreadable) => void) | undefined;
+}
+
+export interface Unreadable {
+  readonly gate: string;
+  readonly gateId: string;
+  readonly seq: number;
 }
 
 export interface FleetRoles {

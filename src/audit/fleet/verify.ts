@@ -23,11 +23,11 @@ export async function verifyFleet(
   let previous: Chain | undefined;
   for await (const source of sources) {
     const { chain, origin } = source;
-    const result = await verify(source, keptHead, onProgress);
-    isHeadFound ||= !result.faults.some(({ kind }) => kind === "head-missing");
     const [earlier, acknowledged] = [gates.get(chain.id), await lastAcknowledged(database, chain)];
+    const result = await verify(source, keptHead, onProgress, undefined, acknowledged);
+    isHeadFound ||= !result.faults.some(({ kind }) => kind === "head-missing");
     const isOpen = ({ kind, seq }: Fault): boolean =>
-      kind === "lost" || kind === "unreplayable" ? (seq ?? 0) > acknowledged : kind !== "head-missing";
+      kind === "lost" ? (seq ?? 0) > acknowledged : kind !== "head-missing";
     const found = [
       ...(earlier === undefined ? await conflictsOf(database, chain) : []),
       ...breakBefore(chain, earlier && previous),

@@ -11,9 +11,10 @@ export async function addAnswers(source: Source, rows: readonly RequestRow[]): P
       asking.get(id)?.push(row) ?? asking.set(id, [row]);
   if (asking.size === 0) return;
   for await (const stored of source.rows({ holding: '"kind":"answer"' })) {
-    const record = recordOf(stored);
-    if (record.kind !== "answer") continue;
-    const text = answerText(record);
+    const record = source.attempt(stored.seq, () => recordOf(stored));
+    if (record?.kind !== "answer") continue;
+    const text = source.attempt(stored.seq, () => answerText(record));
+    if (text === undefined) continue;
     for (const row of asking.get(record.id) ?? []) {
       const destination = row.network?.asked.get(record.id);
       if (destination !== undefined) row.answers.push(record.scopes ? text : `${destination} ${text}`);

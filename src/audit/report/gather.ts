@@ -3,6 +3,7 @@ import type { ChangesRecord, DecisionRecord, OutcomeRecord } from "../../store/r
 import { changedFiles, countsText, type Field, heldFiles, reviewText } from "../changed-files.js";
 import { commandText, outcomeText } from "../describe.js";
 import { approvalIdsOf, isWaiting } from "../record.js";
+import type { Source } from "../source.js";
 import type { AuditRecord, OfGate, ReportCounts } from "../types.js";
 import { undoneText } from "../undos.js";
 import { isAboutNetwork, NetworkUse } from "./network.js";
@@ -65,6 +66,8 @@ export interface Gathered {
   readonly requests: number;
   readonly waived: number;
   readonly undos: number;
+  /** The gates of which a record was left out. */
+  readonly incomplete?: readonly string[];
 }
 
 export function noCounts(): Record<Mode, Record<RequestRow["decision"], number>> {
@@ -72,7 +75,7 @@ export function noCounts(): Record<Mode, Record<RequestRow["decision"], number>>
   return { "fresh-instance": none(), "occupied-container": none(), "host-native": none() };
 }
 
-export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathered> {
+export async function gather(source: Source, records: AsyncIterable<AuditRecord>): Promise<Gathered> {
   const counts = noCounts();
   const [rows, waivedRows] = [new Map<string, RequestRow>(), new Map<string, RequestRow>()];
   const waiting = new Map<string, { mode: Mode; decision: RequestRow["decision"] }>();
@@ -80,7 +83,7 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
   let [requests, waived, undos] = [0, 0, 0];
   const find = (id: string = ""): RequestRow | undefined => rows.get(id) ?? waivedRows.get(id);
 
-  for await (const record of records) {
+  const add = (record: AuditRecord): void => {
     if (record.kind === "changes") find(record.id)?.changes.push(changesOf(record));
     if (record.kind === "held" || record.kind === "review") {
       const held = find(record.id)?.held ?? [];
@@ -95,13 +98,13 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
       const row = find(record.id);
       if (row !== undefined) settle(row, record, find(row.target));
     }
-    if (record.kind !== "decision") continue;
+    if (record.kind !== "decision") return;
     const row = rowOf(record);
     const { id, mode, decision } = row;
     keep(rows, row, MAX_ROWS);
     if (mode === "undo") {
       [requests, undos] = [requests + 1, undos + 1];
-      continue;
+      return;
     }
     // A request that waited is counted once, by its last record.
     const earlier = waiting.get(id);
@@ -118,7 +121,8 @@ export async function gather(records: AsyncIterable<AuditRecord>): Promise<Gathe
     }
     if (row.waived) keep(waivedRows, row, MAX_WAIVED_ROWS);
     waived += Number(row.waived);
-  }
+  };
+  for await (const record of records) source.attempt(record.seq, () => add(record));
   return { rows: [...rows.values()], waivedRows: [...waivedRows.values()], counts, requests, waived, undos };
 }
 

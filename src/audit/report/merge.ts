@@ -8,10 +8,12 @@ import { type Gathered, gather, MAX_ROWS, MAX_WAIVED_ROWS, noCounts, type Reques
 /** Sums the counts of all chains, and keeps the newest rows of any. */
 export async function gatherAll(sources: Sources, options: LogFilter & ProgressOptions): Promise<Gathered> {
   const counts = noCounts();
+  const incomplete = new Set<string>();
   let all: Gathered = { rows: [], waivedRows: [], counts, requests: 0, waived: 0, undos: 0 };
   for await (const source of sources) {
-    const one = await gather(log(source, { ...options, isStopped: () => false }));
+    const one = await gather(source, log(source, { ...options, isStopped: () => false }));
     await addAnswers(source, [...one.rows, ...one.waivedRows]);
+    if (source.isIncomplete) incomplete.add(source.origin.gate ?? "");
     for (const mode of CHOICES.mode)
       for (const decision of [...CHOICES.decision, "undecided"] as const)
         counts[mode][decision] += one.counts[mode][decision];
@@ -24,7 +26,7 @@ export async function gatherAll(sources: Sources, options: LogFilter & ProgressO
       undos: all.undos + one.undos,
     };
   }
-  return all;
+  return { ...all, incomplete: [...incomplete] };
 }
 
 /** A lone chain keeps its own order, whatever its clock did. */

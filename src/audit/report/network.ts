@@ -22,7 +22,9 @@ const HEADINGS = {
 type AboutNetwork = NetworkRecord | HostRecord | FaultRecord | TrafficRecord | OutcomeRecord;
 
 export function isAboutNetwork(record: JournalRecord): record is AboutNetwork {
-  return "destination" in record || "traffic" in record;
+  return (
+    record.kind in HEADINGS || record.kind === "traffic" || (record.kind === "outcome" && "traffic" in record)
+  );
 }
 
 /** What one request's records say of the network. */

@@ -14,7 +14,8 @@ const DECISIONS = [...CHOICES.decision, "undecided"] as const;
 
 type Scope = LogFilter & { readonly gate?: string | undefined };
 
-export function page({ rows, waivedRows, counts, requests, waived, undos }: Gathered, filter: Scope): string {
+export function page(gathered: Gathered, filter: Scope): string {
+  const { rows, waivedRows, counts, requests, waived, undos, incomplete = [] } = gathered;
   const policy = `default-src 'none'; script-src ${hashOf(SCRIPT)}; style-src ${hashOf(STYLE)}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'`;
   const legend = [...DECISIONS, "waived", "undo"].map(
     (name) => html`<span class="${name}">&#9632; ${name}</span>`,
@@ -27,7 +28,7 @@ export function page({ rows, waivedRows, counts, requests, waived, undos }: Gath
 <title>Sallyport audit report</title>
 <style>${new Markup(STYLE)}</style>
 <h1>Sallyport audit report</h1>
-<p class="quiet" id="scope">Requests: ${requests}. ${scopeOf(filter)}Times are UTC. ${boundOf(rows, requests)}</p>
+<p class="quiet" id="scope">Requests: ${requests}. ${scopeOf(filter)}Times are UTC. ${boundOf(rows, requests)}</p>${incomplete.length === 0 ? "" : html`<p class="deny" id="incomplete">Records that cannot be read are left out, of these gates: ${incomplete.join(", ")}.</p>`}
 <main>
 <section class="summary"><h2>Timeline by owner${legend}</h2>${timeline(rows)}</section>
 <section class="summary"><h2>By mode and decision</h2>${countsTable(counts)}${undos === 0 ? "" : html`<p class="quiet" id="undos">Undos, which run no command: ${undos}.</p>`}</section>
@@ -91,9 +92,15 @@ function unprotectNote({ unprotect }: RequestRow): Markup {
 function undoneNote({ undoneBy }: RequestRow): Markup {
   if (undoneBy === undefined) return html``;
   // Each undo of an undo reverses the one before it.
-  let isReversed = false;
-  for (let next = undoneBy.undo.undoneBy; next?.text === "undone"; next = next.undo.undoneBy)
-    isReversed = !isReversed;
+  const later = new Set<RequestRow>();
+  // Forged records may undo each other in a circle.
+  for (
+    let next = undoneBy.undo.undoneBy;
+    next?.text === "undone" && !later.has(next.undo);
+    next = next.undo.undoneBy
+  )
+    later.add(next.undo);
+  const isReversed = later.size % 2 === 1;
   const { undo, text } = undoneBy;
   return html`<small class="undo">${text} by ${undo.id.slice(0, 8)}${isReversed ? ", then redone" : ""}</small>`;
 }

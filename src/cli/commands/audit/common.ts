@@ -1,11 +1,12 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { isatty } from "node:tty";
-import type { FleetAudit } from "../../../audit/fleet/types.js";
+import type { FleetAudit, Unreadable } from "../../../audit/fleet/types.js";
 import type { Audit, ProgressOptions } from "../../../audit/types.js";
-import { ENDING_SIGNALS } from "../../exit-status.js";
+import { ENDING_SIGNALS, EXIT } from "../../exit-status.js";
 import { usageError } from "../../failure.js";
 import type { CommonOptions } from "../../options.js";
+import { warn } from "../../output.js";
 
 const FIRST_SHOWN_MS: number = 500;
 const REDRAWN_MS: number = 100;
@@ -26,7 +27,14 @@ export async function withAudit<Value>(
   const { from, gate } = options;
   if (from === undefined && gate !== undefined) throw usageError("--gate goes with --from.");
   if (from === undefined) return withFolderAudit(options, label, use);
-  const fleet = await (await import("../../../audit/index.js")).openFleet({ from, gate });
+  const named = new Set<string>();
+  const onUnreadable = ({ gate, gateId, seq }: Unreadable): void => {
+    process.exitCode = EXIT.problem;
+    if (!named.has(gateId))
+      warn(`Gate ${gate}: Record ${seq} cannot be read. It is left out, as are any others like it.`);
+    named.add(gateId);
+  };
+  const fleet = await (await import("../../../audit/index.js")).openFleet({ from, gate, onUnreadable });
   return withProgress(label, (onProgress) => use(fleet, onProgress)).finally(() => fleet.close());
 }
 
