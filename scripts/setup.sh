@@ -36,8 +36,7 @@ main() {
     # The one install script that matters runs below, and only if it is needed.
     npm ci --include=dev --ignore-scripts
   fi
-  # The tests under Wine bring their own binary.
-  [[ $* == --windows ]] || sqlite_loads 2>/dev/null || build_sqlite
+  sqlite_loads 2>/dev/null || build_sqlite
   node -e 'require("koffi")' || fail "koffi has no binary for this machine"
   if [[ $* == --tests ]]; then bash scripts/python-tools.sh; fi
 }

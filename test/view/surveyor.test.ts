@@ -134,7 +134,9 @@ describe("protection", () => {
       const required = f.view().mounts.filter((mount) => mount.kind === "read" && mount.guard === "required");
       return required.map(({ path }) => path.replace(f.workspace, "W").replace(checkout, "C")).sort();
     };
-    expect(guarded([])).toEqual(["C/node_modules", "C/package.json", "C/src", "W/node_modules"]);
+    // In CI this module is loaded from dist.
+    const code = process.env.CI === "true" ? "C/dist" : "C/src";
+    expect(guarded([])).toEqual([code, "C/node_modules", "C/package.json", "W/node_modules"].sort());
     expect(guarded(["node-modules"])).toEqual([]);
   });
 

@@ -197,7 +197,7 @@ export class Toolbox {
   }
 
   get #cannotApprove(): boolean {
-    return (this.gate as { [CANNOT_APPROVE]?: boolean })[CANNOT_APPROVE] === true;
+    return CANNOT_APPROVE in this.gate && this.gate[CANNOT_APPROVE] === true;
   }
 
   /** Where the answer must come from elsewhere, the model can tell its user what to approve. */
