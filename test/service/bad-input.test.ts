@@ -116,15 +116,17 @@ test("a connection beyond 1,024 gets 503, and the service recovers", async () =>
     );
     await Promise.all(crowd.slice(-128).map((socket) => once(socket, "data")));
   }
-  const before = recordsOf(where).length;
   const request = `${POST}Content-Length: 17\r\n\r\n{"argv":["true"]}`;
-  await expect.poll(() => raw(request).answer()).toMatch(/^HTTP\/1.1 503.*1024 connections/s);
-  expect(await raw("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").answer()).toMatch(/^HTTP\/1.1 200/);
+  // An earlier test's connection may close meanwhile, and a try then takes its place.
+  const tried = async () => {
+    const before = recordsOf(where).length;
+    return [await raw(request).answer(), recordsOf(where).length - before];
+  };
+  await expect.poll(tried).toEqual([expect.stringMatching(/^HTTP\/1.1 503.*1024 connections/s), 0]);
+  const get = (path) => () => raw(`GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`).answer();
+  await expect.poll(get("/healthz")).toMatch(/^HTTP\/1.1 200.*connection: close/s);
   for (const socket of crowd) socket.destroy();
-  await expect
-    .poll(() => raw("GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n").answer())
-    .toMatch(/^HTTP\/1.1 200/);
-  expect(recordsOf(where)).toHaveLength(before);
+  await expect.poll(get("/readyz")).toMatch(/^HTTP\/1.1 200/);
 });
 
 test("it does not start with options that are unsafe or wrong", async () => {

@@ -65,8 +65,11 @@ test("a client whose service dies is told that the outcome is unknown", async ()
     code: "connection-lost",
     message: expect.stringContaining("may have taken effect"),
   });
-  await expect(gate.jobs()).rejects.toMatchObject({
-    code: "unreachable",
-    message: expect.stringContaining("nothing was sent"),
-  });
+  // An idle connection may not yet be known to have closed.
+  await expect
+    .poll(() => gate.jobs().catch((error) => error))
+    .toMatchObject({
+      code: "unreachable",
+      message: expect.stringContaining("nothing was sent"),
+    });
 });
