@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -83,6 +84,20 @@ def test_close_ends_a_run_in_another_thread(sleeper):
         sleeper.started()
     assert (running.exception() or running.result()).code in ("gate-closed", "killed")
     assert sleeper.status() == "killed"
+
+
+def test_close_wakes_the_threads_that_wait(sleeper):
+    with Client(**sleeper.client) as other, ThreadPoolExecutor() as pool:
+        job = other.run("sleep 30", owner="a", background=True)
+        gate = Client(**sleeper.client)
+        try:
+            with gate.events() as events, gate.follow(job.id) as log:
+                waits = [pool.submit(list, events), pool.submit(list, log), pool.submit(gate.wait, job.id)]
+                time.sleep(0.3)  # Nothing shows that a thread has begun to read.
+                gate.close()
+                assert [each.exception(timeout=5).code for each in waits] == ["gate-closed"] * 3
+        finally:
+            other.kill(job.id)
 
 
 def test_close_ends_a_run_in_another_task(sleeper):

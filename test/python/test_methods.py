@@ -178,6 +178,7 @@ def test_the_operator_s_methods(gate):
         (lambda gate: gate.start("true", timeout_ms=-1).__enter__(), "invalid-request", "timeoutMs"),
         (lambda gate: gate.run("true", env={"A": object()}), "invalid-request", "object"),
         (lambda gate: gate.run("true", idempotency_key="a\r\nb: c"), "invalid-request", "idempotency_key"),
+        (lambda gate: gate.run("true", idempotency_key=7), "invalid-request", "must be a str"),
         (lambda gate: gate.run("true", stdin="a" * (33 << 20)), "too-large", "limit"),
         (lambda gate: gate.approve(None), "invalid-request", "None"),
         (lambda gate: gate.kill(".."), "invalid-request", "id"),

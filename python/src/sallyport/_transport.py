@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import socket
 import ssl
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 from urllib.parse import quote
+from weakref import WeakSet
 
 import httpx
 
@@ -62,6 +65,9 @@ class _Transport:
         token = self.settings.approver_token if call.as_approver else self.settings.token
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         if call.key is not None:
+            if not isinstance(call.key, str):
+                kind = type(call.key).__name__
+                raise SallyportError("invalid-request", f"idempotency_key must be a str, and is a {kind}.")
             if not (call.key.isascii() and call.key.isprintable()) or call.key != call.key.strip():
                 raise SallyportError("invalid-request", "idempotency_key must be visible ASCII.")
             headers["Idempotency-Key"] = call.key
@@ -155,11 +161,23 @@ class SyncTransport(_Transport):
         self._http = httpx.Client(
             transport=httpx.HTTPTransport(**settings.transport_options), trust_env=False
         )
+        self._sockets: WeakSet[socket.socket] = WeakSet()
+        self._sockets_lock = threading.Lock()
+
+    def _send(self, call: Call[Any], *, stream: bool = False) -> httpx.Response:
+        request = self._request(self._http, call)
+        request.extensions = {**request.extensions, "trace": self._note_socket}
+        return self._http.send(request, stream=stream)
+
+    def _note_socket(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "connect_unix_socket.complete", "start_tls.complete")):
+            with self._sockets_lock:
+                self._sockets.add(info["return_value"].get_extra_info("socket"))
 
     def send(self, call: Call[T]) -> T:
         try:
             with self._errors(call):
-                return self._answer(call, self._http.send(self._request(self._http, call)))
+                return self._answer(call, self._send(call))
         finally:
             self._abandon(call.id)
 
@@ -169,7 +187,7 @@ class SyncTransport(_Transport):
         response = None
         try:
             with self._errors(call):
-                response = self._http.send(self._request(self._http, call), stream=True)
+                response = self._send(call, stream=True)
                 if response.status_code != 200:
                     response.read()
                     self._answer(call, response)
@@ -197,6 +215,11 @@ class SyncTransport(_Transport):
         for id in list(self._unfinished):
             self._abandon(id)
         self._closed = True
+        # To close a socket does not wake a thread that reads it.
+        with self._sockets_lock:
+            for each in self._sockets:
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
         self._http.close()
 
 
