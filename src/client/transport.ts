@@ -5,6 +5,7 @@ import { codeOf } from "../errno.js";
 import { messageOf, orNull, SallyportError } from "../errors.js";
 import { expect } from "../expect.js";
 import { isLoopback, parseAddress } from "../service/address.js";
+import { MAX_BODY_BYTES, tooLarge } from "../service/body-limit.js";
 import type { Fault, Frame } from "../service/frames.js";
 import { onAbort } from "../signals.js";
 import { Turns } from "./turns.js";
@@ -104,6 +105,8 @@ export class Transport {
     { token, body, key, cancel, drop, mayWait }: Sending,
   ): Promise<http.IncomingMessage> {
     const [text, callId] = [body && JSON.stringify(body), cancel && randomUUID()];
+    // The service would answer mid-write and hang up, which can look like a lost connection.
+    if (text && Buffer.byteLength(text) > MAX_BODY_BYTES) throw tooLarge();
     const giveBack = cancel && (await this.#turns.take(cancel));
     const isLong = cancel ? !cancel.aborted : mayWait;
     const headers = {
@@ -157,17 +160,23 @@ export class Transport {
   }
 }
 
+/** `reusedSocket` is false for one that goes straight to a queued request. */
+const connected: WeakSet<object> = new WeakSet();
+
 function responseTo(request: http.ClientRequest): Promise<http.IncomingMessage> {
   return new Promise((resolve, reject) => {
     let isConnected = false;
     request.once("socket", (socket) => {
-      isConnected = request.reusedSocket;
+      isConnected = connected.has(socket);
       if (isConnected) return;
+      // An answer may come before the whole body is written, and that write can fail after the request has let go.
+      socket.on("error", () => {});
       const limit = setTimeout(() => request.destroy(new Error("it timed out")), CONNECT_WITHIN_MS);
       socket
         .once("close", () => clearTimeout(limit))
         .once("encrypted" in socket ? "secureConnect" : "connect", () => {
           isConnected = true;
+          connected.add(socket);
           clearTimeout(limit);
           socket.setKeepAlive(true, 30_000);
         });

@@ -2,8 +2,8 @@ import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
 import { messageOf, SallyportError } from "../errors.js";
 import { printable, shortened } from "../printable.js";
+import { MAX_BODY_BYTES, tooLarge } from "./body-limit.js";
 
-const MAX_BODY_BYTES: number = 32 * 1024 * 1024;
 const MAX_COMPLAINT_CHARACTERS: number = 500;
 /** A byte that was replaced would be another command than the one that was sent. */
 const UTF8: InstanceType<typeof TextDecoder> = new TextDecoder("utf-8", { fatal: true });
@@ -38,14 +38,12 @@ export function headerOf(request: IncomingMessage, name: string): string | undef
 /** It leaves the connection whole, so that the client can be told. */
 function readBody(request: IncomingMessage): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const tooLarge = (): void =>
-      reject(new SallyportError("too-large", `The body is over the limit of ${MAX_BODY_BYTES} bytes.`));
-    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return tooLarge();
+    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) return reject(tooLarge());
     const chunks: Buffer[] = [];
     let size = 0;
     request.on("data", (chunk: Buffer) => {
       size += chunk.length;
-      if (size > MAX_BODY_BYTES) tooLarge();
+      if (size > MAX_BODY_BYTES) reject(tooLarge());
       else chunks.push(chunk);
     });
     request.on("end", () => resolve(Buffer.concat(chunks.splice(0))));

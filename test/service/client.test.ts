@@ -10,6 +10,7 @@ import { driver as openAi } from "../adapters/drivers/openai-agents.js";
 import {
   lastingScratch,
   processesWith,
+  runScript,
   scriptValue,
   sleepersWith,
   uniqueMarker,
@@ -93,6 +94,23 @@ test("a signal cancels a request before it is sent, in the queue and while it ru
   expect([(await unread.result).status, processesWith(marker)]).toEqual(["killed", []]);
   expect(existsSync(join(where.workspace, "never"))).toBe(false);
   await expect(gate.jobs()).rejects.toMatchObject({ code: "gate-closed" });
+});
+
+test("a body that is too large, or a burst of calls, neither ends the host nor makes it warn", async () => {
+  const source = `const gate = await (await import(dist + "client/index.js")).connect();
+    const codes = new Set();
+    for (let round = 0; round < 3; round++) {
+      await gate.run({ argv: ["true"] });
+      await gate.run({ argv: ["cat"], stdin: Buffer.alloc(30e6) }).catch(({ code }) => codes.add(code));
+    }
+    await Promise.all(Array.from({ length: 500 }, () => gate.owners()));
+    print([...codes]);`;
+  const env = { SALLYPORT_URL: service.url, SALLYPORT_TOKEN: token };
+  expect(await runScript(where, source, { env })).toMatchObject({
+    exitCode: 0,
+    stdout: '["too-large"]\n',
+    stderr: "",
+  });
 });
 
 test("a stream that fails, as input, ends the command and not the host", async () => {
