@@ -1,4 +1,4 @@
-// What Sallyport's own adapters and service add to a request or a gate. No JSON and no user's object can name these.
+// What Sallyport's own adapters and service add to a request or a gate. As symbols, no JSON can set them.
 
 /**
  * For this many ms a request waits for an owner whose commands cannot run side by side. Unlike `wait`, it never waits
